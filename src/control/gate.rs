@@ -1,0 +1,92 @@
+//! The gate that makes connecting safe.
+//!
+//! Before tmux 3.7, a notification that fires while a control client is still identifying itself
+//! kills the server. Notifications wait in the global command queue, and a hook can hold that
+//! queue. So one plain call creates a private session and fires a hook that blocks; the client
+//! connects behind it; then the hook is let go.
+//!
+//! The hook and the session's only pane are both `sh` reading a pipe of ours through
+//! `/proc/PID/fd`. However this process ends, they see EOF and end too, so the operator's hooks
+//! never stall and the session removes itself.
+
+use std::{
+    io::{self, PipeReader, PipeWriter, Write},
+    os::fd::{AsRawFd, OwnedFd},
+};
+
+use tokio::{io::AsyncReadExt, net::unix::pipe};
+
+use super::Command;
+
+/// Keeps the private session alive for as long as it is held.
+#[derive(Debug)]
+pub(super) struct Anchor {
+    _pipe: (PipeReader, PipeWriter),
+}
+
+pub(super) struct Gate {
+    anchor: (PipeReader, PipeWriter),
+    release: (PipeReader, PipeWriter),
+    held: (pipe::Receiver, PipeWriter),
+}
+
+impl Gate {
+    pub fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let held = (pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?, writer);
+        Ok(Self { anchor: io::pipe()?, release: io::pipe()?, held })
+    }
+
+    /// Creates the session `name`, prints `format` for it, and closes the gate.
+    pub fn command(&self, name: &str, format: &str) -> Command {
+        let draft = format!("{name}-new");
+        let target = format!("={draft}:");
+        let anchor = format!("read _ <{}", path(&self.anchor.0));
+        // At EOF our client may be half connected, so it is given time to finish or to go. Any
+        // output or failure would be shown in one of the operator's panes.
+        let (held, release) = (path(&self.held.1), path(&self.release.0));
+        let hold = format!(
+            "(exec <{release} && test -p {held} && echo >>{held} && (read _ || sleep 1)) >/dev/null 2>&1; exit 0"
+        );
+        let set = |flags, option, value| {
+            Command::new("set-option").word(flags).target(&target).word(option).word(value)
+        };
+        Command::new("new-session")
+            .word("-dEP")
+            .word("-F")
+            .arg(format)
+            .word("-s")
+            .arg(&draft)
+            .word("-c")
+            .word("/")
+            .word("--")
+            .word("/bin/sh")
+            .word("-c")
+            .arg(anchor)
+            // Left on, this one kills servers up to 3.7 as our client leaves.
+            .then(set("-q", "destroy-unattached", "off"))
+            .then(set("-q", "detach-on-destroy", "on"))
+            .then(set("-p", "remain-on-exit", "off"))
+            .then(
+                Command::new("set-hook")
+                    .target(&target)
+                    .word("session-renamed")
+                    .arg(Command::new("run-shell").arg(hold).to_string()),
+            )
+            .then(Command::new("rename-session").target(&target).arg(name))
+    }
+
+    /// Waits until the hook holds the queue.
+    pub async fn closed(&mut self) -> io::Result<()> {
+        self.held.0.read_u8().await.map(drop)
+    }
+
+    pub fn open(mut self) -> io::Result<Anchor> {
+        self.release.1.write_all(b"\n")?;
+        Ok(Anchor { _pipe: self.anchor })
+    }
+}
+
+fn path(fd: &impl AsRawFd) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), fd.as_raw_fd())
+}

@@ -1,0 +1,19 @@
+//! Environments whose values cannot be printed, and the files and commands that declare them.
+//!
+//! ```
+//! let declared = loop_tmux::env::parse(b"export TOKEN='made-up'  # rotated monthly\n")?;
+//! let token = declared.values.get("TOKEN").unwrap();
+//! assert_eq!(token.expose(), "made-up");
+//! assert_eq!(format!("{token:?}"), token.fingerprint().to_string());
+//! # Ok::<(), loop_tmux::env::Diagnostic>(())
+//! ```
+
+mod environment;
+mod grammar;
+mod secret;
+mod source;
+
+pub use environment::Environment;
+pub use grammar::{Declared, Diagnostic, MAX_ASSIGNMENT, RESERVED, Reason, is_name, parse};
+pub use secret::{Fingerprint, Secret};
+pub use source::{MAX_SOURCE, Source, SourceError};

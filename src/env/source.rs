@@ -1,0 +1,179 @@
+//! Where values come from, and reading them within limits.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{self, IsTerminal, Read},
+    os::unix::fs::FileTypeExt,
+    path::{Path, PathBuf},
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    net::unix::pipe,
+    time::timeout,
+};
+
+use super::{Declared, Diagnostic, parse};
+
+/// The most bytes that a source may hold, over all its files.
+pub const MAX_SOURCE: usize = 1 << 20;
+/// Long enough to unlock a password manager.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Where a session's values are declared.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Source {
+    /// Env files or named pipes. Later ones win.
+    Files(Vec<PathBuf>),
+    /// A shell command that prints an env file.
+    Command {
+        /// Given to `/bin/sh -c`.
+        script: String,
+        /// The folder in which it runs.
+        cwd: PathBuf,
+    },
+}
+
+/// Why a source could not be read. `what` names the file or command, and nothing quotes its text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says it")]
+pub enum SourceError {
+    #[error("cannot read {what}: {error}")]
+    Unreadable { what: String, error: io::Error },
+    #[error("{what}: {diagnostic}")]
+    Invalid { what: String, diagnostic: Diagnostic },
+    #[error("{what} brings the source over 1 MiB; check that it is an env file")]
+    TooLarge { what: String },
+    #[error("{what} did not finish within 30 s; if it is a password manager, unlock it")]
+    Timeout { what: String },
+    #[error("{what} failed ({status}); run it by hand to see why")]
+    Failed { what: String, status: ExitStatus },
+}
+
+impl Source {
+    /// Reads the source afresh. A command runs on this process's environment, and its stderr goes
+    /// to ours only if that is a terminal.
+    pub async fn read(&self) -> Result<Declared, SourceError> {
+        let files = match self {
+            Self::Files(files) => files,
+            Self::Command { script, cwd } => {
+                let what = self.to_string();
+                return match within_limits(&what, MAX_SOURCE, run(script, cwd)).await? {
+                    (_, Some(status)) if !status.success() => {
+                        Err(SourceError::Failed { what, status })
+                    }
+                    (bytes, _) => parse(&bytes)
+                        .map_err(|diagnostic| SourceError::Invalid { what, diagnostic }),
+                };
+            }
+        };
+        let (mut all, mut room) = (Declared::default(), MAX_SOURCE);
+        for path in files {
+            let what = path.display().to_string();
+            let (bytes, _) =
+                within_limits(&what, room, async { Ok((read_file(path).await?, None)) }).await?;
+            room -= bytes.len();
+            let locate = |diagnostic| Diagnostic { file: Some(path.clone()), ..diagnostic };
+            let layer = parse(&bytes)
+                .map_err(|error| SourceError::Invalid { what, diagnostic: locate(error) })?;
+            all.values.overlay(&layer.values);
+            all.warnings.extend(layer.warnings.into_iter().map(locate));
+        }
+        Ok(all)
+    }
+
+    /// Whether reading it asks another program, which may be slow or prompt a person.
+    pub fn is_on_demand(&self) -> bool {
+        match self {
+            Self::Files(files) => files.iter().any(|path| is_pipe(path)),
+            Self::Command { .. } => true,
+        }
+    }
+
+    /// Its files, if it has any.
+    pub fn files(&self) -> &[PathBuf] {
+        match self {
+            Self::Files(files) => files,
+            Self::Command { .. } => &[],
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Files(files) => {
+                let paths: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+                f.write_str(&paths.join(" + "))
+            }
+            // Only the program is named: the rest of a command may hold a password.
+            Self::Command { script, .. } => {
+                let words = shlex::split(script).unwrap_or_default();
+                let program = words.iter().find(|word| !word.contains('='));
+                write!(f, "the command `{} ...`", program.map_or("sh", String::as_str))
+            }
+        }
+    }
+}
+
+/// The bytes read, and how the command ended, if there was one.
+type Fetched = (Vec<u8>, Option<ExitStatus>);
+
+async fn within_limits(
+    what: &str,
+    room: usize,
+    fetch: impl Future<Output = io::Result<Fetched>>,
+) -> Result<Fetched, SourceError> {
+    let what = what.to_owned();
+    match timeout(PATIENCE, fetch).await {
+        Err(_) => Err(SourceError::Timeout { what }),
+        Ok(Err(error)) => Err(SourceError::Unreadable { what, error }),
+        Ok(Ok((bytes, _))) if bytes.len() > room => Err(SourceError::TooLarge { what }),
+        Ok(Ok(fetched)) => Ok(fetched),
+    }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo())
+}
+
+/// One byte past the limit is enough to know that it was passed.
+const ENOUGH: u64 = MAX_SOURCE as u64 + 1;
+
+async fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    if is_pipe(path) {
+        return read_stream(pipe::OpenOptions::new().open_receiver(path)?).await;
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(ENOUGH).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+async fn read_stream(stream: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.take(ENOUGH).read_to_end(&mut bytes).await?;
+    Ok(bytes)
+}
+
+async fn run(script: &str, cwd: &Path) -> io::Result<Fetched> {
+    // A log that collects our stderr must not collect a secret manager's.
+    let terminal = |is_one: bool| if is_one { Stdio::inherit() } else { Stdio::null() };
+    let mut child = tokio::process::Command::new("/bin/sh")
+        .args(["-c", script])
+        .current_dir(cwd)
+        .stdin(terminal(io::stdin().is_terminal()))
+        .stdout(Stdio::piped())
+        .stderr(terminal(io::stderr().is_terminal()))
+        .kill_on_drop(true)
+        .spawn()?;
+    let bytes = read_stream(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?).await?;
+    let status = if bytes.len() > MAX_SOURCE { None } else { Some(child.wait().await?) };
+    Ok((bytes, status))
+}

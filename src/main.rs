@@ -1,0 +1,3 @@
+//! The `loop` command.
+
+fn main() {}

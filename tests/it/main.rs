@@ -1,0 +1,1 @@
+//! Tests against real tmux and real processes, a file per behaviour.
