@@ -20,7 +20,10 @@ use tokio::{
 };
 use tokio_util::{codec::FramedRead, io::InspectReader};
 
-use super::{Block, Codec, Command, DEADLINE, Error, Frame, Recorder, notification::text};
+use super::{
+    Block, Codec, Command, DEADLINE, Error, Frame, Recorder, command::Disclosure,
+    notification::text,
+};
 
 /// tmux drains a client's queue before it serves anyone else, so a long one freezes every terminal.
 const MAX_IN_FLIGHT: usize = 8;
@@ -92,7 +95,7 @@ impl Client {
             let reason = driver.drive(transport, &mut inbox).await;
             tracing::debug!(%reason, "control connection ended");
             // Set before the waiting callers are dropped, so that they find it.
-            let _ = failure.set(reason.clone());
+            let _ = failure.set(reason);
             drop((driver, inbox));
         });
         (client, frames)
@@ -131,7 +134,7 @@ enum End {
 
 struct Pending {
     end: End,
-    public: bool,
+    disclosure: Disclosure,
     result: Result<Reply, Error>,
     answer: Answer,
 }
@@ -139,6 +142,14 @@ struct Pending {
 impl Pending {
     fn is_fence(&self, block: &Block) -> bool {
         matches!(&self.end, End::Fence(fence) if block.lines == [fence.as_bytes()])
+    }
+
+    fn may_record(&self, block: &Block) -> bool {
+        if block.failed {
+            self.disclosure.error
+        } else {
+            self.disclosure.output || self.is_fence(block)
+        }
     }
 
     /// Adds a block to the reply, and says whether it was the last.
@@ -229,8 +240,8 @@ impl Driver {
         if self.pending.is_empty() {
             self.due = Instant::now() + self.options.deadline;
         }
-        let public = command.has_public_reply();
-        self.pending.push_back(Pending { end, public, result: Ok(Reply::default()), answer });
+        let disclosure = command.disclosure();
+        self.pending.push_back(Pending { end, disclosure, result: Ok(Reply::default()), answer });
     }
 
     fn write_fence(&mut self) -> End {
@@ -257,8 +268,7 @@ impl Driver {
             _ => None,
         };
         if let Some(recorder) = &self.options.recorder {
-            let public =
-                answered.is_some_and(|(pending, block)| pending.public || pending.is_fence(block));
+            let public = answered.is_some_and(|(pending, block)| pending.may_record(block));
             recorder.received_frame(&frame, public);
         }
         match (answered.is_some(), frame) {

@@ -22,6 +22,13 @@ pub struct Command {
     nests: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Disclosure {
+    pub output: bool,
+    /// tmux's complaint can quote any argument, as in `unknown value: ...`.
+    pub error: bool,
+}
+
 #[derive(Clone)]
 enum Part {
     Word(&'static str),
@@ -32,7 +39,8 @@ enum Part {
 impl Command {
     /// Begins a command such as `respawn-pane`.
     pub fn new(name: &'static str) -> Self {
-        Self { parts: vec![Part::Word(name)], public_reply: false, nests: false }
+        let nests = ["if-shell", "if", "run-shell", "run", "source-file", "source"].contains(&name);
+        Self { parts: vec![Part::Word(name)], public_reply: false, nests }
     }
 
     /// Adds a fixed word, such as a flag. Put `--` before arguments that may begin with a dash.
@@ -86,14 +94,16 @@ impl Command {
 
     /// Pastes a buffer into a pane, unchanged, and deletes it.
     ///
-    /// Before tmux 3.4 a paste into a dead pane kills the server, so tmux itself checks first.
+    /// Before tmux 3.4 a paste into a dead pane kills the server, so tmux itself checks first, and
+    /// discards the buffer without an error if the pane is dead or gone. tmux brackets a paste only
+    /// if the program asked for that, and never while the pane is in copy mode.
     pub fn paste(buffer: &str, pane: PaneId, bracketed: bool) -> Self {
         let flags = if bracketed { "-drp" } else { "-dr" };
         let paste = Self::new("paste-buffer").word(flags).word("-b").arg(buffer).target(pane);
         let discard = Self::new("delete-buffer").word("-b").arg(buffer);
-        // A pane that has gone gives an empty `pane_dead`, which must not read as alive.
-        let mut guarded = Self::new("if-shell").word("-F").target(pane).arg("#{==:#{pane_dead},0}");
-        guarded.nests = true;
+        // Where the pane has gone, `if-shell` expands its format for some other one.
+        let alive = format!("#{{==:#{{pane_id}} #{{pane_dead}},{pane} 0}}");
+        let guarded = Self::new("if-shell").word("-F").target(pane).arg(alive);
         guarded.arg(paste.render(true)).arg(discard.render(true))
     }
 
@@ -108,8 +118,10 @@ impl Command {
         (!self.nests).then(|| separators.count() + 1)
     }
 
-    pub(super) fn has_public_reply(&self) -> bool {
-        self.public_reply
+    /// What a recording may keep of the reply.
+    pub(super) fn disclosure(&self) -> Disclosure {
+        let is_private = |part: &Part| matches!(part, Part::Argument { private: Some(_), .. });
+        Disclosure { output: self.public_reply, error: !self.parts.iter().any(is_private) }
     }
 
     /// The line that goes down a control connection, without its newline.
@@ -120,20 +132,23 @@ impl Command {
     }
 
     /// The arguments of a plain `tmux` call.
-    pub(super) fn to_argv(&self) -> Vec<OsString> {
+    pub(super) fn to_argv(&self) -> Result<Vec<OsString>, Error> {
         let word = |part: &Part| {
             let mut bytes = match part {
-                Part::Separator => return ";".into(),
+                Part::Separator => return Ok(";".into()),
                 Part::Word(word) => word.as_bytes().to_vec(),
                 Part::Argument { public, private } => {
                     [public, private.as_deref().unwrap_or_default()].concat()
                 }
             };
+            if bytes.contains(&0) {
+                return Err(Error::Nul);
+            }
             // On a command line, a final semicolon ends the command unless it is escaped.
             if bytes.pop_if(|last| *last == b';').is_some() {
                 bytes.extend_from_slice(b"\\;");
             }
-            OsString::from_vec(bytes)
+            Ok(OsString::from_vec(bytes))
         };
         self.parts.iter().map(word).collect()
     }

@@ -87,7 +87,7 @@ impl Server {
         if version.has_client_flags() && !options.pane_output {
             attach = attach.word("-f").word("no-output");
         }
-        let (pty, process) = self.spawn_client(&version, &attach, environment).await?;
+        let (pty, process) = self.spawn_client(&version, &gate, &attach, environment).await?;
         let (client, mut frames) = Client::new(pty, options.client);
         timeout(DEADLINE, greeting(&mut frames)).await.map_err(overdue)??;
         tracing::debug!(%version, %session, "attached");
@@ -97,6 +97,7 @@ impl Server {
     async fn spawn_client(
         &self,
         version: &Version,
+        gate: &Gate,
         attach: &Command,
         fallback: &Variables,
     ) -> Result<(pty_process::Pty, Child), Error> {
@@ -107,17 +108,22 @@ impl Server {
         modes.make_raw();
         tcsetattr(&terminal, OptionalActions::Now, &modes).map_err(io::Error::from)?;
         let locating = fallback.iter().filter(|(name, _)| name == "PATH");
-        // As its controlling terminal, the pty hangs the client up if we die. In a session of its
-        // own, it is out of reach of Ctrl-C.
-        let process = pty_process::Command::new(&program)
+        let client = if version.control_client_ends_on_hangup() {
+            pty_process::Command::new(&program)
+        } else {
+            pty_process::Command::new("/bin/sh").args(["-c", &gate.leash(), "sh"]).arg(&program)
+        };
+        // As its controlling terminal, the pty hangs the client up if we die or give up. It is not
+        // killed on drop: before tmux 3.7, a client killed while it identifies itself takes the
+        // server with it. In a session of its own, it is out of reach of Ctrl-C.
+        let process = client
             .args(["-u", "-CC"])
             .args(never_start(version))
             .arg("-S")
             .arg(&self.socket)
-            .args(attach.to_argv())
+            .args(attach.to_argv()?)
             .env_clear()
             .envs(locating.chain(&self.environment).cloned())
-            .kill_on_drop(true)
             .spawn(terminal)
             .map_err(|error| Error::Program(program, Arc::new(io::Error::other(error))))?;
         Ok((pty, process))
@@ -169,7 +175,13 @@ impl Connection {
             let ended = async { tokio::join!(self.client.closed(), self.process.wait()) };
             let _ = timeout(Duration::from_secs(2), ended).await;
         }
-        // Any gentler signal can hang a server that still has output for the client.
         let _ = self.process.kill().await;
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // Any gentler signal can hang a server that still has output for the client.
+        let _ = self.process.start_kill();
     }
 }

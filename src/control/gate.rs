@@ -76,6 +76,14 @@ impl Gate {
             .then(Command::new("rename-session").target(&target).arg(name))
     }
 
+    /// A script for `sh -c` that becomes the program in its arguments, and kills it a moment after
+    /// the [`Anchor`] has gone. The program must lead a session on a terminal: then `kill 0` can
+    /// reach nothing else, and the program's own exit hangs the watcher up.
+    pub fn leash(&self) -> String {
+        let anchor = path(&self.anchor.0);
+        format!("(read _ <{anchor}; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec \"$@\"")
+    }
+
     /// Waits until the hook holds the queue.
     pub async fn closed(&mut self) -> io::Result<()> {
         self.held.0.read_u8().await.map(drop)

@@ -140,9 +140,10 @@ impl Server {
         environment: &Variables,
     ) -> Result<Output, Error> {
         tracing::trace!(%command, "plain tmux call");
+        let argv = command.to_argv()?;
         let mut call = tokio::process::Command::new(program);
         // Without `-u`, tabs and non-ASCII text come back as underscores in the C locale.
-        call.arg("-u").args(flags).arg("-S").arg(&self.socket).args(command.to_argv());
+        call.arg("-u").args(flags).arg("-S").arg(&self.socket).args(argv);
         call.env_clear().envs(environment.iter().cloned());
         // In a group of its own, Ctrl-C cannot cut a chain of commands in half.
         call.stdin(Stdio::null()).process_group(0).kill_on_drop(true);

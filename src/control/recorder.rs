@@ -2,7 +2,8 @@
 //!
 //! Escaped bytes cannot be redacted reliably, so this works on typed commands and frames. Of what
 //! tmux sends, only what is known to be harmless is kept: ids, layouts, the names of sessions and
-//! clients, and replies that their command declared public.
+//! clients, replies that their command declared public, and complaints about a command that had
+//! no private argument.
 
 use std::{
     fmt,
@@ -110,11 +111,9 @@ impl fmt::Debug for Recorder {
 
 fn shareable_block(block: &Block, public: bool) -> Vec<u8> {
     let guard = format!("{} {} {}", block.time, block.number, block.flags);
-    // tmux's complaint about a command of ours quotes targets, never values.
-    let keep = public || (block.failed && block.is_reply());
     let mut bytes = format!("%begin {guard}\n").into_bytes();
     for line in &block.lines {
-        bytes.extend_from_slice(if keep { line } else { PRIVATE.as_bytes() });
+        bytes.extend_from_slice(if public { line } else { PRIVATE.as_bytes() });
         bytes.push(b'\n');
     }
     let keyword = if block.failed { "%error" } else { "%end" };

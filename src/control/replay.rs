@@ -15,7 +15,8 @@ use super::{Entry, Message, command::PRIVATE};
 /// Plays tmux's side of a recording to a [`Client`](super::Client).
 ///
 /// What tmux said is held back until the client has sent all that came before it. If the client
-/// sends anything else, the connection fails with the difference. Timing is not replayed.
+/// sends anything else, the connection fails with the difference, which shows all of the line but
+/// the arguments that are private in the recording. Timing is not replayed.
 #[derive(Debug)]
 pub struct Replay {
     /// The lines still to be sent, each with its line number in the recording.
@@ -47,26 +48,33 @@ impl Replay {
     }
 
     fn check(&mut self, sent: &str) -> io::Result<()> {
-        let difference = match self.expected.pop_front() {
-            Some((_, recorded)) if matches(&recorded, sent) => return Ok(()),
+        let (difference, sent) = match self.expected.pop_front() {
             Some((line, recorded)) => {
-                format!("line {line} of the recording differs\n  recorded: {recorded}")
+                let sent = conceal(sent, &recorded);
+                if sent == recorded {
+                    return Ok(());
+                }
+                (format!("line {line} of the recording differs\n  recorded: {recorded}"), sent)
             }
-            None => "the recording holds no more commands".into(),
+            None => ("the recording holds no more commands".into(), sent.to_owned()),
         };
         Err(io::Error::new(io::ErrorKind::InvalidData, format!("{difference}\n  sent:     {sent}")))
     }
 }
 
-/// Compares argument by argument; `<private>` stands for the rest of one. Quoting never leaves a
-/// bare `"` inside an argument.
-fn matches(recorded: &str, sent: &str) -> bool {
-    let same = |(recorded, sent): (&str, &str)| match recorded.strip_suffix(PRIVATE) {
-        Some(public) => sent.starts_with(public),
-        None => recorded == sent,
-    };
-    recorded.matches('"').count() == sent.matches('"').count()
-        && recorded.split('"').zip(sent.split('"')).all(same)
+/// Leaves out of `sent` what was left out of `recorded`, argument by argument. Quoting never leaves
+/// a bare `"` inside one.
+fn conceal(sent: &str, recorded: &str) -> String {
+    let mut recorded = recorded.split('"');
+    let pieces = sent.split('"').map(|piece| match recorded.next() {
+        Some(private) => match private.strip_suffix(PRIVATE) {
+            Some(public) if piece.starts_with(public) => private,
+            Some(_) => PRIVATE,
+            None => piece,
+        },
+        None => piece,
+    });
+    pieces.collect::<Vec<_>>().join("\"")
 }
 
 impl AsyncRead for Replay {

@@ -31,6 +31,12 @@ impl Version {
         self.number >= (3, 2)
     }
 
+    /// 3.3: a control client ends when its terminal hangs up. An older one ignores the signal, and
+    /// stays for ever if the server still has output for it.
+    pub fn control_client_ends_on_hangup(&self) -> bool {
+        self.number >= (3, 3)
+    }
+
     /// 3.3 to 3.6: `new-session` under a global `window-size manual` kills the server.
     pub fn crashes_on_manual_window_size(&self) -> bool {
         ((3, 3)..(3, 7)).contains(&self.number)

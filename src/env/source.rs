@@ -116,7 +116,9 @@ impl fmt::Display for Source {
             // Only the program is named: the rest of a command may hold a password.
             Self::Command { script, .. } => {
                 let words = shlex::split(script).unwrap_or_default();
-                let program = words.iter().find(|word| !word.contains('='));
+                // After `A=$(echo`, the next word is still part of the assignment.
+                let mut plain = words.iter().take_while(|word| !word.contains(['(', '`', '{']));
+                let program = plain.find(|word| !word.contains('='));
                 write!(f, "the command `{} ...`", program.map_or("sh", String::as_str))
             }
         }
