@@ -1,0 +1,7 @@
+//! Property tests that try the same inputs on every run, and write no file.
+
+use proptest::test_runner::{Config, RngSeed};
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
