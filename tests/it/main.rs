@@ -2,5 +2,7 @@
 
 mod control;
 mod env;
+mod guard;
 mod sandbox;
+mod stand_in;
 mod support;
