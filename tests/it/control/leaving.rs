@@ -1,10 +1,13 @@
 //! However a connection ends, nothing of it is left and the server lives on.
 
+use std::future::poll_fn;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use loop_tmux::control::{Command, Connect, Error, Server};
+use tokio::task::spawn_blocking;
 
 use super::live::Live;
 use super::print;
@@ -32,6 +35,31 @@ async fn a_dropped_connection_goes_even_with_output_unread() {
     drop(connection);
     // This blocks the runtime, so nothing reads on.
     live.await_no_trace();
+}
+
+#[tokio::test]
+async fn a_connect_that_is_given_up_at_any_await_leaves_nothing() {
+    let mut abandoned = Vec::new();
+    for polls in 1.. {
+        let live = Live::start();
+        let facts = live.facts().await;
+        let mut connect = Box::pin(live.server.connect(&facts, Connect::default()));
+        let mut left = polls;
+        let connected = poll_fn(|context| {
+            left -= 1;
+            let poll = connect.as_mut().poll(context);
+            if poll.is_ready() || left == 0 { Poll::Ready(poll.is_ready()) } else { Poll::Pending }
+        })
+        .await;
+        drop(connect);
+        abandoned.push(live);
+        if connected {
+            break;
+        }
+    }
+    assert!(abandoned.len() > 2);
+    // The runtime must go on running, since it is the client's task that closes the pty.
+    spawn_blocking(move || abandoned.iter().for_each(Live::await_no_trace)).await.unwrap();
 }
 
 #[tokio::test]
