@@ -1,8 +1,37 @@
 //! Tests against real tmux and real processes, a file per behaviour.
 
+mod adopt;
+mod busy;
+mod canary;
+mod claude;
+mod codex;
+mod concurrency;
+mod config;
 mod control;
+mod doctor;
 mod env;
+mod environment;
+mod events;
+mod faults;
 mod guard;
+mod harnesses;
+mod interruption;
+mod lag;
+mod operator;
+mod preflight;
+mod recording;
+mod restart;
 mod sandbox;
+mod secrecy;
+mod send;
+mod shells;
+mod sources;
 mod stand_in;
+mod start_stop;
+mod status;
+mod stopping;
 mod support;
+mod terminal;
+mod the_loop;
+mod watch;
+mod watch_auto;

@@ -1,0 +1,112 @@
+//! Codex: conversations that no pid points to, and a daemon that keeps the old key.
+
+use serde_json::json;
+
+use crate::support::{Agent, NEW, OLD, World, process, wait_for};
+
+/// Its title has reached tmux, which is what tells it from the others in its folder.
+fn titled(world: &World, name: &str, task: &str) -> Agent {
+    let agent = world.adopted(name, &format!("codex --model big '{task}'"));
+    wait_for("the title", || world.show(&agent.pane, "#{pane_title}").starts_with(&task[..5]));
+    agent
+}
+
+#[test]
+fn an_agent_resumes_with_its_flags_and_without_its_first_prompt() {
+    let world = World::new();
+    let agent = world.adopted("mine", "codex --no-daemon --model big 'fix the build'");
+    for token in [NEW, OLD] {
+        world.rotate(token);
+        world.restart("--stale", 0).gives(&agent, "restarted");
+        let live = world.assert_holds(&agent, token);
+        assert!(live.start.resumed && live.has_args(&["--model", "big"]), "{live:?}");
+        assert!(live.start.prompt.is_none() && live.has_args(&["--no-daemon"]), "{live:?}");
+    }
+}
+
+#[test]
+fn a_stale_daemon_is_drift_that_only_refresh_daemons_cures() {
+    let world = World::new();
+    let agent = titled(&world, "mine", "fix the build");
+    let daemon = world.codex_daemon();
+    world.rotate(NEW);
+    world.run("restart --all --dry-run").mentions("--refresh-daemons");
+    let roll = world.restart("--all --kill-leftovers", 1).mentions("--refresh-daemons");
+    assert_eq!(roll.gives(&agent, "stale").row(&agent)["leftovers"], json!([]));
+    world.assert_holds(&agent, NEW);
+    assert!(process::alive(daemon));
+    world.run("status --check").exits(1).mentions("--refresh-daemons");
+    world.run("doctor").mentions("--refresh-daemons");
+
+    world.restart("--stale --refresh-daemons", 0).gives(&agent, "restarted");
+    assert_eq!(process::environ(world.codex_daemon())["TOKEN"], NEW);
+    world.ok("status --check");
+}
+
+#[test]
+fn a_daemon_that_serves_different_sources_is_never_refreshed() {
+    let world = World::new();
+    titled(&world, "ours", "first task");
+    let theirs = titled(&world, "theirs", "second task");
+    world.write("secrets/other.env", "TOKEN=other\n");
+    world.ok(&format!("adopt {} --env-file secrets/other.env", theirs.pane));
+    let daemon = world.codex_daemon();
+    world.rotate(NEW);
+    assert_ne!(world.run("restart --all --refresh-daemons").code, 0);
+    assert!(process::alive(daemon));
+}
+
+#[test]
+fn agents_in_one_folder_are_told_apart_by_their_titles() {
+    let world = World::new();
+    let long = "a task whose name is too long for the title of a pane to hold";
+    let fleet = [("a", "fix the build"), ("b", "write the docs"), ("c", long)]
+        .map(|(name, task)| titled(&world, name, task));
+    world.rotate(NEW);
+    assert_eq!(world.restart("--all --refresh-daemons", 0).outcomes(), ["restarted"; 3]);
+    for agent in &fleet {
+        assert_eq!(world.assert_holds(agent, NEW).pane, agent.pane);
+    }
+}
+
+#[test]
+fn an_agent_that_cannot_be_told_from_another_is_left_running() {
+    let world = World::new();
+    let [first, second] = ["a", "b"].map(|name| titled(&world, name, "the same task"));
+    world.rotate(NEW);
+    let roll = world.run("restart --all --format json").gives(&first, "skipped");
+    assert_ne!(roll.row(&first)["detail"], "");
+    world.assert_untouched(&first);
+    assert_eq!(world.live(&second).pane, second.pane);
+}
+
+#[test]
+fn after_new_the_earlier_conversation_is_never_resumed() {
+    let world = World::new();
+    let first = titled(&world, "mine", "fix the build");
+    let second = world.tell(&first, "/new");
+    wait_for("the title", || world.show(&first.pane, "#{pane_title}").starts_with("/new"));
+    world.rotate(NEW);
+    world.restart("--all --refresh-daemons", 0);
+    world.assert_holds(&second, NEW);
+}
+
+#[test]
+fn a_spinner_in_the_title_means_busy() {
+    let world = World::new();
+    let agent = world.adopted("mine", "codex --no-daemon task");
+    world.tell(&agent, "/work");
+    wait_for("the spinner", || world.show(&agent.pane, "#{pane_title}").starts_with('\u{280b}'));
+    world.restart("--all --wait 0.3", 1).gives(&agent, "skipped");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn its_own_env_file_overriding_a_declared_name_is_warned_of() {
+    let world = World::new();
+    world.adopted("mine", "codex --no-daemon task");
+    world.write("home/.codex/.env", "TOKEN=kept-by-codex\n");
+    let warnings = world.ok("restart --all").omits("kept-by-codex").text();
+    let named = |line: &str| line.contains("TOKEN") && line.contains(".codex/.env");
+    assert!(warnings.lines().any(named), "{warnings}");
+}

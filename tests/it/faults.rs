@@ -1,0 +1,102 @@
+//! A server that hangs or dies, and a state folder that fails.
+
+use std::fs;
+
+use crate::support::{
+    Agent, Habit, NEW, REGISTRY, Running, STATE, Signal, World, loop_program, process, wait_for,
+};
+
+fn held_roll(world: &World) -> ([Agent; 2], Running) {
+    world.set_common_habits(&[Habit::HeldExit]);
+    let fleet = world.fleet::<2>();
+    world.rotate(NEW);
+    let roll = world.background("restart --all --grace 60 --format json");
+    wait_for("a session to be stopping", || fleet.iter().any(|agent| world.was_signalled(agent)));
+    (fleet, roll)
+}
+
+#[test]
+fn a_server_that_hangs_gives_a_true_report_and_the_next_roll_recovers() {
+    let world = World::deployed();
+    let server = world.server_pid().unwrap();
+    let (fleet, roll) = held_roll(&world);
+    process::signal(server, Signal::STOP);
+    world.release_exits();
+    assert_eq!(roll.finish().exits(1).outcomes(), ["failed", "skipped"]);
+    assert_eq!(fleet.iter().filter(|agent| world.is_untouched(agent)).count(), 1);
+    process::signal(server, Signal::CONT);
+    wait_for("the private session to go", || world.sessions().len() == 3);
+    world.restart("--all", 0);
+    for agent in &fleet {
+        world.assert_holds(agent, NEW);
+    }
+}
+
+#[test]
+fn a_server_that_dies_gives_a_row_for_each_session_and_claims_no_success() {
+    let world = World::deployed();
+    let (_, roll) = held_roll(&world);
+    process::signal(world.server_pid().unwrap(), Signal::KILL);
+    world.release_exits();
+    let outcomes = roll.finish().exits(1).outcomes();
+    assert!(outcomes == ["failed", "skipped"] || outcomes == ["failed"; 2], "{outcomes:?}");
+}
+
+#[test]
+fn a_pane_that_the_operator_closes_mid_roll_fails_alone() {
+    let world = World::deployed();
+    let (mut fleet, roll) = held_roll(&world);
+    fleet.sort_by_key(|agent| world.was_signalled(agent));
+    let [other, closed] = fleet;
+    world.tmux(&["kill-pane", "-t", &closed.pane]);
+    world.release_exits();
+    roll.finish().exits(1).gives(&closed, "failed").gives(&other, "restarted");
+}
+
+#[test]
+fn nothing_is_stopped_when_the_state_folder_cannot_be_made() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    // Permissions would not hold back root; a file in the folder's place holds back anyone.
+    world.write(STATE, "");
+    world.rotate(NEW);
+    assert_ne!(world.run("restart --all").mentions(STATE).code, 0);
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn nothing_is_stopped_and_no_record_is_lost_when_the_disk_is_full() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    let record = world.read(&world.records()[0]);
+    world.rotate(NEW);
+    let mut full = world.command("sh");
+    full.args(["-c", "trap '' XFSZ; ulimit -f 0; exec \"$0\" restart --all"]).arg(loop_program());
+    let output = full.output().unwrap();
+    assert!(matches!(output.status.code(), Some(1 | 2)), "{output:?}");
+    world.assert_untouched(&agent);
+    assert_eq!(world.read(&world.records()[0]), record);
+}
+
+#[test]
+fn an_event_log_that_cannot_be_written_does_not_stop_a_roll() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    world.folder("home/.the-loop/logs/events.jsonl");
+    world.rotate(NEW);
+    world.restart("--all", 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn a_damaged_record_is_named_and_hides_no_other() {
+    let world = World::deployed();
+    let [registered] = world.fleet();
+    let started = world.started("api", "-- claude");
+    let folder = world.records()[0].parent().unwrap().to_owned();
+    fs::write(folder.join("torn.json"), "{\"version\": 1, \"na").unwrap();
+    fs::write(folder.join("future.json"), "{\"version\": 9999}").unwrap();
+    world.write(format!("{REGISTRY}/github-acme-shop-9.json"), b"\xff\0");
+    world.rotate(NEW);
+    world.run("status").mentions("torn").mentions("future").mentions("github-acme-shop-9");
+    world.restart("--all", 0).gives(&registered, "restarted").gives(&started, "restarted");
+}

@@ -1,0 +1,113 @@
+//! A restart that cannot succeed is not begun.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Agent, Habit, NEW, Signal, World, process, wait_for};
+
+#[track_caller]
+fn assert_left_alone(world: &World, agent: &Agent) {
+    for flags in ["--dry-run", ""] {
+        let row = world.restart(&format!("--all {flags}"), 0).gives(agent, "skipped").row(agent);
+        assert_ne!(row["detail"], "", "the row gives no reason");
+    }
+    world.assert_untouched(agent);
+}
+
+#[test]
+fn a_session_whose_folder_is_gone_is_left_alone_while_others_roll() {
+    let world = World::deployed();
+    let [other] = world.fleet();
+    let agent = world.spawn_with(2, &[], json!({"cwd": world.folder("worktree")}));
+    fs::remove_dir(world.path("worktree")).unwrap();
+    world.rotate(NEW);
+    assert_left_alone(&world, &agent);
+    world.assert_holds(&other, NEW);
+}
+
+#[test]
+fn a_program_that_was_uninstalled_is_left_running() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    fs::remove_file(world.bin().join("claude")).unwrap();
+    assert_left_alone(&world, &agent);
+}
+
+#[test]
+fn a_program_that_is_not_on_the_new_path_is_left_running() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    world.declare(format!("PATH={}\n", world.folder("empty").display()));
+    assert_left_alone(&world, &agent);
+}
+
+#[test]
+fn a_conversation_that_the_new_environment_would_not_find_is_left_running() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    world.declare(format!("CLAUDE_CONFIG_DIR={}\n", world.folder("other-account").display()));
+    assert_left_alone(&world, &agent);
+}
+
+#[test]
+fn two_agents_in_a_sessions_panes_are_ambiguous() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    let split =
+        ["split-window", "-P", "-F", "#{pane_id}", "-t", &agent.pane, "claude", "--model", "opus"];
+    let twin = world.agent_in("twin", &world.tmux(&split));
+    assert_left_alone(&world, &agent);
+    world.assert_untouched(&twin);
+}
+
+#[test]
+fn a_suspended_agent_is_left_as_it_is() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    process::signal(agent.pid, Signal::STOP);
+    wait_for("the shell to take over", || world.screen(&agent.pane).contains("Stopped"));
+    assert_left_alone(&world, &agent);
+    assert_eq!(process::stat_field(agent.pid, 3).unwrap(), "T");
+}
+
+#[test]
+fn verify_tries_the_new_values_once_before_anything_is_stopped() {
+    let world = World::deployed();
+    let fleet = world.fleet::<2>();
+    world.write("secrets/right", NEW);
+    let verify = r#"--all --verify 'echo >>tries; [ "$TOKEN" = "$(cat secrets/right)" ]'"#;
+    world.rotate("mistyped");
+    world.restart(verify, 2);
+    world.restart(&format!("{verify} --dry-run"), 2);
+    fleet.iter().for_each(|agent| world.assert_untouched(agent));
+    world.rotate(NEW);
+    assert_eq!(world.restart(verify, 0).outcomes(), ["restarted"; 2]);
+    assert_eq!(world.read("tries").lines().count(), 3);
+}
+
+#[test]
+fn a_plan_that_has_aged_is_checked_again_before_the_stop() {
+    let world = World::deployed();
+    let [other] = world.fleet();
+    let agent = world.spawn_with(2, &[], json!({"cwd": world.folder("worktree")}));
+    world.tell(&agent, "/work");
+    world.rotate(NEW);
+    let roll = world.background("restart --all --format json");
+    world.wait_until_holds(&other, NEW);
+    fs::remove_dir(world.path("worktree")).unwrap();
+    world.tell(&agent, "/rest");
+    roll.finish().gives(&agent, "skipped");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn a_conversation_that_was_never_saved_needs_allow_fresh() {
+    let world = World::deployed();
+    world.spawn(1, &[]);
+    let agent = world.spawn(2, &[Habit::NeverPrompted]);
+    world.rotate(NEW);
+    assert_left_alone(&world, &agent);
+    world.restart(&format!("{} --allow-fresh", agent.name), 0).gives(&agent, "restarted");
+    assert!(world.assert_holds(&agent, NEW).has_args(&["--session-id", &agent.id]));
+}

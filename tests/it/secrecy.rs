@@ -1,0 +1,90 @@
+//! No value is shown or kept, on any path.
+
+use crate::support::{DIALOG, FATAL, Habit, NEW, NEWER, OLD, Signal, World, process, wait_for};
+
+const VALUES: &[&str] = &[OLD, NEW, NEWER, FATAL, DIALOG];
+
+#[test]
+fn no_value_is_left_anywhere_by_success_or_failure() {
+    let world = World::deployed();
+    world.tmux(&["set-option", "-s", "message-limit", "100000"]);
+    let [registered] = world.fleet();
+    world.started("api", "-- claude");
+    let adopted = world.adopted("mine", "claude");
+    let loudly = |command: &str, code| {
+        world.run(&format!("-vvv --record roll.jsonl {command}")).exits(code);
+    };
+    world.rotate(NEW);
+    for look in ["status", "env", "restart --all --dry-run", "adopt --all --dry-run"] {
+        loudly(look, 0);
+        loudly(&format!("{look} --format json"), 0);
+    }
+    world.run("-vvv doctor");
+    loudly("restart --all --verify 'echo $TOKEN; echo $TOKEN >&2; false'", 2);
+    world.declare(format!("{NEW}\nTOKEN='{NEW}'{NEWER}\n"));
+    loudly("restart --all", 2);
+    world.rotate(FATAL);
+    loudly("restart --all --probe 1 --no-canary", 1);
+    world.rotate(NEW);
+    loudly("restart --all --format json", 0);
+    world.set_habits(&registered, &[Habit::PinsValues]);
+    world.rotate(NEWER);
+    loudly("restart --all --probe 1 --no-canary", 1);
+    loudly("events", 0);
+
+    let places = world.places();
+    for (place, proof) in [
+        (".out", "restarted"),
+        (".err", "respawn-pane"),
+        ("events.jsonl", "session.restart_failed"),
+        ("api.json", "claude"),
+        ("command lines", "--resume"),
+        ("tmux's panes", "launch"),
+        ("tmux's log", "respawn-pane"),
+    ] {
+        let found = places.iter().any(|p| p.name.ends_with(place) && p.text.contains(proof));
+        assert!(found, "the search saw no {proof:?} in {place}");
+    }
+    world.assert_no_leak(VALUES);
+    let screen = world.screen(&adopted.pane);
+    assert!(screen.contains("ready on") && VALUES.iter().all(|value| !screen.contains(value)));
+}
+
+#[test]
+fn tmuxs_own_debug_log_and_environments_never_get_the_new_value() {
+    let world = World::new();
+    world.rotate(NEW);
+    let server = world.server_pid().unwrap();
+    process::signal(server, Signal::USR2);
+    let log = format!("tmux-server-{server}.log");
+    wait_for("tmux to log", || world.path(&log).exists());
+    let agent = world.started("api", "-- claude");
+    world.restart("api", 0);
+    assert!(world.read(&log).contains("respawn-pane") && !world.read(&log).contains(NEW));
+    assert!(!world.tmux(&["show-environment", "-g"]).contains(NEW));
+    assert!(!world.tmux(&["show-environment", "-t", &agent.pane]).contains(NEW));
+}
+
+#[test]
+fn a_command_line_that_holds_a_retired_value_is_neither_stored_nor_run_again() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude --append-system-prompt key=$TOKEN");
+    world.rotate(NEW);
+    world.restart("--all", 0).gives(&agent, "skipped");
+    world.ok("-vvv status");
+    world.assert_untouched(&agent);
+    assert_eq!(world.leaks(VALUES), ["command lines"], "only the agent's own line may hold it");
+}
+
+#[test]
+fn no_value_reaches_the_shells_history() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    world.restart("--all", 0);
+    world.assert_holds(&agent, NEW);
+    world.tell(&agent, "/exit");
+    world.wait_for_shell(&agent.pane, "history -w history");
+    assert!(world.read("work/history").contains("claude"));
+    world.assert_no_leak(VALUES);
+}

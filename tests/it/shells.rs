@@ -1,0 +1,120 @@
+//! An agent under an interactive shell comes back in that shell, whatever state the pane is in.
+
+use crate::support::{Agent, Habit, NEW, NEWER, World, process, wait_for, wait_for_eq};
+
+#[track_caller]
+fn roll_and_keep_the_shell(world: &World, agent: &Agent, token: &str) {
+    let shell = world.pane_pid(&agent.pane);
+    world.rotate(token);
+    world.restart("--stale", 0).gives(agent, "restarted");
+    assert_eq!(process::parent(world.assert_holds(agent, token).pid), Some(shell));
+}
+
+fn the_shell_lives_through_two_rolls_and_is_usable(shell: &[&str]) {
+    let world = World::new();
+    let cwd = world.folder("work/it's here");
+    let agent = world.by_hand_in("mine", &cwd, shell, "env VIRTUAL_ENV=/opt/venv claude");
+    world.ok("adopt --all");
+    roll_and_keep_the_shell(&world, &agent, NEW);
+    roll_and_keep_the_shell(&world, &agent, NEWER);
+    let live = world.live(&agent);
+    assert_eq!(live.var("VIRTUAL_ENV").unwrap(), "/opt/venv");
+    assert_eq!(live.start.cwd, cwd.to_str().unwrap());
+    world.tell(&agent, "/exit");
+    world.wait_for_shell(&agent.pane, "true");
+}
+
+#[test]
+fn bash_lives_on() {
+    the_shell_lives_through_two_rolls_and_is_usable(&["bash", "--norc", "-i"]);
+}
+
+#[test]
+fn bash_in_vi_mode_lives_on() {
+    the_shell_lives_through_two_rolls_and_is_usable(&["bash", "--norc", "-o", "vi", "-i"]);
+}
+
+#[test]
+fn sh_lives_on() {
+    the_shell_lives_through_two_rolls_and_is_usable(&["sh", "-i"]);
+}
+
+#[test]
+fn zsh_lives_on() {
+    the_shell_lives_through_two_rolls_and_is_usable(&["zsh", "-f"]);
+}
+
+#[test]
+fn fish_lives_on() {
+    the_shell_lives_through_two_rolls_and_is_usable(&["fish", "--no-config"]);
+}
+
+#[test]
+fn a_pane_in_copy_mode_rolls() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.tmux(&["copy-mode", "-t", &agent.pane]);
+    roll_and_keep_the_shell(&world, &agent, NEW);
+}
+
+#[test]
+fn synchronized_panes_do_not_get_the_launchers_line() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    let split = ["split-window", "-d", "-P", "-F", "#{pane_id}", "-t", &agent.pane, "claude"];
+    let neighbour = world.agent_in("neighbour", &world.tmux(&split));
+    world.tmux(&["set-option", "-w", "-t", &agent.pane, "synchronize-panes", "on"]);
+    roll_and_keep_the_shell(&world, &agent, NEW);
+    world.tell(&neighbour, "first words");
+    assert_eq!(world.inputs(&neighbour), ["first words"]);
+}
+
+#[test]
+fn a_terminal_left_raw_on_the_alternate_screen_rolls() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::MessyExit]);
+    let fleet = [("bash", &["bash", "--norc", "-i"][..]), ("sh", &["sh", "-i"])]
+        .map(|(name, shell)| world.by_hand_in(name, &world.work(), shell, "claude"));
+    world.ok("adopt --all");
+    world.rotate(NEW);
+    assert_eq!(world.restart("--all", 0).outcomes(), ["restarted"; 2]);
+    for agent in &fleet {
+        world.assert_holds(agent, NEW);
+    }
+}
+
+#[test]
+fn half_a_line_typed_during_the_stop_is_never_run() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::HeldExit]);
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    let roll = world.background("restart --all --grace 60");
+    wait_for("the agent to be stopping", || world.was_signalled(&agent));
+    world.tmux(&["send-keys", "-t", &agent.pane, "-l", "touch half-typed "]);
+    world.release_exits();
+    roll.finish().exits(0);
+    world.assert_holds(&agent, NEW);
+    assert!(!world.path("work/half-typed").exists());
+}
+
+#[test]
+fn a_shell_that_exits_with_its_agent_is_respawned() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude; exit");
+    world.rotate(NEW);
+    world.restart("--all", 0).gives(&agent, "restarted");
+    assert_eq!(world.assert_holds(&agent, NEW).pane, agent.pane);
+}
+
+#[test]
+fn a_shell_that_stays_busy_fails_with_the_command_that_resumes_and_gets_no_paste() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude; cat >typed");
+    world.rotate(NEW);
+    let row = world.restart("--all", 1).gives(&agent, "failed").row(&agent);
+    let detail = row["detail"].as_str().unwrap();
+    assert!(detail.contains(&agent.id) || detail.contains("loop "), "{detail}");
+    world.type_line(&agent.pane, "the end");
+    wait_for_eq(|| world.read("work/typed"), "the end\n");
+}

@@ -1,0 +1,120 @@
+//! `watch --auto` rolls by itself, once per version of the source.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::{
+    Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, NEWER, OLD, World, lag, wait_for, wait_for_eq,
+    wait_up_to,
+};
+use crate::watch::{attach, status_line};
+
+fn starts(world: &World, fleet: &[Agent]) -> usize {
+    fleet.iter().map(|agent| world.starts(agent).len()).sum()
+}
+
+/// A roll that must not happen has no outcome to wait for. This gives it several settle periods.
+#[track_caller]
+fn assert_never(what: &str, happens: impl FnMut() -> bool) {
+    assert!(wait_up_to(Duration::from_secs(2) + lag(), happens).is_none(), "{what}");
+}
+
+#[test]
+fn stale_sessions_roll_by_themselves_attached_or_not() {
+    for flags in ["", "--no-attach"] {
+        let world = World::deployed();
+        let fleet = world.fleet::<2>();
+        let _watcher = world.background(&format!("watch --auto --settle 0.2 {flags}"));
+        world.rotate(NEW);
+        for agent in &fleet {
+            world.wait_until_holds(agent, NEW);
+        }
+        wait_for_eq(|| status_line(&world), "");
+        assert_eq!(starts(&world, &fleet), 4);
+    }
+}
+
+#[test]
+fn nothing_rolls_before_the_source_has_settled() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    let _watcher = attach(&world, "--auto --settle 600");
+    world.rotate(NEW);
+    wait_for("the drift", || status_line(&world).contains("1/1"));
+    assert_never("it rolled at once", || !world.is_untouched(&agent));
+}
+
+#[test]
+fn a_busy_agent_is_rolled_once_it_is_idle() {
+    let world = World::deployed();
+    let [busy, idle] = world.fleet();
+    world.tell(&busy, "/work");
+    let _watcher = attach(&world, "--auto --settle 0.2");
+    world.rotate(NEW);
+    world.wait_until_holds(&idle, NEW);
+    wait_for("the drift", || status_line(&world).contains("1/2"));
+    world.assert_untouched(&busy);
+    world.tell(&busy, "/rest");
+    world.wait_until_holds(&busy, NEW);
+}
+
+#[test]
+fn a_halted_roll_is_shown_and_not_tried_again_until_the_source_changes() {
+    let world = World::deployed();
+    let fleet = world.fleet::<3>();
+    let _watcher = attach(&world, "--auto --settle 0.2");
+    world.rotate(FATAL);
+    wait_for("the halt", || status_line(&world).contains("halted"));
+    for agent in &fleet {
+        world.assert_holds(agent, OLD);
+    }
+    world.rotate(FATAL);
+    assert_never("it flapped", || starts(&world, &fleet) != 5);
+    world.rotate(NEW);
+    for agent in &fleet {
+        world.wait_until_holds(agent, NEW);
+    }
+    wait_for_eq(|| status_line(&world), "");
+    world.assert_no_leak(&[OLD, FATAL, NEW]);
+}
+
+#[test]
+fn an_empty_broken_or_missing_file_is_never_acted_on() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    let _watcher = attach(&world, "--auto --settle 0.1");
+    world.declare("");
+    assert_never("an empty file was acted on", || !world.is_untouched(&agent));
+    world.declare(format!("A=1\nTOKEN=\"{NEW}"));
+    assert_never("a broken file was acted on", || !world.is_untouched(&agent));
+    fs::remove_file(world.path(ENV_FILE)).unwrap();
+    assert_never("a missing file was acted on", || !world.is_untouched(&agent));
+    world.rotate(NEWER);
+    world.wait_until_holds(&agent, NEWER);
+}
+
+#[test]
+fn values_that_fail_verify_are_tried_once_and_stop_nothing() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    let verify = format!("verify = 'echo >>{}; false'\n", world.text_path("tries"));
+    world.write(CONFIG, world.read(CONFIG) + &verify);
+    let _watcher = attach(&world, "--auto --settle 0.2");
+    world.rotate(NEW);
+    wait_for("the check", || world.path("tries").exists());
+    assert_never("it was tried again", || world.read("tries").len() > 1);
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn the_watcher_and_a_shell_never_roll_at_once() {
+    let world = World::deployed();
+    let agent = world.spawn(1, &[Habit::HeldExit]);
+    world.write(CONFIG, "[restart]\ngrace = 60\n");
+    let _watcher = attach(&world, "--auto --settle 0.2");
+    world.rotate(NEW);
+    wait_for("the watcher's roll", || world.was_signalled(&agent));
+    world.run("restart --all").exits(2);
+    world.release_exits();
+    world.wait_until_holds(&agent, NEW);
+}
