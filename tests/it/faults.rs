@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
 use crate::support::{
     Agent, Habit, NEW, REGISTRY, Running, STATE, Signal, World, loop_program, process, wait_for,
 };
@@ -99,4 +101,45 @@ fn a_damaged_record_is_named_and_hides_no_other() {
     world.rotate(NEW);
     world.run("status").mentions("torn").mentions("future").mentions("github-acme-shop-9");
     world.restart("--all", 0).gives(&registered, "restarted").gives(&started, "restarted");
+}
+
+#[test]
+fn a_server_out_of_descriptors_survives_this_roll_and_the_next() {
+    let world = World::deployed();
+    let server = world.server_pid().unwrap();
+    let (fleet, roll) = held_roll(&world);
+    let target = Pid::from_raw(server.try_into().unwrap());
+    let usual = getrlimit(Resource::Nofile);
+    // Below this, poll(2) itself would fail. The descriptors under it are all the server's own.
+    let exhausted = Rlimit { current: Some(7), ..usual };
+    prlimit(target, Resource::Nofile, exhausted).unwrap();
+    world.release_exits();
+    let outcomes = roll.finish().exits(1).outcomes();
+    assert!(outcomes.contains(&"failed".to_owned()), "{outcomes:?}");
+    prlimit(target, Resource::Nofile, usual).unwrap();
+    world.run("restart --all");
+    assert!(process::alive(server), "the pane whose fork failed was respawned again");
+    for agent in &fleet {
+        world.assert_holds(agent, NEW);
+    }
+}
+
+#[test]
+fn a_roll_goes_on_when_loop_is_upgraded_under_it() {
+    let world = World::deployed();
+    let install = || {
+        let mut copy = world.command("sh");
+        copy.args(["-c", r#"cp "$0" bin/draft && mv bin/draft bin/loop"#]).arg(loop_program());
+        world.run_command(&mut copy).exits(0);
+    };
+    let agent = world.spawn(1, &[Habit::HeldExit]);
+    install();
+    world.rotate(NEW);
+    let roll =
+        world.background_command(world.command("loop").args(["restart", "--all", "--grace", "60"]));
+    wait_for("the agent to be stopping", || world.was_signalled(&agent));
+    install();
+    world.release_exits();
+    roll.finish().exits(0);
+    world.assert_holds(&agent, NEW);
 }

@@ -155,3 +155,15 @@ fn without_tmux_the_error_says_to_install_it() {
     let run = world.run("start api -- sleep 600").mentions("tmux");
     assert!(run.code != 0 && run.stderr.to_lowercase().contains("install"), "{}", run.stderr);
 }
+
+#[test]
+fn a_source_commands_prompt_reaches_the_terminal() {
+    let world = World::new();
+    let pane = on_a_terminal(
+        &world,
+        "a",
+        "",
+        "env --env-command 'echo Unlock the vault >&2; echo A=1' >/dev/null",
+    );
+    assert!(final_screen(&world, &pane).contains("Unlock the vault"));
+}

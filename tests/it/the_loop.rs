@@ -245,3 +245,17 @@ fn a_codex_session_is_found_by_the_marker_in_its_first_message() {
         assert!(live.pane == agent.pane && live.start.prompt.is_some(), "{live:?}");
     }
 }
+
+#[test]
+fn a_session_that_20_wrapped_in_env_rolls_and_the_rule_is_named() {
+    let world = World::deployed();
+    world.deploy("  sessionPassthrough: [TOKEN]");
+    let agent = world.register(1, json!({}));
+    let command = ["env", "-u", "GH_TOKEN", "claude", "--session-id", &agent.id, "--model", "opus"];
+    world.open(&tmux_target(&agent.name), &world.work(), &command);
+    world.live(&agent);
+    world.rotate(NEW);
+    let said = world.ok("restart --all").text().to_lowercase();
+    assert!(said.contains("passthrough"), "{said}");
+    world.assert_holds(&agent, NEW);
+}

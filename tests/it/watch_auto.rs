@@ -4,8 +4,8 @@ use std::fs;
 use std::time::Duration;
 
 use crate::support::{
-    Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, NEWER, OLD, World, lag, wait_for, wait_for_eq,
-    wait_up_to,
+    Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, NEWER, OLD, World, lag, process, wait_for,
+    wait_for_eq, wait_up_to,
 };
 use crate::watch::{attach, status_line};
 
@@ -117,4 +117,19 @@ fn the_watcher_and_a_shell_never_roll_at_once() {
     world.run("restart --all").exits(2);
     world.release_exits();
     world.wait_until_holds(&agent, NEW);
+}
+
+#[test]
+fn a_program_with_no_busy_signal_is_rolled_once_its_window_is_quiet() {
+    let world = World::new();
+    world.ok(
+        "start job -- sh -c 'while [ ! -e quiet ]; do echo working; sleep 0.2; done; sleep 600'",
+    );
+    let first = world.pane_pid("=loop-job:");
+    let _watcher = attach(&world, "--auto --settle 0.1");
+    world.rotate(NEW);
+    assert_never("it was rolled while it printed", || !process::alive(first));
+    world.write("quiet", "");
+    let token = || process::environ(world.pane_pid("=loop-job:")).remove("TOKEN");
+    wait_for("the roll", || token().as_deref() == Some(NEW));
 }
