@@ -1,3 +1,5 @@
 //! The `loop` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    loop_tmux::cli::main()
+}

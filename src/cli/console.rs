@@ -1,0 +1,193 @@
+//! Everything that is printed goes through here, as text or as one JSON document.
+
+use std::{
+    cell::{Cell, RefCell},
+    io::{self, IsTerminal, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::args::Format;
+use crate::{
+    failure::{Failure, Kind},
+    fleet::{
+        Observer,
+        report::{Phase, Row},
+    },
+};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+pub struct Console {
+    format: Format,
+    /// What text mode would have said, kept for the JSON document.
+    messages: RefCell<Vec<Value>>,
+    failed: Cell<Option<io::ErrorKind>>,
+    /// The terminal's width, if stdout is one.
+    pub columns: Option<usize>,
+}
+
+/// Control characters, and those that reorder a line.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text that came from outside, such as a folder's name, made safe for a terminal.
+pub fn clean(text: &str) -> String {
+    text.replace(is_unsafe, "?")
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", clean(text))
+}
+
+impl Console {
+    pub fn new(format: Format) -> Self {
+        let size = io::stdout()
+            .is_terminal()
+            .then(|| rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col));
+        let columns = size.map(|columns| if columns < 40 { 80 } else { columns.into() });
+        Self { format, messages: RefCell::default(), failed: Cell::new(None), columns }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    /// Prints lines that are already [`clean`], whatever the format.
+    pub fn print(&self, lines: &str) {
+        // Colour is dropped in a pipe, and under `NO_COLOR`.
+        let mut stdout =
+            anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stdout()));
+        let _ = writeln!(stdout, "{lines}");
+        self.write(&stdout.into_inner());
+    }
+
+    /// A reader that has gone is no error, and never a panic.
+    pub fn write(&self, bytes: &[u8]) {
+        if let Err(error) = io::stdout().write_all(bytes)
+            && self.failed.replace(Some(error.kind())).is_none()
+            && error.kind() == io::ErrorKind::StorageFull
+        {
+            self.complain("error", "cannot write the output: the disk is full");
+        }
+    }
+
+    /// Whether nobody reads stdout any more.
+    pub fn is_closed(&self) -> bool {
+        let stdout = io::stdout();
+        let mut state = [PollFd::new(&stdout, PollFlags::empty())];
+        self.failed.get().is_some()
+            || poll(&mut state, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+
+    /// A sentence of the result.
+    pub fn say(&self, text: &str) {
+        self.say_in(PLAIN, text);
+    }
+
+    pub fn say_in(&self, style: Style, text: &str) {
+        if self.is_json() {
+            self.messages.borrow_mut().push(json!({"stream": "out", "text": text}));
+        } else {
+            self.print(
+                &self
+                    .wrap(text, "")
+                    .iter()
+                    .map(|line| paint(style, line))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            );
+        }
+    }
+
+    /// Breaks text between words on a terminal. A pipe gets whole lines, for `grep`.
+    pub fn wrap(&self, text: &str, indent: &str) -> Vec<String> {
+        let options = textwrap::Options::new(self.columns.unwrap_or(usize::MAX))
+            .initial_indent(indent)
+            .subsequent_indent(indent);
+        let options =
+            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::wrap(&clean(text), options).into_iter().map(String::from).collect()
+    }
+
+    pub fn warning(&self, text: String) {
+        if self.is_json() {
+            self.messages.borrow_mut().push(json!({"stream": "err", "text": text}));
+        } else {
+            self.complain("warning", &text);
+        }
+    }
+
+    /// Writes to stderr, whatever the format.
+    pub fn complain(&self, label: &str, text: &str) {
+        let style = if label == "error" { BAD } else { NOTICE };
+        let _ = writeln!(
+            anstream::stderr(),
+            "{} {}",
+            paint(style.bold(), &format!("{label}:")),
+            clean(text)
+        );
+    }
+
+    /// An error, on stderr and in the JSON document.
+    pub fn error(&self, failure: &Failure) {
+        self.messages.borrow_mut().push(json!({"stream": "err", "text": failure.to_string()}));
+        self.complain("error", &failure.to_string());
+    }
+
+    /// One line of JSON.
+    pub fn json(&self, value: &impl Serialize) {
+        let mut line = String::new();
+        for c in serde_json::to_string(value).unwrap_or_default().chars() {
+            if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
+        }
+        self.write((line + "\n").as_bytes());
+    }
+
+    /// Ends a command: in JSON mode prints `document`, with the exit code and all that was said.
+    pub fn finish(&self, document: impl FnOnce() -> Value, code: u8) -> u8 {
+        if self.is_json() {
+            let mut document = document();
+            document["exitCode"] = code.into();
+            document["messages"] = self.messages.take().into();
+            self.json(&document);
+        }
+        code
+    }
+
+    /// Reports the error that ended a command, and picks the exit code.
+    pub fn fail(&self, failure: &Failure, is_status: bool) -> u8 {
+        self.error(failure);
+        let code = super::signals::exit_code().unwrap_or(if failure.kind == Kind::Refusal {
+            2
+        } else {
+            1
+        });
+        self.finish(|| if is_status { json!({"ok": false}) } else { json!({"sessions": []}) }, code)
+    }
+}
+
+/// For commands that have only warnings to pass on.
+impl Observer for Console {
+    fn warn(&self, warning: String) {
+        self.warning(warning);
+    }
+
+    fn phase(&self, _: &str, _: Phase) {}
+
+    fn row(&self, _: &Row) {}
+}
+
+/// `1 session`, `2 sessions`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,240 @@
+//! From flags, the environment and config files to a [`Fleet`], in one place.
+
+use std::{
+    ffi::OsStr,
+    fs::OpenOptions,
+    io::BufReader,
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{MetadataExt, OpenOptionsExt},
+    },
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use super::args::Global;
+use crate::{
+    control::{Recorder, Server, Transcript},
+    env::Source,
+    failure::{Failure, Result},
+    fleet::{Caller, Fleet, plan::Options},
+    harness::Harnesses,
+    store::{State, config::Config, events::Events, resolve, the_loop::Deployment},
+};
+
+/// All that a tmux client needs in order to run. It sends its whole environment to the server.
+const FOR_TMUX: [&str; 6] =
+    ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "LOCALE_ARCHIVE", "LD_LIBRARY_PATH"];
+
+/// The config files in force.
+pub struct Configs {
+    pub own: Option<PathBuf>,
+    pub the_loop: Option<PathBuf>,
+}
+
+pub fn caller() -> Result<Caller> {
+    let home = std::env::home_dir().filter(|home| home.is_absolute());
+    let unknown =
+        |error| Failure::refusal(format!("cannot find loop's own program: {error}"), "mount /proc");
+    Ok(Caller {
+        env: std::env::vars_os().collect(),
+        // A shell may sit in a folder that has been removed.
+        cwd: std::env::current_dir().unwrap_or_else(|_| "/".into()),
+        home: home.ok_or_else(|| Failure::refusal("HOME is not a full path", "set it"))?,
+        program: std::env::current_exe().map_err(unknown)?,
+    })
+}
+
+fn variable<'a>(caller: &'a Caller, name: &str) -> Option<&'a Path> {
+    caller
+        .env
+        .get(name)
+        .map(|value| Path::new(value.expose()))
+        .filter(|value| !value.as_os_str().is_empty())
+}
+
+fn xdg(caller: &Caller, name: &str, default: &str) -> PathBuf {
+    variable(caller, name)
+        .filter(|folder| folder.is_absolute())
+        .map_or_else(|| caller.home.join(default), Path::to_owned)
+        .join("loop")
+}
+
+fn absolute(caller: &Caller, path: &Path) -> PathBuf {
+    resolve(path, &caller.cwd, &caller.home)
+}
+
+/// The socket that `tmux` itself would pick.
+pub fn socket(global: &Global, caller: &Caller) -> Result<PathBuf> {
+    let current = variable(caller, "TMUX")
+        .and_then(|tmux| tmux.as_os_str().as_bytes().split(|&byte| byte == b',').next());
+    let current = current
+        .filter(|path| !path.is_empty() && global.socket_name.is_none())
+        .map(|path| Path::new(OsStr::from_bytes(path)));
+    if let Some(path) = global.socket.as_deref().or(current).map(|path| absolute(caller, path)) {
+        // State is kept by socket, so one socket must have one name.
+        let real = path
+            .parent()
+            .and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
+        return Ok(path.canonicalize().ok().or(real).unwrap_or(path));
+    }
+    let uid = rustix::process::getuid().as_raw();
+    let base = variable(caller, "TMUX_TMPDIR")
+        .into_iter()
+        .chain([Path::new("/tmp")])
+        .find_map(|folder| folder.canonicalize().ok());
+    let folder = base.unwrap_or_else(|| "/tmp".into()).join(format!("tmux-{uid}"));
+    if folder
+        .symlink_metadata()
+        .is_ok_and(|folder| folder.uid() != uid || folder.mode() & 0o007 != 0)
+    {
+        return Err(Failure::refusal(
+            format!("other users can use {}", folder.display()),
+            "make it yours alone, as tmux requires",
+        ));
+    }
+    Ok(folder.join(global.socket_name.as_deref().unwrap_or("default".as_ref())))
+}
+
+fn configs(global: &Global, caller: &Caller) -> Configs {
+    let is_own = |path: &&Path| path.extension() == Some("toml".as_ref());
+    let given = global.config.as_deref();
+    let named = |given: Option<&Path>, name| {
+        given.or(variable(caller, name)).map(|path| absolute(caller, path))
+    };
+    // Ours can name commands, so it is never picked up from the working folder.
+    let own = || {
+        Some(xdg(caller, "XDG_CONFIG_HOME", ".config").join("config.toml"))
+            .filter(|path| path.exists())
+    };
+    let the_loops = || {
+        [&caller.cwd, &caller.home]
+            .map(|folder| folder.join(".the-loop/cli-config.yaml"))
+            .into_iter()
+            .find(|path| path.exists())
+    };
+    Configs {
+        own: named(given.filter(is_own), "LOOP_CONFIG").or_else(own),
+        the_loop: named(given.filter(|path| !is_own(path)), "THE_LOOP_CLI_CONFIG")
+            .or_else(the_loops),
+    }
+}
+
+pub fn fleet(global: &Global) -> Result<Fleet> {
+    let caller = caller()?;
+    let socket = socket(global, &caller)?;
+    let state = State::new(&xdg(&caller, "XDG_STATE_HOME", ".local/state"), &socket);
+    let configs = configs(global, &caller);
+    assemble(global, caller, socket, state, configs)
+}
+
+pub fn assemble(
+    global: &Global,
+    caller: Caller,
+    socket: PathBuf,
+    state: State,
+    configs: Configs,
+) -> Result<Fleet> {
+    let config =
+        configs.own.map(|path| Config::load(&path, &caller.home)).transpose()?.unwrap_or_default();
+    let mut deployment = configs
+        .the_loop
+        .map(|path| Deployment::load(&path, &caller.cwd, &caller.home))
+        .transpose()?;
+    if let Some(folder) = &global.registry_dir {
+        let missing = || {
+            Failure::refusal(
+                "--registry-dir needs a the-loop deployment, and none was found",
+                "name its cli-config.yaml with --config",
+            )
+        };
+        deployment.as_mut().ok_or_else(missing)?.registry = absolute(&caller, folder);
+    }
+    let given_source = match (&global.env_file[..], &global.env_command) {
+        ([], None) => None,
+        ([], Some(script)) => {
+            Some(Source::Command { script: script.clone(), cwd: caller.cwd.clone() })
+        }
+        (files, None) => {
+            Some(Source::Files(files.iter().map(|file| absolute(&caller, file)).collect()))
+        }
+        (_, Some(_)) => {
+            return Err(Failure::refusal(
+                "--env-file and --env-command are both given",
+                "choose one",
+            ));
+        }
+    };
+    let for_tmux = FOR_TMUX
+        .iter()
+        .filter_map(|&name| Some((name.into(), caller.env.get(name)?.expose().to_owned())));
+    let event_log = deployment
+        .as_ref()
+        .map_or_else(|| Some(state.events()), |deployment| deployment.event_log.clone());
+    Ok(Fleet {
+        server: Server::new(socket).client_environment(for_tmux.collect()),
+        harnesses: Harnesses::new(&config.harnesses),
+        events: Events::new(event_log, config.on_event.clone()),
+        deployment: deployment.map(Rc::new),
+        recorder: global.record.as_deref().map(recorder).transpose()?,
+        state,
+        config,
+        given_source,
+        caller,
+    })
+}
+
+fn recorder(path: &Path) -> Result<Recorder> {
+    let is_other = |file| matches!(Transcript::new(BufReader::new(file)).next(), Some(Err(damage)) if damage.line == 1);
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        && std::fs::File::open(path).is_ok_and(is_other)
+    {
+        return Err(Failure::refusal(
+            format!("{} exists, and is no recording", path.display()),
+            "give --record another name",
+        ));
+    }
+    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
+    file.map(Recorder::new).map_err(|error| Failure::unwritable(path, error))
+}
+
+/// How a roll goes when no flag says otherwise: our config, then the-loop's, then the defaults.
+pub fn roll_defaults(fleet: &Fleet) -> Options {
+    let (config, deployment, default) =
+        (&fleet.config.restart, fleet.deployment.as_deref(), Options::default());
+    Options {
+        verify: config.verify.clone(),
+        wait: config.wait.map_or(default.wait, |seconds| seconds.0),
+        probe: config
+            .probe
+            .or_else(|| deployment?.probe)
+            .map_or(default.probe, |seconds| seconds.0),
+        grace: config
+            .grace
+            .or_else(|| deployment?.grace)
+            .map_or(default.grace, |seconds| seconds.0),
+        parallel: config.parallel.map_or(default.parallel, usize::from),
+        canary: config.canary.unwrap_or(default.canary),
+        rollback: config.rollback.unwrap_or(default.rollback),
+        delivery: config.delivery.unwrap_or(default.delivery),
+        allow_fresh: config.allow_fresh,
+        kill_leftovers: config.kill_leftovers,
+        refresh_daemons: config.refresh_daemons,
+        ..default
+    }
+}
+
+/// Says which of the-loop's rules applies, where there is a deployment with an env file.
+pub fn announce_rule(fleet: &Fleet, console: &super::Console) {
+    let Some(deployment) = fleet
+        .deployment
+        .as_ref()
+        .filter(|deployment| deployment.source.is_some() || deployment.passthrough.is_some())
+    else {
+        return;
+    };
+    console.say(&deployment.describe_rule());
+    for name in deployment.passthrough.iter().flat_map(|rule| &rule.refused) {
+        console.warning(format!("{name} is a credential of the-loop's own, and is not passed through; remove it from env.sessionPassthrough"));
+    }
+}

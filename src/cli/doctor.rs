@@ -1,0 +1,38 @@
+use serde_json::json;
+
+use super::console::{BAD, Console, DIM, GOOD, count, paint};
+use crate::{
+    failure::Result,
+    fleet::{Fleet, doctor::Level},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Make a source private, and remove retired values from tmux's environments
+    #[arg(long)]
+    fix: bool,
+}
+
+pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
+    let findings = fleet.doctor(args.fix).await;
+    for finding in findings.iter().filter(|_| !console.is_json()) {
+        let (style, label, lead) = match finding.level {
+            Level::Note => (DIM, "note", "Cure"),
+            Level::Problem => (BAD, "problem", "Cure"),
+            Level::Fixed => (GOOD, "fixed", "Done"),
+        };
+        let indent = " ".repeat(9);
+        let lines = [
+            console.wrap(&finding.finding, &indent),
+            console.wrap(&format!("{lead}: {}", finding.cure), &indent),
+        ]
+        .concat();
+        console.print(&(paint(style, &format!("{label:9}")) + lines.join("\n").trim_start()));
+    }
+    let problems = findings.iter().filter(|finding| finding.level == Level::Problem).count();
+    console.say(&format!(
+        "{} found.",
+        if problems == 0 { "No problem".into() } else { count(problems, "problem") }
+    ));
+    Ok(console.finish(|| json!({"ok": problems == 0, "findings": findings}), (problems > 0).into()))
+}

@@ -1,0 +1,62 @@
+//! `env` and `exec`: the source by itself, with no session.
+
+use std::{ffi::OsString, io::ErrorKind};
+
+use serde_json::json;
+
+use super::{
+    console::{Console, clean, count},
+    context,
+};
+use crate::{
+    failure::{Failure, Result},
+    fleet::{Fleet, launcher::Order, wanted},
+};
+
+#[derive(clap::Args)]
+pub struct ExecArgs {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub async fn show(fleet: &Fleet, console: &Console) -> Result<u8> {
+    let source = fleet.sole_source()?;
+    let declared = wanted::read(&source).await?;
+    let fingerprints = declared.values.fingerprints();
+    if console.is_json() {
+        let warnings: Vec<_> = declared.warnings.iter().map(|warning| {
+            json!({"line": warning.line, "reason": warning.reason.to_string(), "file": warning.file.as_ref().map(|file| file.to_string_lossy())})
+        }).collect();
+        console.json(&json!({"source": source.to_string(), "fingerprints": fingerprints, "warnings": warnings}));
+        return Ok(0);
+    }
+    console.say(&format!("{source} declares {}.", count(fingerprints.len(), "name")));
+    for (name, fingerprint) in &fingerprints {
+        console.print(&format!("{fingerprint}  {}", clean(name)));
+    }
+    if fleet
+        .deployment
+        .as_ref()
+        .is_some_and(|deployment| deployment.source.as_ref() == Some(&source))
+    {
+        context::announce_rule(fleet, console);
+    }
+    declared.warnings.iter().for_each(|warning| console.warning(wanted::locate(warning, &source)));
+    Ok(0)
+}
+
+pub async fn exec(args: ExecArgs, fleet: &Fleet, console: &Console) -> Result<u8> {
+    let order = Order {
+        cwd: ".".into(),
+        env: fleet.environment_for_exec(console).await?,
+        argv: args.command,
+    };
+    let error = order.exec();
+    console.error(&Failure::fault(
+        format!("cannot run {}: {error}", order.argv[0].display()),
+        "check its name, and PATH",
+    ));
+    // As a shell would.
+    Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}

@@ -1,0 +1,45 @@
+//! The hidden `launch` subcommand, which panes run. See [`crate::fleet::launcher`].
+
+use std::{ffi::OsStr, path::Path, process::ExitCode};
+
+use super::{
+    args::{Format, Global},
+    block_on,
+    console::Console,
+    context::{self, Configs},
+};
+use crate::{
+    failure::{Failure, Result},
+    fleet::launcher::{Order, ask_and_exec},
+    store::State,
+};
+
+/// Returns only if no program could be run.
+pub fn run(channel: &OsStr, ticket: &OsStr, record: &Path) -> ExitCode {
+    let unanswered = || block_on(from_record(record)).map(|order| order.exec());
+    let failure = match ask_and_exec(channel, ticket, &std::env::vars_os().collect())
+        .map_or_else(unanswered, Ok)
+    {
+        Ok(error) => Failure::fault(
+            format!("loop cannot run this session's program: {error}"),
+            "check its folder and PATH",
+        ),
+        Err(failure) => failure,
+    };
+    Console::new(Format::Text).fail(&failure, false).into()
+}
+
+/// The roll was killed, or the operator respawned the pane by hand.
+async fn from_record(path: &Path) -> Result<Order> {
+    let unreadable = |cause| {
+        Failure::refusal(format!("the record {} {cause}", path.display()), "nothing was started")
+    };
+    let record = State::read(path).map_err(unreadable)?;
+    let (global, caller) = (Global::default(), context::caller()?);
+    let socket = context::socket(&global, &caller)?;
+    let configs =
+        Configs { own: record.config.filter(|path| path.exists()), the_loop: record.deployment };
+    context::assemble(&global, caller, socket, State::around(path), configs)?
+        .order_from_record(&record.name)
+        .await
+}

@@ -1,0 +1,110 @@
+//! The command line. This is the only part that prints, or reads `loop`'s own environment.
+
+mod adopt;
+mod args;
+mod completions;
+mod console;
+mod context;
+mod doctor;
+mod env;
+mod events;
+mod launch;
+mod replay;
+mod report;
+mod restart;
+mod send;
+mod signals;
+mod start;
+mod status;
+mod table;
+mod watch;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::{
+    args::{Cli, Command, Global, Sessions},
+    console::Console,
+};
+use crate::{
+    failure::{Failure, Result},
+    fleet::launcher,
+};
+
+/// Runs `loop` with this process's arguments.
+pub fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().collect();
+    // Every pane of a roll runs this, so it skips the parser and the runtime.
+    if let [_, subcommand, channel, ticket, record] = &args[..]
+        && subcommand == launcher::SUBCOMMAND
+    {
+        return launch::run(channel, ticket, record.as_ref());
+    }
+    let Cli { global, command } = Cli::parse_from(args);
+    start_tracing(global.verbose);
+    let console = Console::new(global.format);
+    let is_status = matches!(command, Command::Status(_));
+    let code = block_on(run(command, &global, &console))
+        .unwrap_or_else(|failure| console.fail(&failure, is_status));
+    code.into()
+}
+
+async fn run(command: Command, global: &Global, console: &Console) -> Result<u8> {
+    match &command {
+        Command::Replay(args) => return replay::run(args, console),
+        Command::Completions(args) => return completions::run(args, console),
+        Command::Man => return completions::man(console),
+        Command::Watch(args) if args.detach => return watch::detach(console),
+        _ => {}
+    }
+    let fleet = context::fleet(global)?;
+    let result = match command {
+        Command::Restart(args) | Command::Sessions(Sessions::Restart(args)) => {
+            restart::run(args, &fleet, global, console).await
+        }
+        Command::Status(args) => status::run(&args, &fleet, global, console).await,
+        Command::Start(args) => start::start(args, &fleet, global, console).await,
+        Command::Stop(args) => start::stop(&args, &fleet, console).await,
+        Command::Adopt(args) => adopt::run(args, &fleet, global, console).await,
+        Command::Send(args) => send::run(&args, &fleet, console).await,
+        Command::Watch(args) => watch::run(&args, &fleet, console).await,
+        Command::Env => env::show(&fleet, console).await,
+        Command::Exec(args) => env::exec(args, &fleet, console).await,
+        Command::Events(args) => events::run(&args, &fleet, console).await,
+        Command::Doctor(args) => doctor::run(&args, &fleet, console).await,
+        Command::Names => completions::names(&fleet, console),
+        Command::Replay(_) | Command::Completions(_) | Command::Man => Ok(0),
+    };
+    let unrecorded = fleet.recorder.as_ref().and_then(|recorder| recorder.finish().err());
+    let warnings = unrecorded
+        .map(|error| format!("the recording is incomplete: {error}; check the disk"))
+        .into_iter()
+        .chain(fleet.events.take_failure());
+    warnings.for_each(|warning| console.complain("warning", &warning));
+    result
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime
+        .map_err(|error| {
+            Failure::refusal(format!("cannot start: {error}"), "check the limit on open files")
+        })?
+        .block_on(work)
+}
+
+fn start_tracing(verbosity: u8) {
+    let level = match verbosity {
+        0 => return,
+        1 => tracing::Level::INFO,
+        2 => tracing::Level::DEBUG,
+        _ => tracing::Level::TRACE,
+    };
+    // Its own complaint about a closed stderr would be a panic, in the middle of a roll.
+    let _ = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .try_init();
+}

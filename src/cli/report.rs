@@ -1,0 +1,224 @@
+//! Showing a roll: live on a terminal, as plain lines in a pipe, and its closing summary.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::json;
+use tokio::signal::unix::SignalKind;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    console::{BAD, BOLD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
+    signals,
+};
+use crate::fleet::{
+    Observer,
+    plan::Skip,
+    report::{Outcome, Phase, Report, Row},
+};
+
+/// The width of the longest outcome, `would-restart`.
+const LABEL: usize = 13;
+/// More lines than this would scroll, and could not be redrawn.
+const MAX_LIVE_LINES: usize = 16;
+
+pub struct Progress<'a> {
+    console: &'a Console,
+    /// Cancelled when stdout closes. The watcher, which has no reader, gives none.
+    cancel: Option<&'a CancellationToken>,
+    /// What a new process that lives is called in text.
+    verb: &'static str,
+    live: Option<MultiProgress>,
+    lines: RefCell<HashMap<String, ProgressBar>>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(
+        console: &'a Console,
+        cancel: Option<&'a CancellationToken>,
+        verb: &'static str,
+    ) -> Self {
+        let is_live = console.columns.is_some() && !console.is_json();
+        // Unthrottled: nothing redraws between events, so a dropped frame would stay on screen.
+        let live = is_live
+            .then(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(u8::MAX)));
+        let progress = Self { console, cancel, verb, live, lines: RefCell::default() };
+        progress.notice_closed_stdout();
+        progress
+    }
+
+    fn notice_closed_stdout(&self) {
+        if let Some(cancel) = self.cancel.filter(|_| self.console.is_closed()) {
+            signals::cancel_as(
+                if self.console.columns.is_some() {
+                    SignalKind::hangup()
+                } else {
+                    SignalKind::pipe()
+                },
+                cancel,
+            );
+        }
+    }
+
+    fn above_live_lines(&self, print: impl FnOnce()) {
+        match &self.live {
+            Some(live) => live.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn label(&self, outcome: Outcome) -> &'static str {
+        if outcome == Outcome::Restarted { self.verb } else { outcome.into() }
+    }
+
+    fn lines_of(&self, row: &Row) -> String {
+        let style = match row.outcome {
+            Outcome::Restarted | Outcome::Stopped => GOOD,
+            Outcome::WouldRestart => PLAIN,
+            Outcome::Skipped | Outcome::Unverified | Outcome::Waiting => NOTICE,
+            Outcome::Stale | Outcome::Failed => BAD,
+        };
+        let pids = match (row.previous_pid, row.pid) {
+            (Some(old), Some(new)) if old != new => format!("  pid {old} -> {new}"),
+            (_, Some(pid)) => format!("  pid {pid}"),
+            (_, None) => String::new(),
+        };
+        let place = row.pane.map(|pane| format!("  {pane}")).unwrap_or_default() + &pids;
+        let head = format!(
+            "{}  {}{}",
+            paint(style, &format!("{:LABEL$}", self.label(row.outcome))),
+            clean(&row.name),
+            paint(DIM, &place)
+        );
+        match self.console.columns {
+            _ if row.detail.is_empty() => head,
+            Some(_) => [vec![head], self.console.wrap(&row.detail, &" ".repeat(LABEL + 2))]
+                .concat()
+                .join("\n"),
+            None => format!("{head}  {}", clean(&row.detail)),
+        }
+    }
+
+    /// Says how the fleet stands and what to run next, and gives the exit code. `invocation` is
+    /// `None` for a command that hands no values over.
+    pub fn conclude(&self, report: &Report, dry_run: bool, invocation: Option<&str>) -> u8 {
+        let console = self.console;
+        if let Some(failure) = &report.failure {
+            console.error(failure);
+        }
+        let mut tally = BTreeMap::<_, usize>::new();
+        report.rows.iter().for_each(|row| *tally.entry(row.outcome).or_default() += 1);
+        let tally: Vec<_> = tally
+            .into_iter()
+            .map(|(outcome, number)| format!("{number} {}", self.label(outcome)))
+            .collect();
+        let tally = if tally.is_empty() { "Nothing to do".into() } else { tally.join(", ") };
+        if let Some(invocation) = invocation {
+            let leftovers: usize = report.rows.iter().map(|row| row.leftovers.len()).sum();
+            let verb = if report.still_stale == 1 { "holds" } else { "hold" };
+            let mut summary = format!(
+                "{tally}. {} still {verb} a retired value",
+                count(report.still_stale, "session")
+            );
+            if leftovers > 0 {
+                summary += &format!(", and so may {}", count(leftovers, "leftover"));
+            }
+            if report.unchecked > 0 {
+                summary += &format!("; {} could not be checked", report.unchecked);
+            }
+            console.say_in(BOLD, &(summary + "."));
+            console.say(&format!("Next: {}", next_step(report, dry_run, invocation)));
+        }
+        let code = signals::exit_code().unwrap_or((!report.is_success()).into());
+        let document = || {
+            json!({
+                "sessions": report.rows,
+                "declared": report.fingerprints.keys().collect::<Vec<_>>(),
+                "removed": report.removed,
+                "fingerprints": report.fingerprints,
+                "dryRun": dry_run,
+            })
+        };
+        console.finish(document, code)
+    }
+}
+
+fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
+    let any = |outcome| report.rows.iter().any(|row| row.outcome == outcome);
+    let with_leftovers = report.rows.iter().find(|row| !row.leftovers.is_empty());
+    let again = format!("`{invocation} restart --stale`");
+    if dry_run && any(Outcome::WouldRestart) {
+        "the same command without --dry-run".into()
+    } else if any(Outcome::Waiting) {
+        format!("answer the prompt, then {again}")
+    } else if report.rows.iter().any(|row| row.rolled_back) {
+        format!("check the new values, then {again}")
+    } else if report.rows.iter().any(|row| row.detail.contains("pass --refresh-daemons")) {
+        format!("`{invocation} restart --stale --refresh-daemons`")
+    } else if report.rows.iter().any(|row| row.skip == Some(Skip::Busy)) {
+        format!("{again}, with --now if it cannot wait")
+    } else if report.still_stale > 0 {
+        again
+    } else if let Some(row) = with_leftovers {
+        format!(
+            "`{invocation} restart {} --kill-leftovers`",
+            shlex::try_quote(&row.name).unwrap_or_default()
+        )
+    } else {
+        format!("`{invocation} status`")
+    }
+}
+
+impl Observer for Progress<'_> {
+    fn warn(&self, warning: String) {
+        self.above_live_lines(|| self.console.warning(warning));
+    }
+
+    fn phase(&self, name: &str, phase: Phase) {
+        self.notice_closed_stdout();
+        let label = match phase {
+            Phase::Busy => "mid-turn",
+            Phase::Stopping => "stopping",
+            Phase::Starting => "starting",
+            Phase::Probing => "probing",
+            Phase::RollingBack => "rolling back",
+        };
+        let (text, mut lines) =
+            (format!("{label:LABEL$}  {}", clean(name)), self.lines.borrow_mut());
+        match &self.live {
+            Some(live) if lines.len() < MAX_LIVE_LINES || lines.contains_key(name) => {
+                let style = ProgressStyle::with_template("{wide_msg:.dim}")
+                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
+                let line = lines
+                    .entry(name.to_owned())
+                    .or_insert_with(|| live.add(ProgressBar::no_length().with_style(style)));
+                line.set_message(text);
+                line.force_draw();
+            }
+            // A wait can last minutes, so a log is told of it, once.
+            None if phase == Phase::Busy
+                && !self.console.is_json()
+                && lines.insert(name.to_owned(), ProgressBar::hidden()).is_none() =>
+            {
+                self.console.print(&text);
+            }
+            _ => {}
+        }
+    }
+
+    fn row(&self, row: &Row) {
+        if let Some((line, live)) =
+            self.lines.borrow_mut().remove(&row.name).zip(self.live.as_ref())
+        {
+            line.finish_and_clear();
+            live.remove(&line);
+        }
+        if !self.console.is_json() {
+            self.above_live_lines(|| self.console.print(&self.lines_of(row)));
+        }
+        self.notice_closed_stdout();
+    }
+}

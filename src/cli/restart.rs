@@ -1,0 +1,136 @@
+use std::num::NonZeroUsize;
+
+use super::{args::Global, console::Console, context, report::Progress, signals};
+use crate::{
+    env::{RESERVED, is_name},
+    failure::{Failure, Result},
+    fleet::{
+        Fleet,
+        plan::Options,
+        select::{Selection, Selector},
+    },
+    store::config::{Delivery, Seconds},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Sessions, by name or pane id
+    #[arg(value_name = "SESSION")]
+    names: Vec<String>,
+    /// Every running session
+    #[arg(long, conflicts_with_all = ["names", "work_item", "stale"])]
+    all: bool,
+    /// The sessions that hold old values
+    #[arg(long, conflicts_with_all = ["names", "work_item"])]
+    stale: bool,
+    /// A session of the-loop, by its ref; may be repeated
+    #[arg(long, value_name = "REF")]
+    work_item: Vec<String>,
+    /// Leave this session out; may be repeated
+    #[arg(long, value_name = "SESSION")]
+    except: Vec<String>,
+    /// Make every check, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// How long to wait for agents that are mid-turn [default: 600]
+    #[arg(long, value_name = "SECS")]
+    wait: Option<Seconds>,
+    /// Interrupt agents that are mid-turn, and tell them to carry on
+    #[arg(long)]
+    now: bool,
+    /// How long a process gets between TERM and KILL [default: 5]
+    #[arg(long, value_name = "SECS")]
+    grace: Option<Seconds>,
+    /// Leave a session down if the new values kill it
+    #[arg(long)]
+    no_rollback: bool,
+    /// Remove this variable too; may be repeated
+    #[arg(long, value_name = "NAME")]
+    unset: Vec<String>,
+    /// End detached children that hold a retired value
+    #[arg(long)]
+    kill_leftovers: bool,
+    /// Restart an agent's shared daemon if it holds old values
+    #[arg(long)]
+    refresh_daemons: bool,
+    #[command(flatten)]
+    launch: LaunchArgs,
+}
+
+/// The flags that `restart` and `start` share.
+#[derive(clap::Args)]
+pub struct LaunchArgs {
+    /// Try the values with this shell command first, and go on only if it succeeds
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// How long a new process must live [default: 2]
+    #[arg(long, value_name = "SECS")]
+    probe: Option<Seconds>,
+    /// How many sessions go at once [default: 32]
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZeroUsize>,
+    /// Do not try one session before the others
+    #[arg(long)]
+    no_canary: bool,
+    /// Begin a new conversation where the old one cannot be resumed
+    #[arg(long)]
+    allow_fresh: bool,
+    /// How values reach the process [default: launcher]
+    #[arg(long, value_name = "HOW")]
+    delivery: Option<Delivery>,
+}
+
+impl LaunchArgs {
+    pub fn options(self, fleet: &Fleet) -> Options {
+        let default = context::roll_defaults(fleet);
+        Options {
+            verify: self.verify.or(default.verify.clone()),
+            probe: self.probe.map_or(default.probe, |seconds| seconds.0),
+            parallel: self.parallel.map_or(default.parallel, usize::from),
+            canary: default.canary && !self.no_canary,
+            allow_fresh: default.allow_fresh || self.allow_fresh,
+            delivery: self.delivery.unwrap_or(default.delivery),
+            ..default
+        }
+    }
+}
+
+pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) -> Result<u8> {
+    let selector = match (args.all, args.stale) {
+        (true, _) => Selector::All,
+        (_, true) => Selector::Stale,
+        _ if args.names.is_empty() && args.work_item.is_empty() => {
+            return Err(Failure::refusal(
+                "no session is selected",
+                "pass --all or --stale, or pick sessions by NAME or with --work-item REF",
+            ));
+        }
+        _ => Selector::Named { names: args.names, work_items: args.work_item },
+    };
+    // The word is not repeated: `--unset NAME=value` is an easy slip.
+    if args.unset.iter().any(|name| !is_name(name) || RESERVED.contains(&name.as_str())) {
+        return Err(Failure::refusal(
+            "--unset takes the bare name of a variable that loop and tmux do not set",
+            "write it as --unset NAME",
+        ));
+    }
+    let base = args.launch.options(fleet);
+    let options = Options {
+        dry_run: args.dry_run,
+        wait: args.wait.map_or(base.wait, |seconds| seconds.0),
+        now: args.now,
+        grace: args.grace.map_or(base.grace, |seconds| seconds.0),
+        rollback: base.rollback && !args.no_rollback,
+        unset: args.unset,
+        kill_leftovers: base.kill_leftovers || args.kill_leftovers,
+        refresh_daemons: base.refresh_daemons || args.refresh_daemons,
+        ..base
+    };
+    let cancel = signals::cancellation()?;
+    context::announce_rule(fleet, console);
+    let progress = Progress::new(console, Some(&cancel), "restarted");
+    let report = fleet
+        .restart(&Selection { selector, except: args.except }, &options, &progress, &cancel)
+        .await?;
+    Ok(progress.conclude(&report, options.dry_run, Some(&global.invocation(true))))
+}

@@ -1,0 +1,102 @@
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{args::Format, console::Console, context, report::Progress, signals};
+use crate::{
+    failure::{Failure, Result},
+    fleet::{Fleet, plan::Options, watch::Request},
+    store::config::Seconds,
+};
+
+/// What a detached watcher prints once nothing can refuse it any more.
+const READY: &[u8] = b"ready";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Restart stale sessions when they are idle
+    #[arg(long)]
+    auto: bool,
+    /// How long a source must be still before --auto acts on it [default: 2]
+    #[arg(long, value_name = "SECS")]
+    settle: Option<Seconds>,
+    /// Run in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// End this server's watcher
+    #[arg(long, conflicts_with_all = ["auto", "settle", "detach", "no_attach"])]
+    stop: bool,
+    /// Look with plain tmux calls, and connect only to roll
+    #[arg(long)]
+    no_attach: bool,
+    /// Given by --detach to the watcher that it starts
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
+    if args.stop {
+        let stopped = fleet.stop_watcher().await?;
+        console.say(if stopped { "The watcher has ended." } else { "No watcher is running." });
+        return Ok(console.finish(|| json!({"stopped": stopped}), 0));
+    }
+    let config = &fleet.config.watch;
+    let request = Request {
+        auto: args.auto,
+        attach: !args.no_attach,
+        settle: args.settle.or(config.settle).map_or(Duration::from_secs(2), |seconds| seconds.0),
+        interval: config.interval.map_or(Duration::from_secs(300), |seconds| seconds.0),
+        // A busy agent is come back to, rather than waited for with the lock held.
+        roll: Options { wait: Duration::ZERO, ..context::roll_defaults(fleet) },
+    };
+    let cancel = signals::cancellation()?;
+    // It runs for days, so it says things as they happen, and keeps none for a JSON document.
+    let log = Console::new(Format::Text);
+    let post = fleet.take_post(&request, &log).await?;
+    if args.detached {
+        leave_terminal().map_err(|error| {
+            Failure::fault(format!("cannot detach: {error}"), "run it without --detach")
+        })?;
+    }
+    fleet.watch(post, &request, &Progress::new(&log, None, "restarted"), &cancel).await?;
+    Ok(0)
+}
+
+fn leave_terminal() -> io::Result<()> {
+    rustix::process::setsid()?;
+    io::stdout().write_all(READY)?;
+    io::stdout().flush()?;
+    let null = File::options().write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stderr(&null)?;
+    Ok(rustix::stdio::dup2_stdout(&null)?)
+}
+
+/// Runs this same command again in the background, and waits only until it can no longer refuse.
+pub fn detach(console: &Console) -> Result<u8> {
+    let start = || -> io::Result<u8> {
+        let args = std::env::args_os()
+            .skip(1)
+            .map(|word| if word == "--detach" { "--detached".into() } else { word });
+        let mut watcher = Command::new(std::env::current_exe()?)
+            .args(args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut said = Vec::new();
+        watcher.stdout.take().map(|mut stdout| stdout.read_to_end(&mut said)).transpose()?;
+        if said == READY {
+            // Nothing is said: tmux's `run-shell` would show it over a pane.
+            return Ok(console.finish(|| json!({"pid": watcher.id()}), 0));
+        }
+        console.write(&said);
+        Ok(watcher.wait()?.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
+    };
+    start().map_err(|error| {
+        Failure::fault(format!("cannot start the watcher: {error}"), "run it without --detach")
+    })
+}

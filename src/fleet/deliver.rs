@@ -1,0 +1,206 @@
+//! `send`: pastes a message into an agent and submits it, at most once for each id.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Fleet, Observer,
+    locate::Running,
+    survey::{Seen, Survey},
+    tmux::Tmux,
+};
+use crate::{
+    failure::{Failure, Result},
+    harness::{Activity, is_interactive_shell},
+    process::{Stat, Terminal},
+    store::{
+        events::Event,
+        locks::{Lock, Role},
+    },
+};
+
+pub const MAX_MESSAGE: usize = 1 << 20;
+/// What a terminal in line mode keeps of one line, less the marks of a paste.
+const MAX_BUFFERED_LINE: usize = 4095 - 12;
+
+/// Text that cannot end its own paste, or act as a key.
+pub struct Message(String);
+
+impl Message {
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        if bytes.len() > MAX_MESSAGE {
+            return Err(Failure::refusal(
+                "the message is over 1 MiB",
+                "put it in a file, and send the file's path",
+            ));
+        }
+        let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+        let mut text = text.replace("\x1b[200~", "").replace("\x1b[201~", "");
+        text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
+        text.truncate(text.trim_end().len());
+        if text.is_empty() {
+            return Err(Failure::refusal(
+                "the message is empty",
+                "give some text, or - to read it from standard input",
+            ));
+        }
+        Ok(Self(text))
+    }
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Delivery {
+    Delivered,
+    /// This id was delivered before.
+    Duplicate,
+    Abandoned {
+        detail: String,
+    },
+}
+
+impl Fleet {
+    pub async fn send(
+        &self,
+        name: &str,
+        message: &Message,
+        id: Option<&str>,
+        retries: u32,
+        observer: &dyn Observer,
+        cancel: &CancellationToken,
+    ) -> Result<Delivery> {
+        let mut survey = self.survey().await;
+        // While tmux does not answer, the records alone say who is meant.
+        let find = |survey: &Survey| {
+            survey.named(name).map(|seen| (seen.session.clone(), seen.tmux_target()))
+        };
+        let (session, target) =
+            survey.as_ref().map_or_else(|_| find(&self.survey_of(None, Vec::new())), find)?;
+        if session.harness.is_some() && message.0.trim_start().starts_with('!') {
+            return Err(Failure::refusal(
+                "agents run a message that begins with ! as a shell command",
+                "put a word before it",
+            ));
+        }
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let error = match self.attempt(survey, session.name(), message, id, observer).await {
+                Ok(Delivery::Delivered) => {
+                    self.log(Event::Delivered { id }, &session, &target);
+                    return Ok(Delivery::Delivered);
+                }
+                Ok(duplicate) => return Ok(duplicate),
+                Err(error) => error,
+            };
+            self.log(Event::DeliveryFailed { id, attempt, error: &error }, &session, &target);
+            let pause = Duration::from_millis(500 << (attempt - 1).min(6));
+            if attempt <= retries {
+                observer.warn(format!(
+                    "not delivered: {error}; trying again in {} s",
+                    pause.as_secs_f32()
+                ));
+            }
+            if attempt > retries || cancel.run_until_cancelled(sleep(pause)).await.is_none() {
+                self.log(Event::DeliveryAbandoned { id, error: &error }, &session, &target);
+                return Ok(Delivery::Abandoned { detail: error });
+            }
+            survey = self.survey().await;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        survey: Result<Survey>,
+        name: &str,
+        message: &Message,
+        id: Option<&str>,
+        observer: &dyn Observer,
+    ) -> Result<Delivery, String> {
+        let survey = survey.map_err(|failure| failure.cause)?;
+        // Held to the end, so that two messages never mix and one id is never sent twice.
+        let deadline = Instant::now() + Duration::from_secs(15);
+        let mut ledger = loop {
+            match self.state.ledger(name).map_err(|failure| failure.cause)? {
+                Some(ledger) => break ledger,
+                None if Instant::now() > deadline => {
+                    return Err("another message to it is still being sent".into());
+                }
+                None => sleep(Duration::from_millis(20)).await,
+            }
+        };
+        if id.is_some_and(|id| ledger.contains(id)) {
+            return Ok(Delivery::Duplicate);
+        }
+        let seen = survey.get(name).ok_or("it is no longer managed")?;
+        let (running, facts) =
+            seen.running().zip(survey.facts.as_ref()).ok_or("it is not running")?;
+        let check = || self.check_listening(seen, running, &survey, message);
+        check()?;
+        let paste = async |tmux: &Tmux| {
+            // Checked before each paste: if the agent has ended, a shell may be reading instead.
+            for (text, bracketed) in [(message.0.as_bytes(), true), (b"\r", false)] {
+                check()?;
+                tmux.paste(running.pane.id, text, bracketed)
+                    .await
+                    .map_err(|error| error.to_string())?;
+            }
+            // The paste into a pane that has just died is dropped without a word.
+            let is_live = tmux.live_pid(running.pane.id).await.is_ok_and(|pid| pid.is_some());
+            if is_live { Ok(()) } else { Err("it ended during the paste".to_owned()) }
+        };
+        self.connected(facts, paste).await.map_err(|failure| failure.to_string())??;
+        if let Some(Err(error)) = id.map(|id| ledger.add(id)) {
+            observer.warn(format!("the message was delivered, but its id could not be stored ({error}), so do not send it again"));
+        }
+        Ok(Delivery::Delivered)
+    }
+
+    /// Whether text pasted now would reach the session's program, as a message.
+    fn check_listening(
+        &self,
+        seen: &Seen,
+        running: &Running,
+        survey: &Survey,
+        message: &Message,
+    ) -> Result<(), String> {
+        let root = running
+            .job
+            .root
+            .process
+            .stat()
+            .filter(|_| running.main.process.is_alive())
+            .ok_or("it is not running")?;
+        let front = Stat::read(root.foreground).map(|stat| stat.process).unwrap_or(root.process);
+        let activity = seen.session.harness.as_ref().map(|harness| {
+            harness.activity(&running.agent(&survey.table, &running.pane.title), None)
+        });
+        let is_line_buffered = || {
+            Terminal::open(&running.pane.terminal)
+                .and_then(|terminal| terminal.is_line_buffered())
+                .unwrap_or(false)
+        };
+        let obstacle = if seen.session.record.intent.is_some()
+            && Lock::holder(self.server.socket(), Role::Roll).is_some()
+        {
+            "it is being restarted"
+        } else if !root.is_foreground() || root.is_suspended() {
+            "it is suspended, or another program has its keyboard"
+        } else if is_interactive_shell(&front.argv()) {
+            "it is a shell, which would run the text"
+        } else if matches!(activity, Some(Activity::NotReady | Activity::Asking)) {
+            "it is starting, or shows a dialog that the text would answer"
+        } else if running.pane.input_off {
+            "its pane takes no input"
+        } else if message.0.lines().any(|line| line.len() > MAX_BUFFERED_LINE) && is_line_buffered()
+        {
+            "it reads whole lines, and the terminal would cut one of over 4 KB"
+        } else {
+            return Ok(());
+        };
+        Err(obstacle.into())
+    }
+}

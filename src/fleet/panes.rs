@@ -1,0 +1,98 @@
+//! The one query that lists every pane.
+
+use std::{collections::HashMap, path::PathBuf, rc::Rc, sync::LazyLock};
+
+use crate::control::{Command, PRIVATE_SESSION_PREFIX, PaneId};
+
+/// The pane option that says whose pane it is.
+pub const TAG: &str = "@loop-session";
+/// The pane option that the watcher keeps for pane borders.
+pub const DRIFT: &str = "@loop-drift";
+
+/// Hooks print into the same output, and a start command can hold a newline, so rows are marked.
+static MARKER: LazyLock<String> =
+    LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
+
+/// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
+const FIELDS: [&str; 12] = [
+    "pane_id",
+    "?pane_dead,,#{pane_pid}",
+    "session_name",
+    TAG,
+    DRIFT,
+    "remain-on-exit",
+    "scroll-on-clear",
+    "pane_input_off",
+    "pane_tty",
+    "window_activity",
+    "pane_title",
+    "pane_start_command",
+];
+
+/// No `Debug`: a title or a start command may hold a value.
+#[derive(Clone)]
+pub struct Pane {
+    pub id: PaneId,
+    /// `None` once its process has ended.
+    pub pid: Option<i32>,
+    /// More than one where sessions are grouped or its window is linked.
+    pub sessions: Vec<String>,
+    pub tag: String,
+    pub drift: String,
+    pub remains_on_exit: bool,
+    pub scrolls_on_clear: bool,
+    pub input_off: bool,
+    pub terminal: PathBuf,
+    /// When its window last printed, in seconds since 1970.
+    pub activity: i64,
+    pub title: String,
+    pub start_command: String,
+}
+
+pub fn query() -> Command {
+    let fields: String = FIELDS.iter().map(|field| format!("\t#{{{field}}}")).collect();
+    Command::new("list-panes").word("-a").word("-F").arg(MARKER.clone() + &fields)
+}
+
+/// Each pane once, without those of `loop`'s private sessions.
+pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Rc<Pane>> {
+    let (mut panes, mut positions) = (Vec::<Pane>::new(), HashMap::new());
+    for pane in lines
+        .filter_map(Pane::parse)
+        .filter(|pane| !pane.session().starts_with(PRIVATE_SESSION_PREFIX))
+    {
+        let position = *positions.entry(pane.id).or_insert(panes.len());
+        match panes.get_mut(position) {
+            Some(first) => first.sessions.extend(pane.sessions),
+            None => panes.push(pane),
+        }
+    }
+    panes.into_iter().map(Rc::new).collect()
+}
+
+impl Pane {
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields =
+            line.strip_prefix(&*MARKER)?.strip_prefix('\t')?.splitn(FIELDS.len(), '\t');
+        let mut next = || fields.next();
+        Some(Self {
+            id: next()?.parse().ok()?,
+            pid: next()?.parse().ok(),
+            sessions: vec![next()?.to_owned()],
+            tag: next()?.to_owned(),
+            drift: next()?.to_owned(),
+            remains_on_exit: matches!(next()?, "on" | "1"),
+            // Before tmux 3.3 there is no such option, and it always does.
+            scrolls_on_clear: next()? != "0",
+            input_off: next()? == "1",
+            terminal: next()?.into(),
+            activity: next()?.parse().unwrap_or_default(),
+            title: next()?.to_owned(),
+            start_command: next()?.to_owned(),
+        })
+    }
+
+    pub fn session(&self) -> &str {
+        self.sessions.first().map_or("", String::as_str)
+    }
+}

@@ -1,0 +1,208 @@
+//! Whether a session can be restarted, as a pure function of what was found.
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::{
+    harness::{Doubt, Opening},
+    store::config::Delivery,
+};
+
+/// Past this, tmux's parser runs out of stack.
+const MAX_FLAGS: usize = 1000;
+
+/// How a roll is to go.
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub dry_run: bool,
+    pub verify: Option<String>,
+    pub wait: Duration,
+    pub now: bool,
+    pub probe: Duration,
+    pub grace: Duration,
+    pub parallel: usize,
+    pub canary: bool,
+    pub rollback: bool,
+    pub allow_fresh: bool,
+    pub unset: Vec<String>,
+    pub kill_leftovers: bool,
+    pub refresh_daemons: bool,
+    pub delivery: Delivery,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            dry_run: false,
+            verify: None,
+            wait: Duration::from_secs(600),
+            now: false,
+            probe: Duration::from_secs(2),
+            grace: Duration::from_secs(5),
+            parallel: 32,
+            canary: true,
+            rollback: true,
+            allow_fresh: false,
+            unset: Vec::new(),
+            kill_leftovers: false,
+            refresh_daemons: false,
+            delivery: Delivery::Launcher,
+        }
+    }
+}
+
+/// Why a session is left exactly as it was.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Skip {
+    #[error("not running")]
+    NotRunning,
+    #[error("not registered with the-loop")]
+    Unregistered,
+    #[error("its pane is ambiguous: several could be its own; close the extra one")]
+    Ambiguous,
+    #[error("its pane runs something else now; end that, or `loop stop` the session")]
+    Occupied,
+    #[error("tmux already has a session called {0}; rename or close that")]
+    NameTaken(String),
+    #[error("{0}; repair the-loop's record")]
+    Flawed(&'static str),
+    #[error("it has no source; adopt its pane again with --env-file or --env-command")]
+    NoSource,
+    #[error("no harness is called {0}; define it in the config")]
+    UnknownHarness(String),
+    #[error("loop itself runs under it; restart it from another pane with `loop restart {0}`")]
+    Own(String),
+    #[error("it is suspended or in the background; bring it back with `fg`")]
+    NotInFront,
+    #[error("its process cannot be signalled; loop needs Linux 5.3, and the same user")]
+    Unreachable,
+    #[error("its pane takes no input; run `tmux select-pane -e` on it")]
+    InputOff,
+    #[error(
+        "its input or output is piped or redirected, which a restart would lose; restart it by hand"
+    )]
+    Redirected,
+    #[error(
+        "it runs in a sandbox or as another user, and no command line shows how; start it with `loop start NAME -- COMMAND`"
+    )]
+    Confined,
+    #[error(
+        "it runs under a wrapper ({0}) whose command line does not end with the agent's; restart it by hand"
+    )]
+    Wrapped(String),
+    #[error(
+        "its command line is not known, or holds a value and was not stored; start it by hand{0}"
+    )]
+    UnknownCommand(String),
+    #[error(
+        "the text after its unknown flag {0} may be a value or the first prompt; start it once with {0}=VALUE, or with the prompt first"
+    )]
+    AmbiguousFlag(String),
+    #[error(
+        "a {0} agent runs inside it, and would lose its conversation; restart it by hand, or pass --allow-fresh"
+    )]
+    HiddenAgent(String),
+    #[error("its folder {} is gone; restore it", .0.display())]
+    FolderGone(PathBuf),
+    #[error("its program {0} is not on the new PATH; install it, or fix PATH")]
+    ProgramGone(String),
+    #[error(
+        "{0} is an unresolved secret reference, and would replace a real value; resolve it with --env-command"
+    )]
+    Unresolved(String),
+    #[error("its command line holds the retired value of {0}; start it again by hand without that")]
+    ValueInCommand(String),
+    #[error("the source declares more names than can be handed over; declare fewer")]
+    TooManyNames,
+    #[error("not resumable: {0}; pass --allow-fresh to start it on a new conversation")]
+    NotResumable(Doubt),
+    #[error("its conversation is open in process {0}; end that, or adopt its pane")]
+    InUse(i32),
+    #[error("only its daemon (pid {0}) is out of date; pass --refresh-daemons")]
+    OnlyDaemon(i32),
+    #[error("still busy; wait longer with --wait, or interrupt it with --now")]
+    Busy,
+    #[error("roll halted: {0}")]
+    Halted(String),
+}
+
+/// What stands between a live process and being stopped.
+#[derive(Debug, Clone, Default)]
+pub struct ProcessFacts {
+    pub runs_loop: bool,
+    pub in_background: bool,
+    pub unreachable: bool,
+    pub input_off: bool,
+    pub redirected: bool,
+    pub confined: bool,
+    /// The harness of an agent inside what was taken for a plain command.
+    pub hidden_agent: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Conversation {
+    /// The program has none, or finds it by itself.
+    NotNeeded,
+    Resumable(String),
+    /// `fresh_id` is what a new conversation would be called.
+    Doubtful {
+        doubt: Doubt,
+        fresh_id: Option<String>,
+    },
+}
+
+/// What [`preflight`](super::preflight) found.
+#[derive(Debug, Clone)]
+pub struct Facts {
+    pub name: String,
+    pub process: ProcessFacts,
+    /// Why no command line can be built.
+    pub command: Option<Skip>,
+    pub missing_folder: Option<PathBuf>,
+    pub missing_program: Option<String>,
+    /// A name whose real value an unresolved reference would replace.
+    pub unresolved: Option<String>,
+    /// A name whose retired value is on the command line.
+    pub retired_in_command: Option<String>,
+    pub names: usize,
+    /// The length of the list of those names, which is itself a variable.
+    pub names_length: usize,
+    pub conversation: Conversation,
+    /// Another process that is on the conversation.
+    pub held_by: Option<i32>,
+    /// An unfinished roll was beginning a new conversation.
+    pub was_fresh: bool,
+}
+
+/// How the next process begins, or why there is to be none.
+pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
+    let process = &facts.process;
+    let may_start_fresh = options.allow_fresh || facts.was_fresh;
+    let too_many = facts.names_length > crate::env::MAX_ASSIGNMENT
+        || (options.delivery == Delivery::Flags && facts.names > MAX_FLAGS);
+    // The first that applies is the one most worth telling.
+    let obstacles = [
+        process.runs_loop.then(|| Skip::Own(facts.name.clone())),
+        process.in_background.then_some(Skip::NotInFront),
+        process.unreachable.then_some(Skip::Unreachable),
+        facts.command,
+        process.confined.then_some(Skip::Confined),
+        process.redirected.then_some(Skip::Redirected),
+        process.input_off.then_some(Skip::InputOff),
+        process.hidden_agent.clone().filter(|_| !may_start_fresh).map(Skip::HiddenAgent),
+        facts.missing_folder.map(Skip::FolderGone),
+        facts.missing_program.map(Skip::ProgramGone),
+        facts.unresolved.map(Skip::Unresolved),
+        facts.retired_in_command.map(Skip::ValueInCommand),
+        too_many.then_some(Skip::TooManyNames),
+        facts.held_by.map(Skip::InUse),
+    ];
+    if let Some(skip) = obstacles.into_iter().flatten().next() {
+        return Err(skip);
+    }
+    match facts.conversation {
+        Conversation::NotNeeded => Ok(Opening::Fresh(None)),
+        Conversation::Resumable(id) => Ok(Opening::Resume(id)),
+        Conversation::Doubtful { fresh_id, .. } if may_start_fresh => Ok(Opening::Fresh(fresh_id)),
+        Conversation::Doubtful { doubt, .. } => Err(Skip::NotResumable(doubt)),
+    }
+}

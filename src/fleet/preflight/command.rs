@@ -1,0 +1,162 @@
+//! Which command runs a session again, and whether it can.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::File,
+    io::Read,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+};
+
+use rustix::fs::{Access, access};
+
+use crate::{
+    env::Environment,
+    fleet::{locate::Running, plan::Skip, session::Session},
+    harness::{CommandLine, Harness, Word, simple_words},
+    store::record::Origin,
+};
+
+/// the-loop adds this by its config, so its record does not show it.
+const UNRECORDED_FLAG: &str = "--disallowedTools=AskUserQuestion";
+
+/// Whether the recorded command is what began this process. If so it is the better witness: it
+/// still shows wrappers that have since exec'd.
+pub fn is_recorded(session: &Session, running: &Running) -> bool {
+    let record = &session.record;
+    let began_it = running.was_launched_as(session.name())
+        || (record.origin == Origin::Started && record.process == Some(running.job.root.process));
+    record.origin != Origin::Registered && record.command.is_some() && began_it
+}
+
+pub fn resolve(session: &Session, running: Option<&Running>) -> Result<CommandLine, Skip> {
+    let unknown = || {
+        Skip::UnknownCommand(
+            session
+                .record
+                .conversation
+                .as_ref()
+                .map(|id| format!(" on conversation {id}"))
+                .unwrap_or_default(),
+        )
+    };
+    let recorded = || session.record.command.clone().ok_or_else(unknown);
+    match (running, &session.harness, &session.registration) {
+        (Some(running), ..) if is_recorded(session, running) => recorded(),
+        (None, _, None) => recorded(),
+        (None, Some(harness), Some(_)) => {
+            recorded().or_else(|_| registered(session, &**harness, None))
+        }
+        (Some(_), Some(harness), Some(_)) => registered(session, &**harness, running),
+        (Some(running), Some(harness), None) => match &running.line {
+            Some(line) => observed(running, line, &**harness)
+                .and_then(|line| intact(line).ok_or_else(unknown)),
+            None => recorded(),
+        },
+        (Some(running), None, _) => {
+            intact(CommandLine::split(&running.main.process.argv(), 0)).ok_or_else(unknown)
+        }
+        (None, None, Some(_)) => Err(unknown()),
+    }
+}
+
+/// As the-loop would resume it, under whatever wrapper it has now.
+fn registered(
+    session: &Session,
+    harness: &dyn Harness,
+    running: Option<&Running>,
+) -> Result<CommandLine, Skip> {
+    let live = running.and_then(|running| Some((running, running.line.as_ref()?)));
+    let head = match live {
+        Some((running, line)) if running.is_wrapped() => observed(running, line, harness)?.head,
+        _ => harness.programs().iter().take(1).map(Word::new).collect(),
+    };
+    let live_args = live.map_or(&[][..], |(_, line)| &line.args);
+    let listed = session.registration.as_ref().and_then(|registration| registration.args.as_ref());
+    let mut args: Vec<_> =
+        listed.map_or_else(|| live_args.to_vec(), |args| args.iter().map(Word::new).collect());
+    let flag = Word::new(UNRECORDED_FLAG);
+    if live_args.contains(&flag) && !args.contains(&flag) {
+        args.push(flag);
+    }
+    Ok(CommandLine { head, args })
+}
+
+/// The agent's own command line, or its wrapper's.
+fn observed(
+    running: &Running,
+    line: &CommandLine,
+    harness: &dyn Harness,
+) -> Result<CommandLine, Skip> {
+    if !running.is_wrapped() {
+        return Ok(without_outgrown_interpreter(line.clone(), &running.cwd));
+    }
+    let wrapper = running.job.root.process.argv();
+    // tmux runs a lone command through `$SHELL -c`, and some shells stay as its parent.
+    let typed = match &wrapper[..] {
+        [_, flag, script] if flag == "-c" => {
+            simple_words(script).and_then(|words| line.within(&words, harness.programs()))
+        }
+        _ => None,
+    };
+    let typed = typed.filter(|typed| typed.head.len() == 1).map(|_| line.clone());
+    typed
+        .or_else(|| line.within(&wrapper, harness.programs()))
+        .ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))
+}
+
+/// An upgrade may have put a binary where the script was.
+fn without_outgrown_interpreter(mut line: CommandLine, cwd: &Path) -> CommandLine {
+    if let [_, .., script] = &line.head[..] {
+        let mut magic = [0; 4];
+        if File::open(cwd.join(script.as_path()))
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok()
+            && magic == *b"\x7fELF"
+        {
+            line.head = vec![script.clone()];
+        }
+    }
+    line
+}
+
+/// A program that sets its title overwrites its arguments, and pads what is left with NULs.
+fn intact(line: CommandLine) -> Option<CommandLine> {
+    let is_padded = line.args.iter().rev().take_while(|word| word.is_empty()).count() > 1;
+    (!line.head.is_empty() && !is_padded).then_some(line)
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
+
+fn is_on_path(program: &OsStr, cwd: &Path, env: &Environment) -> bool {
+    // What `execvp` searches when there is no PATH.
+    let path = env.get("PATH").map_or("/bin:/usr/bin".as_ref(), |path| path.expose());
+    std::env::split_paths(path).any(|folder| is_executable(&cwd.join(folder).join(program)))
+}
+
+/// The first program of `line` that would not be found. `held` is the agent's environment, which a
+/// wrapper may have given a `PATH` of its own.
+pub fn missing_program(
+    line: &CommandLine,
+    cwd: &Path,
+    env: &Environment,
+    held: Option<&Environment>,
+) -> Option<OsString> {
+    let is_path = |word: &Word| word.as_bytes().contains(&b'/');
+    let first = line.head.first()?;
+    let runs = if is_path(first) {
+        is_executable(&cwd.join(first.as_path()))
+    } else {
+        is_on_path(first, cwd, env)
+    };
+    let is_found = |inner: &Word| {
+        cwd.join(inner.as_path()).is_file()
+            || (!is_path(inner)
+                && [Some(env), held].into_iter().flatten().any(|env| is_on_path(inner, cwd, env)))
+    };
+    let missing =
+        if runs { line.head[1..].last().filter(|inner| !is_found(inner)) } else { Some(first) };
+    missing.map(|word| word.to_os_string())
+}

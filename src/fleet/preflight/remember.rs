@@ -1,0 +1,105 @@
+//! What goes into a session's record, so that it can come back with no process to copy from.
+
+use std::path::PathBuf;
+
+use super::command;
+use crate::{
+    env::{Environment, Secret},
+    fleet::{Fleet, locate::Running, session::Session, wanted::Wanted},
+    harness::{CommandLine, Word},
+    store::record::{Origin, Record},
+};
+
+/// The folder that the next process starts in.
+pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
+    let observed = running.filter(|running| {
+        // A plain command may have changed folder since, and its arguments mean the first.
+        let began_elsewhere = command::is_recorded(session, running)
+            && (session.harness.is_none() || running.is_wrapped());
+        session.record.origin != Origin::Registered && !began_elsewhere
+    });
+    observed
+        .and_then(|running| running.job.root.process.cwd())
+        .unwrap_or_else(|| session.record.cwd.as_path().to_owned())
+}
+
+/// The command without its first prompt, or the flags that chose a conversation.
+pub fn without_prompt(session: &Session, line: &CommandLine) -> CommandLine {
+    let Some(flags) = session.harness.as_ref().map(|harness| harness.flags()) else {
+        return line.clone();
+    };
+    let kept = flags.parse(&line.args).without(|flag| flags.is_dropped(&flag.name));
+    CommandLine { head: line.head.clone(), args: kept.flag_words().iter().map(Word::new).collect() }
+}
+
+/// The session's record, brought up to date from its process. Without `wanted` nothing says which
+/// words are values, so no new ones are stored.
+pub fn record(
+    fleet: &Fleet,
+    session: &Session,
+    running: Option<&Running>,
+    wanted: Option<&Wanted>,
+    conversation: Option<&str>,
+) -> Record {
+    let mut record = session.record.clone();
+    record.conversation = conversation.map(String::from);
+    record.config = record.config.or_else(|| fleet.config.path.clone());
+    record.deployment =
+        session.deployment.as_ref().map(|deployment| deployment.path.clone()).or(record.deployment);
+    let Some(running) = running else { return record };
+    record.cwd = Word::new(folder(session, Some(running)));
+    record.process = Some(running.job.root.process);
+    record.stopped = false;
+    if let Some(wanted) = wanted {
+        let held = running.env.as_ref();
+        // Brought back without its sandbox, it would have more rights than it had.
+        let is_whole = command::is_recorded(session, running) || !hides_confinement(running);
+        let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
+        record.command = line.and_then(|line| storable(session, &line, wanted, held));
+        if let Some(held) = held {
+            keep_variables(&mut record, session, held, wanted);
+        }
+    }
+    record
+}
+
+fn hides_confinement(running: &Running) -> bool {
+    let parent = crate::process::Process::find(running.job.root.parent);
+    parent.is_some_and(|parent| !parent.is_confined_like(running.job.root.process))
+}
+
+pub fn storable(
+    session: &Session,
+    line: &CommandLine,
+    wanted: &Wanted,
+    held: Option<&Environment>,
+) -> Option<CommandLine> {
+    Some(without_prompt(session, line))
+        .filter(|line| line.words().all(|word| wanted.may_store(word, held)))
+}
+
+/// Stores the few variables that say where the program and its conversations are.
+pub fn keep_variables(record: &mut Record, session: &Session, env: &Environment, wanted: &Wanted) {
+    let folders = session.harness.iter().flat_map(|harness| harness.folder_variables());
+    let keep = |name: String| {
+        let value = env.get(&name)?.expose();
+        let is_declared = wanted.values.get(&name).is_some() || wanted.absent.contains(&name);
+        (!is_declared && wanted.may_store(value, Some(env))).then(|| (name, Word::new(value)))
+    };
+    record.variables = ["PATH".to_owned(), "HOME".to_owned()]
+        .into_iter()
+        .chain(folders)
+        .filter_map(keep)
+        .collect();
+}
+
+/// The variables that a process gets over tmux's, where there is no old one to copy from.
+pub fn recorded_environment(fleet: &Fleet, record: &Record) -> Environment {
+    let mut env: Environment = record.variables.iter().collect();
+    for name in ["PATH", "HOME"] {
+        if let Some(value) = fleet.caller.env.get(name).filter(|_| env.get(name).is_none()) {
+            env.set(name, Secret::clone(value));
+        }
+    }
+    env
+}

@@ -1,0 +1,140 @@
+//! Watching a new process, and reading back what it holds.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Roll, Task, seat::Miss};
+use crate::{
+    env::Environment,
+    fleet::locate::agents,
+    harness::{Activity, Agent, Daemon, Known, Word},
+    process::{Process, Stat},
+};
+
+/// How long after its start an agent may take to announce that it is ready.
+const READY_PATIENCE: Duration = Duration::from_secs(10);
+/// How long an environment may read as empty, as it does between two execs.
+const EXEC_PATIENCE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(25);
+
+/// A process that lived through the probe window.
+pub struct Alive {
+    pub root: Stat,
+    /// The agent, or else the root.
+    pub main: Process,
+    /// `None` where it cannot be read, or the agent was not seen under its wrapper.
+    pub env: Option<Environment>,
+    pub is_waiting: bool,
+    pub daemon: Option<Daemon>,
+    pub conversation: Option<String>,
+}
+
+impl Roll<'_> {
+    pub(super) async fn probe(&self, task: &Task<'_>, root: Stat) -> Result<Alive, Miss> {
+        let began = Instant::now();
+        let window = self.setting.options.probe;
+        let watched = async {
+            if !window.is_zero() {
+                sleep(window).await;
+            }
+            self.inspect(task, &root, began).await
+        };
+        let alive = tokio::select! {
+            biased;
+            alive = watched => alive,
+            () = root.process.exited() => None,
+        };
+        let why = format!("the new process died after {:.1} s", began.elapsed().as_secs_f32());
+        alive.filter(|alive| alive.main.is_alive()).ok_or(Miss::Died { why, job: Some(root) })
+    }
+
+    async fn inspect(&self, task: &Task<'_>, root: &Stat, began: Instant) -> Option<Alive> {
+        let mut alive = Alive {
+            root: root.clone(),
+            main: root.process,
+            env: None,
+            is_waiting: false,
+            daemon: None,
+            conversation: None,
+        };
+        let Some(harness) = &task.seen.session.harness else {
+            alive.env = settled_environment(root.process, task).await;
+            return Some(alive);
+        };
+        let mut processes = vec![root.process];
+        if harness.recognise(&task.step.argv).is_none() && task.step.head > 1 {
+            let found = async {
+                loop {
+                    match self.agent_under(task, root).await {
+                        Some(processes) => break processes,
+                        None => sleep(POLL).await,
+                    }
+                }
+            };
+            match timeout(READY_PATIENCE.saturating_sub(began.elapsed()), found).await {
+                Ok(found) => processes = found,
+                // A wrapper that had an agent under it before, and now has none, outlived it.
+                Err(_) if task.seen.running().is_some_and(|running| running.is_wrapped()) => {
+                    return None;
+                }
+                Err(_) => return Some(alive),
+            }
+            alive.main = *processes.first()?;
+        }
+        alive.env = settled_environment(alive.main, task).await;
+        let Some(env) = &alive.env else { return Some(alive) };
+
+        let arguments = harness
+            .flags()
+            .parse(&task.step.argv[task.step.head..].iter().map(Word::new).collect::<Vec<_>>());
+        let awaits_readiness = task.step.announces && !self.setting.options.probe.is_zero();
+        loop {
+            let agent = Agent {
+                processes: &processes,
+                arguments: &arguments,
+                cwd: &task.step.cwd,
+                env,
+                title: "",
+                table: &self.setting.survey.table,
+            };
+            let is_unready =
+                awaits_readiness && harness.activity(&agent, None) == Activity::NotReady;
+            if !is_unready || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
+                alive.is_waiting = is_unready;
+                alive.daemon = harness.daemon(&agent);
+                // Only an agent that announces itself can say where a new conversation is.
+                let is_unnamed = task.step.record.conversation.is_none() && harness.assigns_ids();
+                alive.conversation =
+                    is_unnamed.then(|| harness.conversation(&agent, Known::Nothing).ok()).flatten();
+                return Some(alive);
+            }
+            sleep(POLL).await;
+            processes = self.agent_under(task, root).await.unwrap_or(processes);
+        }
+    }
+
+    async fn agent_under(&self, task: &Task<'_>, root: &Stat) -> Option<Vec<Process>> {
+        let table = self.census.since(Instant::now() - POLL).await;
+        agents(&table, root.pid(), task.seen.session.harness.as_slice())
+            .next()
+            .map(|found| found.processes)
+    }
+}
+
+/// A script's interpreter or `env` execs again, and a read in that instant is empty or cut short.
+/// So a difference counts only once it has been read twice.
+async fn settled_environment(process: Process, task: &Task<'_>) -> Option<Environment> {
+    let (began, mut last) = (Instant::now(), None);
+    loop {
+        let held = process.environment();
+        let is_settled = held
+            .as_ref()
+            .is_some_and(|held| task.wanted.stale(held).is_empty() || last.as_ref() == Some(held));
+        if is_settled || began.elapsed() > EXEC_PATIENCE || !process.is_alive() {
+            return held;
+        }
+        sleep(if held.is_some() { POLL } else { Duration::from_millis(1) }).await;
+        last = held;
+    }
+}

@@ -1,0 +1,423 @@
+//! One session's step: mark, stop, start, probe, perhaps roll back, and settle.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{
+    Roll, Task,
+    canary::Evidence,
+    leftovers,
+    probe::Alive,
+    seat::{Miss, Seat, Values, scope_of, scope_of_job, shell_line},
+};
+use crate::{
+    control,
+    env::Environment,
+    fleet::{
+        panes::TAG,
+        plan::Skip,
+        report::{Outcome, Phase, Row},
+        tmux::{save_screen, set_pane_option},
+        wanted::handed_before,
+    },
+    process::{Process, Scope, Stat, stop},
+    store::{events::Event, record::Intent},
+};
+
+/// A death later than this is as likely to be a person quitting, and is not undone.
+const LATE_ROLLBACK: Duration = Duration::from_secs(60);
+
+pub struct Run<'r, 'a> {
+    roll: &'r Roll<'a>,
+    task: Task<'a>,
+    pub row: Row,
+    /// The process that was left running, and since when.
+    alive: Option<(Stat, Process, Instant)>,
+    /// As it was last stored.
+    intent: Intent,
+}
+
+impl<'r, 'a> Run<'r, 'a> {
+    pub fn new(roll: &'r Roll<'a>, task: Task<'a>) -> Self {
+        let row = task.row(Outcome::Failed);
+        let intent = task.seen.session.record.intent.clone().unwrap_or_default();
+        Self { roll, row: Row { previous_pid: row.pid, ..row }, task, alive: None, intent }
+    }
+
+    pub async fn carry_out(&mut self) -> Evidence {
+        let scope = self.scope();
+        if let Err(skip) = self.mark(&scope).await {
+            self.unmark().await;
+            self.row = self.task.row(Outcome::Skipped).skipped(skip);
+            return Evidence::None;
+        }
+        let evidence = match self.stop_old(&scope).await {
+            Err(survivor) => self.fail(
+                format!("process {} survived KILL, so no second copy was started", survivor.pid),
+                Evidence::Broken,
+            ),
+            Ok(()) => match self.attempt(Values::New).await {
+                Ok(alive) => self.succeed(alive).await,
+                Err(miss) => self.recover(miss).await,
+            },
+        };
+        self.settle().await;
+        evidence
+    }
+
+    fn held(&self) -> Option<&'a Environment> {
+        self.task.seen.running()?.env.as_ref()
+    }
+
+    fn phase(&self, phase: Phase) {
+        tracing::debug!(name = self.task.seen.name(), ?phase);
+        self.roll.setting.observer.phase(self.task.seen.name(), phase);
+    }
+
+    /// The old process, and whatever an unfinished roll was still stopping.
+    fn scope(&self) -> Scope {
+        let mut scope = self.task.seen.running().map(scope_of).unwrap_or_default();
+        if self.intent.shell.is_none() {
+            scope.sessions.extend(self.intent.stopping.first());
+        }
+        scope.required.extend(self.intent.stopping.iter().filter(|process| process.is_alive()));
+        scope
+    }
+
+    /// Stores the intent, and readies the pane to outlive its process. Nothing is stopped yet.
+    async fn mark(&mut self, scope: &Scope) -> Result<(), Skip> {
+        let tmux = self.roll.tmux;
+        let refused = |error| match error {
+            control::Error::Refused(why) if why.contains("pane") => Skip::NotRunning,
+            error => Skip::Halted(error.to_string()),
+        };
+        let mut commands = Vec::new();
+        if let Some(pane) =
+            self.task.seen.pane().filter(|pane| self.task.seat.pane() == Some(pane.id))
+        {
+            let respawns = self.task.seat.shell().is_none();
+            let needed = [
+                ("remain-on-exit", !pane.remains_on_exit),
+                ("scroll-on-clear", respawns && !pane.scrolls_on_clear),
+            ];
+            for (option, _) in needed.into_iter().filter(|(_, needed)| *needed) {
+                let before = tmux.pane_option(pane.id, option).await.map_err(refused)?;
+                self.intent.restore.entry(option.to_owned()).or_insert(before);
+                commands.push(set_pane_option(pane.id, option, Some("on")));
+            }
+            commands.extend(
+                (pane.tag != self.task.seen.name())
+                    .then(|| set_pane_option(pane.id, TAG, Some(self.task.seen.name()))),
+            );
+            commands.extend(respawns.then(|| save_screen(pane.id)));
+            if commands.is_empty() {
+                // The server must be seen to answer before anything is stopped.
+                tmux.live_pid(pane.id).await.map_err(refused)?;
+            }
+        }
+        let Task { step, wanted, seat, .. } = &mut self.task;
+        self.intent = Intent {
+            source: wanted.source.clone(),
+            restore: std::mem::take(&mut self.intent.restore),
+            stopping: if scope.required.is_empty() {
+                std::mem::take(&mut self.intent.stopping)
+            } else {
+                scope.required.clone()
+            },
+            shell: seat.shell(),
+            fresh: step.is_fresh,
+            mid_turn: step.mid_turn,
+            failed: false,
+        };
+        // Whoever finishes this on tmux's environment must know every name that is to go.
+        step.record.names = wanted.handed.iter().chain(&wanted.absent).cloned().collect();
+        step.record.intent = Some(self.intent.clone());
+        if let Err(failure) = self.roll.setting.fleet.state.save(&step.record) {
+            return Err(Skip::Halted(self.roll.failure.get_or_init(|| failure).cause.clone()));
+        }
+        tmux.run_all(commands).await.map_err(refused)
+    }
+
+    /// Leaves a session that was marked, and not stopped, as it was.
+    async fn unmark(&mut self) {
+        let before = &self.task.seen.session.record;
+        if self.task.step.record.intent.is_some() && before.intent.is_none() {
+            let intent = self.restore_options().await.then(|| self.intent.clone());
+            let _ = self
+                .roll
+                .setting
+                .fleet
+                .state
+                .save(&crate::store::record::Record { intent, ..before.clone() });
+        }
+    }
+
+    async fn stop_old(&mut self, scope: &Scope) -> Result<(), Process> {
+        if scope.required.is_empty() && scope.sessions.is_empty() {
+            return Ok(());
+        }
+        self.phase(Phase::Stopping);
+        self.task.seat.discard_typing();
+        let stopped = stop(scope, self.roll.setting.options.grace, &self.roll.census).await?;
+        (self.row.pid, self.row.stale) = (None, Vec::new());
+        let notes = &mut self.task.step.notes;
+        if self.task.step.mid_turn {
+            notes.insert(0, "interrupted in the middle of a turn, and told to carry on".into());
+        }
+        if stopped.killed {
+            let cost =
+                self.task.seen.session.harness.as_ref().and_then(|harness| harness.cost_of_kill());
+            notes.push(format!(
+                "it ignored TERM and was killed{}",
+                cost.map(|cost| format!(", so {cost}")).unwrap_or_default()
+            ));
+        }
+        self.task.step.record.leftovers.extend(stopped.left);
+        Ok(())
+    }
+
+    async fn attempt(&mut self, values: Values) -> Result<Alive, Miss> {
+        self.phase(if values == Values::New { Phase::Starting } else { Phase::RollingBack });
+        let launched = self.roll.launch(&mut self.task, values).await;
+        self.row.pane = self.task.seat.pane();
+        if values == Values::New {
+            self.phase(Phase::Probing);
+        }
+        let result = self.roll.probe(&self.task, launched?).await;
+        if let Ok(alive) = &result {
+            self.alive = Some((alive.root.clone(), alive.main, Instant::now()));
+            self.row.pid = Some(alive.main.pid);
+        }
+        result
+    }
+
+    async fn succeed(&mut self, alive: Alive) -> Evidence {
+        let (wanted, record) = (&self.task.wanted, &mut self.task.step.record);
+        record.names = wanted.handed.clone();
+        record.conversation = record.conversation.take().or(alive.conversation);
+        self.row.outcome = Outcome::Restarted;
+        let daemon = alive
+            .daemon
+            .and_then(|daemon| Some((daemon.process.pid, daemon.process.environment()?)));
+        if let Some(held) = alive.env.as_ref().filter(|held| !wanted.stale(held).is_empty()) {
+            (self.row.outcome, self.row.stale) = (Outcome::Stale, wanted.stale(held));
+            self.row.note(format!(
+                "the new process differs in {}; look for a wrapper or profile that sets it",
+                wanted.describe(held)
+            ));
+        } else if let Some((pid, held)) = daemon.filter(|(_, held)| !wanted.stale(held).is_empty())
+        {
+            (self.row.outcome, self.row.stale) = (Outcome::Stale, wanted.stale(&held));
+            self.row.note(format!(
+                "its daemon (pid {pid}) differs in {}; pass --refresh-daemons",
+                wanted.describe(&held)
+            ));
+        } else if alive.env.is_none() {
+            self.row.outcome = Outcome::Unverified;
+            self.row.note("its environment cannot be read");
+        } else if alive.is_waiting {
+            self.row.outcome = Outcome::Waiting;
+            self.row.note(
+                "it has not become ready, and seems to sit at a prompt; answer that in its pane",
+            );
+        }
+        std::mem::take(&mut self.task.step.notes).iter().for_each(|note| self.row.note(note));
+        self.see_to_leftovers().await;
+        if alive.is_waiting { Evidence::Waiting } else { Evidence::Lived }
+    }
+
+    async fn see_to_leftovers(&mut self) {
+        let options = self.roll.setting.options;
+        let holding = leftovers::holding_retired(
+            &self.task.step.record.leftovers,
+            &self.task.wanted,
+            self.held(),
+        );
+        if options.kill_leftovers && !holding.is_empty() {
+            let before = leftovers::name(&holding);
+            leftovers::end(&holding, options.grace, &self.roll.census).await;
+            let ended: Vec<_> = before
+                .into_iter()
+                .filter(|named| {
+                    holding.iter().any(|process| process.pid == named.pid && !process.is_alive())
+                })
+                .collect();
+            self.row.note(format!("ended its leftovers: {}", leftovers::describe(&ended)));
+        }
+        self.row.leftovers = leftovers::name(&holding);
+        if !self.row.leftovers.is_empty() {
+            self.row.note(format!(
+                "left running with a retired value: {}; end them with --kill-leftovers",
+                leftovers::describe(&self.row.leftovers)
+            ));
+        }
+    }
+
+    /// Puts a session whose new process died back on its old environment.
+    async fn recover(&mut self, miss: Miss) -> Evidence {
+        let (why, job) = match miss {
+            Miss::Blocked(why) => return self.fail(why, Evidence::Broken),
+            Miss::Died { why, job } => (why, job),
+        };
+        let is_clear = self.clear_remains(job.as_ref()).await;
+        if self.task.step.base.is_none() || !self.roll.setting.options.rollback || !is_clear {
+            // With nothing stopped for it, nothing was lost by trying.
+            return self.fail(
+                why,
+                if self.task.seen.running().is_some() {
+                    Evidence::Unexplained
+                } else {
+                    Evidence::Broken
+                },
+            );
+        }
+        if let Seat::Pane { pane, .. } = self.task.seat {
+            let _ = self.roll.tmux.run(save_screen(pane)).await;
+        }
+        match self.attempt(Values::Old).await {
+            Ok(alive) => {
+                self.task.step.record.names = handed_before(&self.task.seen.session, self.held());
+                self.row.stale =
+                    alive.env.map(|held| self.task.wanted.stale(&held)).unwrap_or_default();
+                self.row.rolled_back = true;
+                self.fail(
+                    format!("{why}; it runs again on its old environment, so check the new values"),
+                    Evidence::ValuesAtFault,
+                )
+            }
+            Err(Miss::Died { job, .. }) => {
+                self.clear_remains(job.as_ref()).await;
+                self.fail(
+                    format!("{why}, and it died on its old environment too"),
+                    Evidence::Broken,
+                )
+            }
+            Err(Miss::Blocked(blocked)) => self.fail(
+                format!("{why}, and it could not be rolled back: {blocked}"),
+                Evidence::Broken,
+            ),
+        }
+    }
+
+    /// Ends what a process that died has left in the pane, such as its wrapper.
+    async fn clear_remains(&self, job: Option<&Stat>) -> bool {
+        let Some(job) = job else { return true };
+        stop(
+            &scope_of_job(job, self.task.seat.shell().is_some()),
+            self.roll.setting.options.grace,
+            &self.roll.census,
+        )
+        .await
+        .is_ok()
+    }
+
+    fn fail(&mut self, why: String, evidence: Evidence) -> Evidence {
+        self.row.outcome = Outcome::Failed;
+        self.row.note(why);
+        if self.row.pid.is_none() && !self.task.is_first {
+            let verb = if self.is_revival() { "start" } else { "restart" };
+            let name = shlex::try_quote(self.task.seen.name()).unwrap_or_default();
+            self.row
+                .note(format!("it is not running: see its pane, then run `loop {verb} {name}`"));
+            let is_showable = self
+                .task
+                .step
+                .argv
+                .iter()
+                .all(|word| self.task.wanted.may_store(word, self.held()));
+            if let Some(line) = shell_line(&self.task.step.argv)
+                .filter(|_| is_showable && self.task.seat.shell().is_some())
+            {
+                self.row
+                    .note(format!("by hand, it resumes with `{}`", String::from_utf8_lossy(&line)));
+            }
+        }
+        evidence
+    }
+
+    /// Whether `start` began this, for a session that no roll had stopped.
+    fn is_revival(&self) -> bool {
+        self.task.seen.running().is_none()
+            && self
+                .task
+                .seen
+                .session
+                .record
+                .intent
+                .as_ref()
+                .is_none_or(|intent| intent.stopping.is_empty())
+    }
+
+    /// Gives whether any option is still to be put back.
+    async fn restore_options(&mut self) -> bool {
+        let pane = self.task.seat.pane();
+        let commands =
+            self.intent.restore.iter().filter_map(|(option, value)| {
+                Some(set_pane_option(pane?, option, value.as_deref()))
+            });
+        // A refusal means that the pane has gone, and its options with it.
+        if matches!(
+            self.roll.tmux.run_all(commands).await,
+            Ok(()) | Err(control::Error::Refused(_))
+        ) {
+            self.intent.restore.clear();
+        }
+        !self.intent.restore.is_empty()
+    }
+
+    /// Puts the pane's options back, and stores and logs how the step ended.
+    async fn settle(&mut self) {
+        let has_options_left = self.restore_options().await;
+        let is_cut_off = self.roll.tmux.client.failure().is_some();
+        let is_revival = self.is_revival();
+        let record = &mut self.task.step.record;
+        record.leftovers.retain(|process| process.is_alive());
+        record.intent = match &self.alive {
+            Some((root, ..)) => {
+                (record.process, record.server, record.stopped) =
+                    (Some(root.process), self.roll.server, false);
+                has_options_left
+                    .then(|| Intent { restore: self.intent.restore.clone(), ..Intent::default() })
+            }
+            None if is_cut_off => Some(self.intent.clone()),
+            None if is_revival => None,
+            None => Some(Intent { failed: true, source: None, ..self.intent.clone() }),
+        };
+        let fleet = self.roll.setting.fleet;
+        if let Err(failure) = fleet.state.save(record) {
+            self.row.note("its record could not be updated");
+            let _ = self.roll.failure.set(failure);
+        }
+        let event = match self.row.outcome {
+            Outcome::Failed => {
+                Event::RestartFailed { error: &self.row.detail, rolled_back: self.row.rolled_back }
+            }
+            _ if is_revival => Event::Spawned,
+            outcome => Event::Restarted { outcome: outcome.into(), stale: &self.row.stale },
+        };
+        fleet.log(event, &self.task.seen.session, &self.row.tmux_target);
+    }
+
+    pub fn has_died_since(&self) -> bool {
+        self.alive.as_ref().is_some_and(|(_, main, _)| !main.is_alive())
+    }
+
+    pub async fn after_late_death(&mut self) {
+        let Some((root, _, since)) = self.alive.take() else { return };
+        let was_rolled_back = std::mem::take(&mut self.row.rolled_back);
+        (self.row.pid, self.row.stale, self.row.detail) = (None, Vec::new(), String::new());
+        let why = "it lived through the probe window, and died before the roll ended".to_owned();
+        let may_undo = !was_rolled_back
+            && since.elapsed() < LATE_ROLLBACK
+            && !self.roll.setting.options.probe.is_zero();
+        if may_undo
+            && self.mark(&scope_of_job(&root, self.task.seat.shell().is_some())).await.is_ok()
+        {
+            self.recover(Miss::Died { why, job: Some(root) }).await;
+        } else {
+            self.fail(why, Evidence::None);
+        }
+        self.settle().await;
+    }
+}

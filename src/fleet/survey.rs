@@ -1,0 +1,207 @@
+//! Where each session is, from one look at tmux and one at `/proc`. Nothing is changed.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
+
+use tokio::time::Instant;
+
+use super::{
+    Fleet,
+    locate::{Found, Job, Running, agent_in, was_started_as},
+    panes::{self, Pane},
+    session::Session,
+};
+use crate::{
+    control::{Facts, PaneId},
+    failure::{Failure, Result},
+    process::{Process, Table},
+    store::{record::Origin, the_loop::normalise_ref},
+};
+
+pub struct Survey {
+    /// `None` where no server is running.
+    pub facts: Option<Facts>,
+    pub server: Option<Process>,
+    pub panes: Vec<Rc<Pane>>,
+    pub table: Rc<Table>,
+    pub taken: Instant,
+    pub sessions: Vec<Seen>,
+    /// One for each record that could not be read.
+    pub warnings: Vec<String>,
+}
+
+pub struct Seen {
+    pub session: Session,
+    pub place: Place,
+}
+
+pub enum Place {
+    Absent,
+    /// Several panes could be its own.
+    Ambiguous,
+    /// It has a pane, which is dead or runs something else.
+    Vacant(Rc<Pane>),
+    Running(Box<Running>),
+}
+
+impl Seen {
+    pub fn name(&self) -> &str {
+        self.session.name()
+    }
+
+    pub fn running(&self) -> Option<&Running> {
+        if let Place::Running(running) = &self.place { Some(running) } else { None }
+    }
+
+    pub fn pane(&self) -> Option<&Rc<Pane>> {
+        match &self.place {
+            Place::Vacant(pane) => Some(pane),
+            Place::Running(running) => Some(&running.pane),
+            Place::Absent | Place::Ambiguous => None,
+        }
+    }
+
+    /// The tmux session that it is in, or would be given.
+    pub fn tmux_target(&self) -> String {
+        let own = self.session.tmux_target();
+        self.pane()
+            .filter(|pane| !pane.sessions.contains(&own))
+            .map_or(own, |pane| pane.session().to_owned())
+    }
+}
+
+impl Fleet {
+    /// Surveys with a plain call, which attaches nothing.
+    pub(super) async fn survey(&self) -> Result<Survey> {
+        let look = self.server.look(Some(panes::query())).await?;
+        let panes = panes::parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
+        Ok(self.survey_of(look.map(|look| look.facts), panes))
+    }
+
+    pub(super) fn survey_of(&self, facts: Option<Facts>, panes: Vec<Rc<Pane>>) -> Survey {
+        let (sessions, warnings) = self.sessions();
+        let (taken, table) = (Instant::now(), Table::read());
+        let (mut tagged, mut untagged) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for pane in &panes {
+            if pane.tag.is_empty() {
+                pane.sessions
+                    .iter()
+                    .for_each(|name| untagged.entry(name.as_str()).or_default().push(pane));
+            } else {
+                tagged.entry(pane.tag.as_str()).or_default().push(pane);
+            }
+        }
+        let mut claimed = HashSet::new();
+        let mut see = |session: Session| {
+            let candidates = match tagged.get(session.name()) {
+                Some(panes) => panes.clone(),
+                None => untagged.remove(session.tmux_target().as_str()).unwrap_or_default(),
+            };
+            let place = place(&table, &session, &candidates);
+            let mut seen = Seen { session, place };
+            if seen.pane().is_some_and(|pane| !claimed.insert(pane.id)) {
+                seen.place = Place::Ambiguous;
+            }
+            seen
+        };
+        let sessions = sessions.into_iter().map(&mut see).collect();
+        let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
+        Survey { facts, server, panes, table: Rc::new(table), taken, sessions, warnings }
+    }
+}
+
+/// The pane tagged with its name; failing that, the one pane of its tmux session that runs it.
+fn place(table: &Table, session: &Session, candidates: &[&Rc<Pane>]) -> Place {
+    let mut places = candidates.iter().filter_map(|&pane| {
+        let is_tagged = pane.tag == session.name();
+        let runs_harness = || {
+            let by_process = || agent_in(table, pane, session.harness.as_slice()).is_some();
+            session
+                .harness
+                .as_ref()
+                .is_some_and(|harness| was_started_as(pane, &**harness) || by_process())
+        };
+        let is_recorded =
+            || pane.pid.is_some() && session.record.process.map(|process| process.pid) == pane.pid;
+        // An adopted pane is known by its tag alone. Nothing is read of a pane that is not ours.
+        let is_ours = is_tagged
+            || (session.record.origin != Origin::Adopted && (runs_harness() || is_recorded()));
+        is_ours.then(|| {
+            Running::find(table, pane, session)
+                .map_or(Place::Vacant(Rc::clone(pane)), |running| Place::Running(Box::new(running)))
+        })
+    });
+    match (places.next(), places.next()) {
+        (None, _) => Place::Absent,
+        (Some(place), None) => place,
+        (Some(_), Some(_)) => Place::Ambiguous,
+    }
+}
+
+impl Survey {
+    /// The session with this name, ref or pane id.
+    pub fn get(&self, name: &str) -> Option<&Seen> {
+        let (name, pane) = (normalise_ref(name), name.parse::<PaneId>().ok());
+        let is_ref = |seen: &&Seen| {
+            seen.session.registration.is_some() && seen.name().eq_ignore_ascii_case(&name)
+        };
+        let is_pane = |seen: &&Seen| pane.is_some() && seen.pane().map(|own| own.id) == pane;
+        self.sessions
+            .iter()
+            .find(|seen| seen.name() == name)
+            .or_else(|| self.sessions.iter().find(|seen| is_ref(seen) || is_pane(seen)))
+    }
+
+    /// Like [`Self::get`], but an unknown name is a refusal that suggests the nearest.
+    pub fn named(&self, name: &str) -> Result<&Seen> {
+        self.get(name).ok_or_else(|| {
+            let typed: String = name.chars().take(200).collect();
+            let nearest = self
+                .sessions
+                .iter()
+                .map(Seen::name)
+                .min_by_key(|known| strsim::damerau_levenshtein(known, &typed));
+            let cure = match nearest {
+                Some(nearest) => {
+                    format!("the nearest is {nearest}, and `loop status` lists them all")
+                }
+                None => "none is managed yet: run `loop adopt --all` or `loop start`".into(),
+            };
+            Failure::refusal(format!("no session is called {typed}"), cure)
+        })
+    }
+
+    /// Known agents in panes that belong to no session.
+    pub fn unmanaged(&self, fleet: &Fleet) -> Vec<(&Rc<Pane>, Found, Job)> {
+        let owned: HashSet<_> =
+            self.sessions.iter().filter_map(|seen| Some(seen.pane()?.id)).collect();
+        let disputed: HashSet<_> = self
+            .sessions
+            .iter()
+            .filter(|seen| matches!(seen.place, Place::Ambiguous))
+            .map(Seen::tmux_target)
+            .collect();
+        let free = self
+            .panes
+            .iter()
+            .filter(|pane| !owned.contains(&pane.id) && !disputed.contains(pane.session()));
+        free.filter_map(|pane| {
+            agent_in(&self.table, pane, fleet.harnesses.all())
+                .map(|(found, job)| (pane, found, job))
+        })
+        .collect()
+    }
+
+    /// Whether it ran under a server that has since ended, and nobody stopped it.
+    pub fn died_with_server(&self, seen: &Seen) -> bool {
+        let record = &seen.session.record;
+        let is_down = matches!(seen.place, Place::Absent | Place::Vacant(_));
+        is_down
+            && record.origin != Origin::Registered
+            && !record.stopped
+            && record.server.is_some()
+            && record.server != self.server
+    }
+}

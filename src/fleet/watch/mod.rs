@@ -1,0 +1,376 @@
+//! `watch`: keeps drift in tmux's status line for days, and under `--auto` rolls it away.
+//!
+//! The watcher ticks four times a second. A tick surveys only if something says that it should: a
+//! file changed, a process died, tmux sent news, or a timer ran out. One more survey always follows,
+//! because the first may have caught a program between fork and exec. A roll runs beside the ticks,
+//! under the same lock as any other, and is always let finish.
+
+mod auto;
+mod changes;
+mod link;
+mod versions;
+
+use std::{collections::HashSet, time::Duration};
+
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use tokio_util::sync::CancellationToken;
+
+use self::{auto::Roller, changes::Changes, link::Link, versions::Versions};
+use super::{
+    Fleet, Observer,
+    panes::DRIFT,
+    plan::Options,
+    preflight::remember,
+    status::{Environments, Verdict},
+    survey::{Seen, Survey},
+    tmux::set_pane_option,
+    wanted::Sources,
+};
+use crate::{
+    control::Command,
+    failure::{Failure, Result},
+    store::{
+        State,
+        events::Event,
+        locks::{Lock, Role},
+        record::{Origin, Record},
+    },
+};
+
+const STATUS: &str = "@loop-status";
+const TICK: Duration = Duration::from_millis(250);
+/// For whatever changed without any sign.
+const SLOW_SURVEY: Duration = Duration::from_secs(60);
+/// Started from `tmux.conf`, the watcher is there before the operator's first session.
+const FIRST_SESSION_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Request {
+    pub auto: bool,
+    pub attach: bool,
+    pub settle: Duration,
+    pub interval: Duration,
+    pub roll: Options,
+}
+
+/// The right to be this server's one watcher.
+pub struct Post {
+    _lock: Lock,
+}
+
+struct Watcher<'a> {
+    fleet: &'a Fleet,
+    request: &'a Request,
+    observer: &'a dyn Observer,
+    cancel: &'a CancellationToken,
+    link: Link,
+    versions: Versions,
+    changes: Changes,
+    digest: Option<Vec<u8>>,
+    /// The text of the status line, and the count of stale sessions, as last published.
+    shown: Option<(String, usize)>,
+    roller: Roller,
+    next_survey: Instant,
+    next_attach: Instant,
+}
+
+impl Fleet {
+    /// Checks all that can refuse a watcher, so that one about to detach can still say so.
+    pub async fn take_post(&self, request: &Request, observer: &dyn Observer) -> Result<Post> {
+        let no_server = || {
+            Failure::refusal(
+                "no tmux server is running",
+                "start tmux first, or start the watcher from tmux.conf",
+            )
+        };
+        let facts = self.server.look(None).await?.ok_or_else(no_server)?.facts;
+        let lock = Lock::try_take(self.server.socket(), Role::Watch)?;
+        let lock = lock.ok_or_else(|| {
+            Failure::refusal(
+                "another watcher is running on this server",
+                "end it with `loop watch --stop`",
+            )
+        })?;
+        self.check_override(self.sessions().0.iter())?;
+        if request.attach {
+            facts.check(&super::tmux::COMMANDS)?;
+            if facts.version.crashes_on_session_death_while_attached() {
+                observer.warn(format!(
+                    "before 3.8, tmux (this is {}) can crash when two windows of a session close at once while any control client is attached; --no-attach avoids that",
+                    facts.version
+                ));
+            }
+        }
+        Ok(Post { _lock: lock })
+    }
+
+    /// Asks this server's watcher to end, and waits until it has. Gives whether there was one.
+    pub async fn stop_watcher(&self) -> Result<bool> {
+        let Some(watcher) = Lock::holder(self.server.socket(), Role::Watch) else {
+            return Ok(false);
+        };
+        watcher.terminate().map_err(|error| {
+            Failure::fault(format!("cannot signal the watcher: {error}"), "run this as its user")
+        })?;
+        let overdue = |_| {
+            Failure::fault(
+                format!("the watcher (pid {}) is still finishing a roll", watcher.pid),
+                "it ends when that does",
+            )
+        };
+        tokio::time::timeout(Duration::from_secs(60), watcher.exited()).await.map_err(overdue)?;
+        Ok(true)
+    }
+
+    /// Runs until cancelled, or until the operator's last session has gone.
+    pub async fn watch(
+        &self,
+        _post: Post,
+        request: &Request,
+        observer: &dyn Observer,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        // Connecting first would make our private session the one that `tmux attach` picks.
+        let deadline = Instant::now() + FIRST_SESSION_PATIENCE;
+        while self.server.look(None).await?.is_some_and(|look| !look.facts.has_sessions)
+            && Instant::now() < deadline
+            && !cancel.is_cancelled()
+        {
+            sleep(TICK).await;
+        }
+        let (roller, rolls) = Roller::new(self, &request.roll, observer, cancel);
+        let mut watcher = Watcher {
+            fleet: self,
+            request,
+            observer,
+            cancel,
+            link: Link::default(),
+            versions: Versions::new(request.interval),
+            changes: Changes::default(),
+            digest: None,
+            shown: None,
+            roller,
+            next_survey: Instant::now(),
+            next_attach: Instant::now(),
+        };
+        let ticks = async {
+            watcher.run().await;
+            watcher.leave().await;
+        };
+        tokio::join!(ticks, rolls);
+        Ok(())
+    }
+}
+
+impl Watcher<'_> {
+    async fn run(&mut self) {
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut count, mut surveys_owed) = (0u64, 2);
+        loop {
+            tokio::select! {
+                () = self.cancel.cancelled() => return,
+                () = self.link.news() => surveys_owed = 2,
+                () = self.changes.death() => surveys_owed = 2,
+                cause = self.versions.answered() => {
+                    self.warn_unusable(cause);
+                    surveys_owed = 2;
+                }
+                Some(rolled) = self.roller.results.recv() => {
+                    self.learn(rolled);
+                    surveys_owed = 2;
+                }
+                _ = ticks.tick() => {
+                    count += 1;
+                    if !self.tick(count, &mut surveys_owed).await {
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives whether there is still anything to watch.
+    async fn tick(&mut self, count: u64, surveys_owed: &mut u8) -> bool {
+        let polls_panes = count.is_multiple_of(3) && self.polls_panes();
+        if self.changes.has_changed(count.is_multiple_of(4))
+            || (polls_panes && self.link.pane_digest(self.fleet).await != self.digest)
+        {
+            *surveys_owed = 2;
+        }
+        if *surveys_owed == 0 && Instant::now() < self.next_survey && !self.versions.is_due() {
+            return true;
+        }
+        *surveys_owed = surveys_owed.saturating_sub(1);
+        self.next_survey = Instant::now() + SLOW_SURVEY;
+        self.refresh().await.unwrap_or_else(|failure| {
+            self.observer.warn(failure.to_string());
+            self.look_again_in(Duration::from_secs(5));
+            true
+        })
+    }
+
+    fn polls_panes(&self) -> bool {
+        self.changes.has_vacancy || self.link.tmux().is_none()
+    }
+
+    fn look_again_in(&mut self, pause: Duration) {
+        self.next_survey = self.next_survey.min(Instant::now() + pause);
+    }
+
+    async fn refresh(&mut self) -> Result<bool> {
+        let fleet = self.fleet;
+        let survey = self.link.survey(fleet).await?;
+        let Some(facts) = survey.facts.as_ref().filter(|_| !survey.panes.is_empty()) else {
+            return Ok(false);
+        };
+        if self.request.attach && self.link.tmux().is_none() {
+            // Whoever threw the last connection out is not fought in a tight loop.
+            if Instant::now() >= self.next_attach {
+                self.next_attach = Instant::now() + Duration::from_secs(2);
+                self.link.attach(fleet, facts).await?;
+            }
+            self.look_again_in(TICK);
+        }
+        self.changes = Changes::after(fleet, &survey);
+        self.digest = if self.polls_panes() { self.link.pane_digest(fleet).await } else { None };
+        let causes = self
+            .versions
+            .refresh(
+                survey.sessions.iter().filter_map(|seen| fleet.source_of(&seen.session)).collect(),
+            )
+            .await;
+        self.warn_unusable(causes);
+        let sources = self.versions.sources();
+        let environments = fleet.environments(&survey, &sources);
+        self.publish(&survey, &environments).await?;
+        if !self.roller.is_busy {
+            self.keep_records_current(&survey, &sources);
+            if self.request.auto {
+                self.consider_rolling(&survey, &environments, sources);
+            }
+        }
+        fleet.events.take_failure().into_iter().for_each(|warning| self.observer.warn(warning));
+        Ok(true)
+    }
+
+    fn warn_unusable(&self, causes: impl IntoIterator<Item = String>) {
+        causes.into_iter().for_each(|cause| {
+            self.observer.warn(format!("{cause}; nothing is done until that is fixed"))
+        });
+    }
+
+    async fn publish(&mut self, survey: &Survey, environments: &Environments) -> Result<()> {
+        let Environments { stale, running, sessions, .. } = environments;
+        let stale_ones = || {
+            survey
+                .sessions
+                .iter()
+                .zip(sessions)
+                .filter(|(_, standing)| standing.verdict == Verdict::Stale)
+                .map(|(seen, _)| seen)
+        };
+        let is_behind_halt = |seen: &Seen| {
+            self.fleet
+                .source_of(&seen.session)
+                .and_then(|source| self.versions.get(source))
+                .is_some_and(|version| version.halted)
+        };
+        let is_down = |seen: &&Seen| seen.session.record.intent.is_some();
+        let parts = [
+            (*stale > 0).then(|| format!("{stale}/{running} stale")),
+            stale_ones()
+                .chain(survey.sessions.iter().filter(is_down))
+                .any(is_behind_halt)
+                .then(|| "roll halted".to_owned()),
+            self.versions.has_broken().then(|| "source unusable".to_owned()),
+        ];
+        let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let marked: HashSet<_> = stale_ones().filter_map(|seen| Some(seen.pane()?.id)).collect();
+        let wrong =
+            survey.panes.iter().filter(|pane| marked.contains(&pane.id) == pane.drift.is_empty());
+        self.set_options(wrong.map(|pane| {
+            set_pane_option(pane.id, DRIFT, marked.contains(&pane.id).then_some("stale"))
+        }))
+        .await;
+        if self.shown.as_ref().is_none_or(|(shown, _)| *shown != text) {
+            self.link
+                .run(self.fleet, Command::new("set-option").word("-g").word(STATUS).arg(&text))
+                .await?;
+        }
+        if self.shown.replace((text, *stale)).map_or(0, |(_, before)| before) != *stale {
+            self.fleet.events.log(Event::DriftChanged { stale: *stale, running: *running }, None);
+        }
+        Ok(())
+    }
+
+    /// A pane may close meanwhile; the next survey then sets what was skipped.
+    async fn set_options(&self, commands: impl Iterator<Item = Command>) {
+        let commands: Vec<_> = commands.collect();
+        for line in
+            commands.chunks(20).filter_map(|chunk| chunk.iter().cloned().reduce(Command::then))
+        {
+            let _ = self.link.run(self.fleet, line).await;
+        }
+    }
+
+    /// After a crash, `start --all` has only the records to go by.
+    fn keep_records_current(&mut self, survey: &Survey, sources: &Sources) {
+        let updated = |seen: &Seen| {
+            let (session, running) = (&seen.session, seen.running()?);
+            let harness = session.harness.as_deref().filter(|_| {
+                session.record.origin != Origin::Registered && session.record.intent.is_none()
+            })?;
+            let id = running
+                .conversation(session, harness, &running.agent(&survey.table, &running.pane.title))
+                .ok()?;
+            let is_current = session.record.conversation.as_ref() == Some(&id)
+                && session.record.process == Some(running.job.root.process);
+            (!is_current).then(|| {
+                let wanted = sources.wanted(self.fleet, session, running.env.as_ref());
+                Record {
+                    server: survey.server,
+                    ..remember::record(
+                        self.fleet,
+                        session,
+                        Some(running),
+                        wanted.as_ref(),
+                        Some(&id),
+                    )
+                }
+            })
+        };
+        let updates: Vec<_> = survey
+            .sessions
+            .iter()
+            .filter_map(|seen| Some((&seen.session.record, updated(seen)?)))
+            .collect();
+        let state = &self.fleet.state;
+        for (before, record) in updates {
+            let Ok(Some(_lock)) = Lock::try_take(self.fleet.server.socket(), Role::Roll) else {
+                return self.look_again_in(Duration::from_secs(1));
+            };
+            // Another command may have changed it since the survey.
+            if State::read(&state.record_path(&record.name)).as_ref() == Ok(before)
+                && let Err(failure) = state.save(&record)
+            {
+                self.observer.warn(failure.to_string());
+            }
+        }
+    }
+
+    /// Lets a roll finish, and takes back all that was published.
+    async fn leave(mut self) {
+        if self.roller.is_busy {
+            self.roller.results.recv().await;
+        }
+        if let Ok(survey) = self.link.survey(self.fleet).await {
+            let marked = survey.panes.iter().filter(|pane| !pane.drift.is_empty());
+            self.set_options(marked.map(|pane| set_pane_option(pane.id, DRIFT, None))).await;
+            let _ = self
+                .link
+                .run(self.fleet, Command::new("set-option").word("-gu").word(STATUS))
+                .await;
+        }
+        self.link.detach().await;
+    }
+}

@@ -1,0 +1,246 @@
+//! Claude Code, as of 2.1.358.
+
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{
+    Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, home_folder,
+    is_conversation_id, read_json, words,
+};
+use crate::{env::Environment, process::Process};
+
+const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const NO_HISTORY: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
+
+pub struct Claude {
+    programs: Vec<String>,
+    flags: Flags,
+}
+
+impl Claude {
+    pub fn new() -> Self {
+        let flags = Flags {
+            switches: words(
+                "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare
+                 --brief --chrome -c --continue --dangerously-skip-permissions --disable-slash-commands
+                 --exclude-dynamic-system-prompt-sections --fork-session --ide --no-chrome -p --print
+                 --restricted --safe-mode --strict-mcp-config --tmux --verbose",
+            ),
+            values: words(
+                "--agent --agents --append-system-prompt --autocompact --debug-file --effort
+                 --fallback-model --json-schema --max-budget-usd --model -n --name --permission-mode
+                 --permission-prompts --plugin-dir --plugin-url --remote-control-session-name-prefix
+                 --session-id --setting-sources --settings --system-prompt --system-prompt-snapshot",
+            ),
+            optional: words("-d --debug --from-pr --prompt-suggestions --remote-control -r --resume --teleport -w --worktree"),
+            lists: words(
+                "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools
+                 --file --mcp-config --tools",
+            ),
+            dropped: words("--session-id -r --resume -c --continue --fork-session --from-pr --teleport -w --worktree --tmux"),
+            rights: words("--dangerously-skip-permissions --permission-mode"),
+            batch: words(
+                "-p --print --bg --background --cloud --desktop -h --help -v --version accept-program
+                 agents attach auth auto-mode doctor gateway import install kill logs mcp plugin plugins
+                 purge respawn rm setup-token stop ultrareview update upgrade",
+            ),
+        };
+        Self { programs: words("claude @anthropic-ai/claude-code/cli.js /claude/versions/"), flags }
+    }
+}
+
+fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
+    home_folder(env, cwd, CONFIG_DIR, ".claude")
+}
+
+/// `sessions/<pid>.json`, which the agent keeps from when it is ready until it exits.
+fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
+    let folder = config_folder(agent.env, agent.cwd).join("sessions");
+    agent.processes.iter().find_map(|process| {
+        let read = |pid: i32| {
+            let path = folder.join(format!("{pid}.json"));
+            let file = read_json(&path)?;
+            describes(&file, *process).then_some((path, file))
+        };
+        read(process.pid).or_else(|| read(process.inner_pid().filter(|&pid| pid != process.pid)?))
+    })
+}
+
+/// KILL leaves a pid file behind, for the next process that gets the pid.
+fn describes(file: &Value, process: Process) -> bool {
+    let start = &file["procStart"];
+    start.is_null() || start.to_string().trim_matches('"') == process.start.to_string()
+}
+
+fn has_transcript(projects: &Path, cwd: &Path, id: &str) -> bool {
+    let holds = |project: PathBuf| project.join(format!("{id}.jsonl")).exists();
+    // It is nearly always here, which saves listing every project.
+    let usual = cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    holds(projects.join(usual))
+        || fs::read_dir(projects).into_iter().flatten().flatten().any(|entry| holds(entry.path()))
+}
+
+impl Harness for Claude {
+    fn name(&self) -> &str {
+        "claude"
+    }
+
+    fn programs(&self) -> &[String] {
+        &self.programs
+    }
+
+    fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
+    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+        // After `/clear`, only the pid file names the new conversation.
+        let current =
+            pid_file(agent).and_then(|(_, file)| Some(file["sessionId"].as_str()?.to_owned()));
+        match (current.filter(|id| is_conversation_id(id)), known) {
+            (Some(id), _) => Ok(id),
+            (None, Known::Id(id) | Known::Registered(id)) => Ok(id.to_owned()),
+            (None, Known::Nothing) => Err(Doubt::NoConversation),
+        }
+    }
+
+    fn check_resumable(
+        &self,
+        id: &str,
+        cwd: &Path,
+        env: &Environment,
+        agent: Option<&Agent>,
+    ) -> Result<(), Doubt> {
+        let is_off = |env: &Environment| {
+            env.get(NO_HISTORY)
+                .is_some_and(|value| !["", "0", "false"].iter().any(|no| value.expose() == *no))
+        };
+        if is_off(env) || agent.is_some_and(|agent| is_off(agent.env)) {
+            return Err(Doubt::NotSaved(NO_HISTORY));
+        }
+        let projects = |env| config_folder(env, cwd).join("projects");
+        let nothing_to_check = || {
+            !projects(env).exists()
+                && agent
+                    .is_none_or(|agent| !projects(agent.env).exists() && pid_file(agent).is_none())
+        };
+        if has_transcript(&projects(env), cwd, id) || nothing_to_check() {
+            Ok(())
+        } else {
+            Err(Doubt::NoTranscript(id.to_owned()))
+        }
+    }
+
+    fn kept(&self, arguments: &Arguments, opening: &Opening) -> Arguments {
+        // A resume restores the mode that the user last chose, and this flag would override it.
+        // Bypass mode is not known to come back by itself.
+        let restored = matches!(opening, Opening::Resume(_))
+            && arguments
+                .value(&["--permission-mode"])
+                .is_some_and(|mode| mode != "bypassPermissions");
+        arguments.without(|flag| {
+            self.flags.is_dropped(&flag.name) || (restored && flag.name == "--permission-mode")
+        })
+    }
+
+    fn arguments(
+        &self,
+        kept: &Arguments,
+        opening: &Opening,
+        prompt: Option<&str>,
+    ) -> Vec<OsString> {
+        let choice: Vec<OsString> = match opening {
+            Opening::Resume(id) => vec!["--resume".into(), id.into()],
+            Opening::Fresh(Some(id)) => vec!["--session-id".into(), id.into()],
+            Opening::Fresh(None) => Vec::new(),
+        };
+        let mut parts = [choice, kept.flag_words()];
+        // Put last, the id closes a list of values that would otherwise take the prompt too.
+        if prompt.is_some() && self.flags.would_swallow_prompt(kept) {
+            parts.reverse();
+        }
+        parts.concat().into_iter().chain(prompt.map(OsString::from)).collect()
+    }
+
+    fn named_conversation(&self, arguments: &Arguments) -> Option<String> {
+        let resumed = arguments
+            .value(&["-r", "--resume"])
+            .filter(|_| arguments.find(&["--fork-session"]).is_none());
+        Some(arguments.value(&["--session-id"]).or(resumed)?.to_str()?.to_owned())
+    }
+
+    fn assigns_ids(&self) -> bool {
+        true
+    }
+
+    fn activity(&self, agent: &Agent, _: Option<&str>) -> Activity {
+        match pid_file(agent).as_ref().map(|(_, file)| file["status"].as_str()) {
+            Some(Some("busy")) => Activity::Busy,
+            Some(Some("waiting")) => Activity::Asking,
+            Some(_) => Activity::Idle,
+            None if config_folder(agent.env, agent.cwd).join("sessions").exists() => {
+                Activity::NotReady
+            }
+            None => Activity::Unknown,
+        }
+    }
+
+    fn reads_title(&self) -> bool {
+        false
+    }
+
+    fn holder(&self, id: &str, cwd: &Path, env: &Environment) -> Option<Process> {
+        fs::read_dir(config_folder(env, cwd).join("sessions")).ok()?.flatten().find_map(|entry| {
+            let file = read_json(&entry.path()).filter(|file| file["sessionId"] == id)?;
+            Process::find(file["pid"].as_i64()?.try_into().ok()?)
+                .filter(|process| describes(&file, *process))
+        })
+    }
+
+    fn overridden(&self, agent: &Agent) -> Vec<(String, PathBuf)> {
+        let files = [
+            config_folder(agent.env, agent.cwd).join("settings.json"),
+            agent.cwd.join(".claude/settings.json"),
+            agent.cwd.join(".claude/settings.local.json"),
+            "/etc/claude-code/managed-settings.json".into(),
+        ];
+        // `--settings` takes a file, or the JSON itself.
+        let given = agent.arguments.value(&["--settings"]).and_then(|value| {
+            let settings = serde_json::from_str(value.to_str()?)
+                .ok()
+                .or_else(|| read_json(&agent.cwd.join(value)));
+            Some((settings?, PathBuf::from("--settings")))
+        });
+        let mut overridden = Vec::new();
+        for (settings, file) in
+            files.into_iter().filter_map(|file| Some((read_json(&file)?, file))).chain(given)
+        {
+            let names = settings["env"].as_object().into_iter().flat_map(|env| env.keys());
+            overridden.extend(names.map(|name| (name.clone(), file.clone())));
+        }
+        overridden
+    }
+
+    fn folder_variables(&self) -> Vec<String> {
+        vec![CONFIG_DIR.into()]
+    }
+
+    fn witness(&self, agent: &Agent) -> Option<PathBuf> {
+        let expected = || {
+            Some(
+                config_folder(agent.env, agent.cwd)
+                    .join(format!("sessions/{}.json", agent.processes.last()?.pid)),
+            )
+        };
+        pid_file(agent).map(|(path, _)| path).or_else(expected)
+    }
+
+    fn cost_of_kill(&self) -> Option<&'static str> {
+        Some("its permission mode is the one of its last message, which may allow more")
+    }
+}

@@ -1,0 +1,176 @@
+//! Command lines: which word is the program, and what stands before it.
+
+use std::{
+    ffi::{OsStr, OsString},
+    ops::Deref,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+    path::Path,
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+const SHELLS: [&str; 13] = [
+    "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "tcsh", "csh", "nu", "elvish",
+    "yash",
+];
+const INTERPRETERS: [&str; 7] = ["node", "nodejs", "bun", "deno", "python", "perl", "ruby"];
+
+/// An argument or a path. It is stored as a string, or as an array of bytes if it is not UTF-8.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Word(OsString);
+
+/// A command, split where the agent's own arguments begin.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandLine {
+    /// Any wrapper or interpreter, and the program.
+    pub head: Vec<Word>,
+    pub args: Vec<Word>,
+}
+
+impl CommandLine {
+    /// `program` is the index of the last word of the head.
+    pub fn split(argv: &[OsString], program: usize) -> Self {
+        let mut words = argv.iter().map(Word::new);
+        Self { head: words.by_ref().take(program + 1).collect(), args: words.collect() }
+    }
+
+    /// A process that is one of `programs`, run directly or by an interpreter.
+    pub fn of_process(argv: &[OsString], programs: &[String]) -> Option<Self> {
+        let first = argv.first()?;
+        if is_one_of(first, programs) {
+            return Some(Self::split(argv, 0));
+        }
+        let language = base_name(first).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        if !INTERPRETERS.contains(&language) && !SHELLS.contains(&language) {
+            return None;
+        }
+        let script = 1 + argv[1..].iter().position(|word| !word.as_bytes().starts_with(b"-"))?;
+        // After `-c` or `-e` comes code, not a file.
+        let is_code =
+            argv[1..script].iter().any(|flag| is_short_flag_with(flag, b'c') || flag == "-e");
+        (!is_code && is_one_of(&argv[script], programs)).then(|| Self::split(argv, script))
+    }
+
+    /// A typed command that runs one of `programs`, perhaps through a wrapper.
+    pub fn of_command(argv: &[OsString], programs: &[String]) -> Option<Self> {
+        let is_program =
+            |word: &OsString| is_one_of(word, programs) && !word.as_bytes().contains(&b' ');
+        // In `sandbox --profile claude claude`, the second is the program.
+        let first = argv.iter().position(is_program)?;
+        let repeats =
+            argv[first + 1..].iter().take_while(|word| first > 0 && is_program(word)).count();
+        Self::of_process(argv, programs).or_else(|| Some(Self::split(argv, first + repeats)))
+    }
+
+    /// This command as part of a wrapper's, if that ends with its program and arguments and so
+    /// can be run again with other ones.
+    pub fn within(&self, wrapper: &[OsString], programs: &[String]) -> Option<Self> {
+        let program = wrapper.len().checked_sub(self.args.len() + 1)?;
+        let line = Self::split(wrapper, program);
+        (line.args == self.args && is_one_of(&wrapper[program], programs)).then_some(line)
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &OsStr> {
+        self.head.iter().chain(&self.args).map(Word::deref)
+    }
+}
+
+fn is_one_of(word: &OsStr, programs: &[String]) -> bool {
+    let name = base_name(word);
+    let stem = [".js", ".mjs", ".cjs", ".exe"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name);
+    let is = |program: &String| {
+        if program.contains('/') {
+            word.to_string_lossy().contains(program)
+        } else {
+            stem == program
+        }
+    };
+    programs.iter().any(is)
+}
+
+fn is_short_flag_with(word: &OsStr, letter: u8) -> bool {
+    matches!(word.as_bytes(), [b'-', letters @ ..] if letters.contains(&letter) && !letters.starts_with(b"-"))
+}
+
+/// The file name of a program. A login shell's has a dash before it.
+pub fn base_name(word: &OsStr) -> &str {
+    Path::new(word).file_name().and_then(OsStr::to_str).unwrap_or_default().trim_start_matches('-')
+}
+
+/// Whether this is a shell that reads commands from its terminal, rather than a script or `-c`.
+pub fn is_interactive_shell(argv: &[OsString]) -> bool {
+    const TAKE_A_VALUE: [&str; 8] =
+        ["--rcfile", "--init-file", "--init-command", "-C", "-o", "+o", "-O", "+O"];
+    let mut words = argv.iter();
+    if !words.next().is_some_and(|program| SHELLS.contains(&base_name(program))) {
+        return false;
+    }
+    while let Some(word) = words.next() {
+        if TAKE_A_VALUE.iter().any(|flag| word == flag) {
+            words.next();
+        } else if is_short_flag_with(word, b'c') || !matches!(word.as_bytes(), [b'-' | b'+', ..]) {
+            return false;
+        }
+    }
+    true
+}
+
+/// The words of a shell command that does nothing but run one program.
+pub fn simple_words(script: &OsStr) -> Option<Vec<OsString>> {
+    let script = script.as_bytes();
+    if script.iter().any(|byte| b";&|<>()`\n".contains(byte)) {
+        return None;
+    }
+    Some(shlex::bytes::split(script)?.into_iter().map(OsString::from_vec).collect())
+}
+
+impl Word {
+    pub fn new(word: impl AsRef<OsStr>) -> Self {
+        Self(word.as_ref().to_owned())
+    }
+
+    pub fn as_path(&self) -> &Path {
+        self.0.as_ref()
+    }
+}
+
+impl Deref for Word {
+    type Target = OsStr;
+
+    fn deref(&self) -> &OsStr {
+        &self.0
+    }
+}
+
+impl AsRef<OsStr> for Word {
+    fn as_ref(&self) -> &OsStr {
+        &self.0
+    }
+}
+
+impl Serialize for Word {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.to_str() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.collect_seq(self.0.as_bytes()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Word {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            Text(String),
+            Bytes(Vec<u8>),
+        }
+        Ok(Self(match Stored::deserialize(deserializer)? {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes),
+        }))
+    }
+}

@@ -1,0 +1,306 @@
+//! A harness that is data: a `[harness.NAME]` table of the config, or one of those shipped.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use glob::Pattern;
+use serde::Deserialize;
+
+use super::{
+    Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, is_conversation_id,
+};
+use crate::env::Environment;
+
+const ID: &str = "{id}";
+const SHORT_ID: &str = "{id8}";
+const PROMPT: &str = "{prompt}";
+
+/// The keys are described in the reference.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Spec {
+    programs: Vec<String>,
+    start: Vec<String>,
+    resume: Vec<String>,
+    prompt: Vec<String>,
+    transcript: Vec<String>,
+    switches: Vec<String>,
+    value_flags: Vec<String>,
+    list_flags: Vec<String>,
+    drop: Vec<String>,
+    rights: Vec<String>,
+    batch: Vec<String>,
+    busy_title: Vec<String>,
+}
+
+impl Spec {
+    /// What makes this table unusable, if anything does.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let names_id = |pattern: &String| pattern.contains(ID) || pattern.contains(SHORT_ID);
+        if self.resume.is_empty() {
+            Some("needs `resume`, the arguments that continue a conversation")
+        } else if self.programs.iter().any(String::is_empty) {
+            Some("has an empty name in `programs`")
+        } else if !self.transcript.iter().all(names_id) {
+            Some("has a `transcript` pattern with no {id} or {id8} in it")
+        } else {
+            None
+        }
+    }
+}
+
+pub(super) fn shipped() -> BTreeMap<String, Spec> {
+    toml::from_str(include_str!("shipped.toml")).expect("the shipped harnesses are valid")
+}
+
+pub struct Configured {
+    name: String,
+    spec: Spec,
+    flags: Flags,
+}
+
+/// The flags of a template, each with whether it takes a value.
+fn template_flags(template: &[String]) -> impl Iterator<Item = (String, bool)> {
+    template.iter().enumerate().filter(|(_, word)| word.starts_with('-')).map(|(at, word)| {
+        match word.split_once('=') {
+            Some((name, _)) => (name.to_owned(), true),
+            None => (word.clone(), template.get(at + 1).is_some_and(|next| !next.starts_with('-'))),
+        }
+    })
+}
+
+fn fill(template: &[String], placeholder: &str, value: &str) -> Vec<OsString> {
+    template.iter().map(|word| word.replace(placeholder, value).into()).collect()
+}
+
+/// Expands `~`, `${NAME}` and `${NAME:-default}`. `None` where a name is unset and has no default.
+fn expand(pattern: &str, env: &Environment) -> Option<String> {
+    let value = |name: &str| {
+        Some(Pattern::escape(env.get(name)?.expose().to_str()?)).filter(|value| !value.is_empty())
+    };
+    if let Some(rest) = pattern.strip_prefix('~') {
+        return Some(value("HOME")? + &expand(rest, env)?);
+    }
+    let Some((before, rest)) = pattern.split_once("${") else { return Some(pattern.to_owned()) };
+    let (inner, after) = rest.split_once('}')?;
+    let found = match inner.split_once(":-") {
+        Some((name, default)) => value(name).or_else(|| expand(default, env)),
+        None => value(inner),
+    };
+    Some([before, &found?, &expand(after, env)?].concat())
+}
+
+fn with_id(pattern: &str, id: &str) -> String {
+    pattern.replace(ID, id).replace(SHORT_ID, id.get(..8).unwrap_or(id))
+}
+
+fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    glob::glob(pattern).into_iter().flatten().flatten()
+}
+
+impl Configured {
+    pub fn new(name: String, mut spec: Spec) -> Self {
+        if spec.programs.is_empty() {
+            spec.programs.push(name.clone());
+        }
+        let mut flags = Flags {
+            switches: spec.switches.clone(),
+            values: spec.value_flags.clone(),
+            optional: Vec::new(),
+            lists: spec.list_flags.clone(),
+            dropped: spec.drop.clone(),
+            rights: spec.rights.clone(),
+            batch: spec.batch.clone(),
+        };
+        for (flag, takes_value) in [&spec.start, &spec.resume, &spec.prompt]
+            .into_iter()
+            .flat_map(|template| template_flags(template))
+        {
+            if takes_value { &mut flags.optional } else { &mut flags.switches }.push(flag.clone());
+            flags.dropped.push(flag);
+        }
+        Self { name, spec, flags }
+    }
+
+    fn patterns(&self, env: &Environment, cwd: &Path) -> Vec<String> {
+        let rooted = |pattern: String| {
+            if pattern.starts_with('/') {
+                pattern
+            } else {
+                format!("{}/{pattern}", Pattern::escape(&cwd.to_string_lossy()))
+            }
+        };
+        self.spec.transcript.iter().filter_map(|pattern| expand(pattern, env)).map(rooted).collect()
+    }
+
+    /// The id of the one transcript that the agent holds open.
+    fn open_conversation(&self, agent: &Agent) -> Option<String> {
+        let patterns = self.patterns(agent.env, agent.cwd);
+        let id_in = |file: &Path, pattern: &String| {
+            let (depth, part) =
+                pattern.split('/').enumerate().find(|(_, part)| part.contains(ID))?;
+            let (before, after) = part.split_once(ID)?;
+            let id =
+                file.to_str()?.split('/').nth(depth)?.strip_prefix(before)?.strip_suffix(after)?;
+            let pattern = Pattern::new(&with_id(pattern, id)).ok()?;
+            (is_conversation_id(id) && file.ancestors().any(|path| pattern.matches_path(path)))
+                .then(|| id.to_owned())
+        };
+        let files = agent.processes.iter().flat_map(|process| process.open_files());
+        let mut ids: Vec<_> = files
+            .filter_map(|file| patterns.iter().find_map(|pattern| id_in(&file, pattern)))
+            .collect();
+        ids.dedup();
+        ids.pop().filter(|_| ids.is_empty())
+    }
+
+    /// Whether a transcript appeared beside that of `id` since the agent started, and no other
+    /// process claims it. `/clear` leaves no other trace.
+    fn may_have_moved_on(&self, agent: &Agent, id: &str) -> bool {
+        let Some(started) = agent.processes.first().map(|process| process.started_at()) else {
+            return false;
+        };
+        let is_later = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|file| file.created().or(file.modified()))
+                .is_ok_and(|born| born >= started)
+        };
+        self.patterns(agent.env, agent.cwd).iter().any(|pattern| {
+            let parts: Vec<_> = pattern.split('/').collect();
+            let depth = parts.iter().position(|part| part.contains("{id")).unwrap_or_default();
+            let Some(own) = matching(&with_id(pattern, id)).next() else { return false };
+            let folder: PathBuf = own.components().take(depth).collect();
+            let beside = format!(
+                "{}/{}",
+                Pattern::escape(&folder.to_string_lossy()),
+                parts[depth..].join("/")
+            );
+            let is_claimed = |path: &PathBuf| {
+                let names = |id: &str| {
+                    Pattern::new(&with_id(&beside, id))
+                        .is_ok_and(|pattern| pattern.matches_path(path))
+                };
+                let lines = agent
+                    .table
+                    .command_lines()
+                    .iter()
+                    .filter_map(|(_, argv)| (self as &dyn Harness).recognise(argv));
+                names(id)
+                    || lines
+                        .filter_map(|line| self.named_conversation(&self.flags.parse(&line.args)))
+                        .any(|id| names(&id))
+            };
+            matching(&with_id(&beside, "*").replace("**", "*"))
+                .filter(is_later)
+                .any(|path| !is_claimed(&path))
+        })
+    }
+}
+
+impl Harness for Configured {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn programs(&self) -> &[String] {
+        &self.spec.programs
+    }
+
+    fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
+    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+        match (self.open_conversation(agent), known) {
+            (Some(id), _) => Ok(id),
+            (None, Known::Nothing) => Err(Doubt::NoConversation),
+            (None, Known::Id(id) | Known::Registered(id)) if self.may_have_moved_on(agent, id) => {
+                Err(Doubt::Unsure)
+            }
+            (None, Known::Id(id) | Known::Registered(id)) => Ok(id.to_owned()),
+        }
+    }
+
+    fn check_resumable(
+        &self,
+        id: &str,
+        cwd: &Path,
+        env: &Environment,
+        _: Option<&Agent>,
+    ) -> Result<(), Doubt> {
+        let found = || {
+            self.patterns(env, cwd)
+                .iter()
+                .any(|pattern| matching(&with_id(pattern, id)).next().is_some())
+        };
+        if self.spec.transcript.is_empty() || found() {
+            Ok(())
+        } else {
+            Err(Doubt::NoTranscript(id.to_owned()))
+        }
+    }
+
+    fn arguments(
+        &self,
+        kept: &Arguments,
+        opening: &Opening,
+        prompt: Option<&str>,
+    ) -> Vec<OsString> {
+        let choice = match opening {
+            Opening::Resume(id) => fill(&self.spec.resume, ID, id),
+            Opening::Fresh(Some(id)) => fill(&self.spec.start, ID, id),
+            Opening::Fresh(None) if self.needs_ids() => Vec::new(),
+            Opening::Fresh(None) => fill(&self.spec.resume, ID, ""),
+        };
+        let prompt = prompt.map(|prompt| fill(&self.spec.prompt, PROMPT, prompt));
+        [choice, kept.flag_words(), prompt.unwrap_or_default()].concat()
+    }
+
+    fn named_conversation(&self, arguments: &Arguments) -> Option<String> {
+        let named_by = |template: &[String]| {
+            let at = template.iter().position(|word| word.contains(ID))?;
+            let before = &template[at.saturating_sub(1)];
+            match template[at].split_once('=') {
+                Some((flag, _)) => arguments.value(&[flag]),
+                None if before.starts_with('-') => arguments.value(&[before]),
+                // The id follows a subcommand.
+                None => arguments
+                    .operands
+                    .iter()
+                    .skip_while(|word| *word != before.as_str())
+                    .nth(1)
+                    .map(|id| &**id),
+            }
+        };
+        Some(
+            named_by(&self.spec.resume)
+                .or_else(|| named_by(&self.spec.start))?
+                .to_str()?
+                .to_owned(),
+        )
+    }
+
+    fn assigns_ids(&self) -> bool {
+        self.spec.start.iter().any(|word| word.contains(ID))
+    }
+
+    fn needs_ids(&self) -> bool {
+        self.spec.resume.iter().any(|word| word.contains(ID))
+    }
+
+    fn activity(&self, agent: &Agent, _: Option<&str>) -> Activity {
+        if self.spec.busy_title.iter().any(|sign| agent.title.contains(sign)) {
+            Activity::Busy
+        } else {
+            Activity::Unknown
+        }
+    }
+
+    fn folder_variables(&self) -> Vec<String> {
+        let pieces = self.spec.transcript.iter().flat_map(|pattern| pattern.split("${").skip(1));
+        pieces.filter_map(|piece| piece.split([':', '}']).next()).map(String::from).collect()
+    }
+}

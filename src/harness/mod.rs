@@ -1,0 +1,251 @@
+//! What `loop` knows of each agent CLI: how to recognise it, which conversation it is on, and how
+//! to resume that conversation.
+//!
+//! These programs change weekly. Their files are read leniently, and where a fact is missing the
+//! answer is a [`Doubt`], which leaves the agent running.
+
+mod claude;
+mod codex;
+mod command_line;
+mod configured;
+mod flags;
+mod rollouts;
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+pub use command_line::{CommandLine, Word, base_name, is_interactive_shell, simple_words};
+pub use configured::Spec;
+pub use flags::{Arguments, Flags};
+
+use crate::{
+    env::Environment,
+    process::{Process, Table},
+};
+
+/// A running agent.
+pub struct Agent<'a> {
+    /// The agent's process, then its children that are the same program (npm's launchers).
+    pub processes: &'a [Process],
+    pub arguments: &'a Arguments,
+    pub cwd: &'a Path,
+    pub env: &'a Environment,
+    pub title: &'a str,
+    pub table: &'a Table,
+}
+
+/// What was known of an agent's conversation before looking.
+#[derive(Debug, Clone, Copy)]
+pub enum Known<'a> {
+    Nothing,
+    /// The id that was recorded for this very process, or that its command line gives.
+    Id(&'a str),
+    /// the-loop's id, which for some agents is not their own.
+    Registered(&'a str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Idle,
+    Busy,
+    /// In the middle of a turn, with a question for a person.
+    Asking,
+    /// It has not announced itself: it is starting, or sits at a dialog.
+    NotReady,
+    /// This program gives no signal.
+    Unknown,
+}
+
+/// Why a conversation cannot be promised back.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Doubt {
+    #[error("it has no conversation to resume")]
+    NoConversation,
+    #[error("conversation {0} has no transcript where the new process would look")]
+    NoTranscript(String),
+    #[error("another conversation began in its folder, and nothing shows which one it is on")]
+    Unsure,
+    #[error("{0} is set, so its conversation is not being saved")]
+    NotSaved(&'static str),
+}
+
+/// How the next process begins.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Opening {
+    Resume(String),
+    /// A new conversation, under this id where the program can be given one.
+    Fresh(Option<String>),
+}
+
+impl Opening {
+    pub fn id(&self) -> Option<&str> {
+        match self {
+            Self::Resume(id) | Self::Fresh(Some(id)) => Some(id),
+            Self::Fresh(None) => None,
+        }
+    }
+}
+
+/// A process outside the pane that makes an agent's requests, on an environment of its own.
+#[derive(Debug, Clone)]
+pub struct Daemon {
+    pub process: Process,
+    /// Other processes of the service, which are no session's leftovers.
+    pub companions: Vec<Process>,
+    /// What follows the program's name in the command that restarts it.
+    pub restart: &'static [&'static str],
+}
+
+pub trait Harness {
+    fn name(&self) -> &str;
+
+    /// File names, or pieces of a path, by which its program is known. The first is its command.
+    fn programs(&self) -> &[String];
+
+    fn flags(&self) -> &Flags;
+
+    /// The conversation that it is on now.
+    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt>;
+
+    /// Whether a process on `env` would find the conversation. `agent` is the one it replaces.
+    fn check_resumable(
+        &self,
+        id: &str,
+        cwd: &Path,
+        env: &Environment,
+        agent: Option<&Agent>,
+    ) -> Result<(), Doubt>;
+
+    /// Everything after the program's name.
+    fn arguments(&self, kept: &Arguments, opening: &Opening, prompt: Option<&str>)
+    -> Vec<OsString>;
+
+    /// The conversation that a command line names.
+    fn named_conversation(&self, arguments: &Arguments) -> Option<String>;
+
+    /// Whether a new conversation can be given its id in advance.
+    fn assigns_ids(&self) -> bool;
+
+    /// False for a program that finds its history by itself, and so always opens as `Fresh(None)`.
+    fn needs_ids(&self) -> bool {
+        true
+    }
+
+    /// The flags that a restart passes on.
+    fn kept(&self, arguments: &Arguments, _opening: &Opening) -> Arguments {
+        arguments.without(|flag| self.flags().is_dropped(&flag.name))
+    }
+
+    fn activity(&self, _agent: &Agent, _conversation: Option<&str>) -> Activity {
+        Activity::Unknown
+    }
+
+    /// Whether [`Agent::title`] matters, and so must be asked of tmux afresh.
+    fn reads_title(&self) -> bool {
+        true
+    }
+
+    /// A live process that says it is on this conversation.
+    fn holder(&self, _id: &str, _cwd: &Path, _env: &Environment) -> Option<Process> {
+        None
+    }
+
+    fn daemon(&self, _agent: &Agent) -> Option<Daemon> {
+        None
+    }
+
+    /// Names that the agent's own settings set over its environment, each with the file.
+    fn overridden(&self, _agent: &Agent) -> Vec<(String, PathBuf)> {
+        Vec::new()
+    }
+
+    /// Variables that say where its conversations are kept.
+    fn folder_variables(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A file that changes when its conversation or activity does.
+    fn witness(&self, _agent: &Agent) -> Option<PathBuf> {
+        None
+    }
+
+    /// What KILL, rather than TERM, may have cost.
+    fn cost_of_kill(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+impl dyn Harness {
+    /// Splits the command line of an interactive agent of this kind.
+    pub fn recognise(&self, argv: &[OsString]) -> Option<CommandLine> {
+        CommandLine::of_process(argv, self.programs()).filter(|line| self.is_interactive(line))
+    }
+
+    /// Like [`Self::recognise`], for a typed command in which a wrapper may come first.
+    pub fn recognise_typed(&self, argv: &[OsString]) -> Option<CommandLine> {
+        CommandLine::of_command(argv, self.programs()).filter(|line| self.is_interactive(line))
+    }
+
+    fn is_interactive(&self, line: &CommandLine) -> bool {
+        self.flags().is_interactive(&self.flags().parse(&line.args))
+    }
+}
+
+/// The harness of a program that simply runs again.
+pub const COMMAND: &str = "command";
+/// Harnesses that are code, and so cannot be redefined by a config.
+pub const BUILT_IN: [&str; 3] = ["claude", "codex", COMMAND];
+
+/// Every agent harness. [`COMMAND`] is the absence of one.
+pub struct Harnesses(Vec<Rc<dyn Harness>>);
+
+impl Harnesses {
+    pub fn new(configured: &BTreeMap<String, Spec>) -> Self {
+        let mut specs = configured::shipped();
+        specs.extend(configured.clone());
+        let mut all: Vec<Rc<dyn Harness>> =
+            vec![Rc::new(claude::Claude::new()), Rc::new(codex::Codex::new())];
+        all.extend(
+            specs
+                .into_iter()
+                .map(|(name, spec)| Rc::new(configured::Configured::new(name, spec)) as _),
+        );
+        Self(all)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Rc<dyn Harness>> {
+        self.0.iter().find(|harness| harness.name() == name)
+    }
+
+    pub fn all(&self) -> &[Rc<dyn Harness>] {
+        &self.0
+    }
+}
+
+/// Whether this can go on a command line and into a path as a conversation's id.
+pub fn is_conversation_id(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+/// The folder that `variable` names, else `default` under the home of the agent, not of `loop`.
+fn home_folder(env: &Environment, cwd: &Path, variable: &str, default: &str) -> PathBuf {
+    let value = |name| env.get(name).map(|value| value.expose()).filter(|value| !value.is_empty());
+    match value(variable) {
+        Some(folder) => cwd.join(folder),
+        None => Path::new(value("HOME").unwrap_or("/".as_ref())).join(default),
+    }
+}
+
+fn read_json(path: &Path) -> Option<serde_json::Value> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0).ok()
+}
+
+fn words(list: &str) -> Vec<String> {
+    list.split_whitespace().map(String::from).collect()
+}

@@ -1,0 +1,46 @@
+//! What Linux says about processes, and how they are ended. No procfs or pidfd type leaves here.
+
+mod inspect;
+mod signal;
+mod stop;
+mod table;
+mod terminal;
+
+use std::sync::LazyLock;
+
+pub use inspect::Stat;
+use serde::{Deserialize, Serialize};
+pub use stop::{Census, Scope, stop};
+pub use table::Table;
+pub use terminal::Terminal;
+use uuid::Uuid;
+
+/// One process for all time. A pid alone may name another by the time it is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    boot: Uuid,
+    pub pid: i32,
+    /// Clock ticks from boot to its start.
+    pub start: u64,
+}
+
+static BOOT: LazyLock<Uuid> = LazyLock::new(|| {
+    let id = procfs::sys::kernel::random::boot_id().unwrap_or_default();
+    id.trim().parse().unwrap_or_default()
+});
+
+impl Process {
+    /// A process of this boot.
+    pub fn new(pid: i32, start: u64) -> Self {
+        Self { boot: *BOOT, pid, start }
+    }
+
+    /// The live process that has this pid now.
+    pub fn find(pid: i32) -> Option<Self> {
+        Stat::read(pid).map(|stat| stat.process)
+    }
+
+    pub fn own() -> Option<Self> {
+        Self::find(rustix::process::getpid().as_raw_pid())
+    }
+}

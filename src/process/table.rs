@@ -1,0 +1,68 @@
+//! Every process at one moment, and how they are related.
+
+use std::{cell::OnceCell, collections::HashMap, ffi::OsString, fs, rc::Rc};
+
+use super::{Process, Stat};
+
+#[derive(Default)]
+pub struct Table {
+    rows: HashMap<i32, Rc<Stat>>,
+    children: HashMap<i32, Vec<i32>>,
+    command_lines: OnceCell<Vec<(Process, Vec<OsString>)>>,
+}
+
+impl Table {
+    pub fn read() -> Self {
+        Self::default().with_newcomers()
+    }
+
+    /// Drops the processes that have gone and reads those that are new. The others keep their rows.
+    pub(super) fn with_newcomers(&self) -> Self {
+        let mut table = Self { rows: HashMap::with_capacity(self.rows.len()), ..Self::default() };
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+            if let Some(stat) =
+                self.rows.get(&pid).cloned().or_else(|| Stat::read(pid).map(Rc::new))
+            {
+                table.children.entry(stat.parent).or_default().push(pid);
+                table.rows.insert(pid, stat);
+            }
+        }
+        table
+    }
+
+    pub fn get(&self, pid: i32) -> Option<&Stat> {
+        self.rows.get(&pid).map(Rc::as_ref)
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Stat> {
+        self.rows.values().map(Rc::as_ref)
+    }
+
+    pub fn children(&self, pid: i32) -> impl Iterator<Item = &Stat> {
+        self.children.get(&pid).into_iter().flatten().filter_map(|child| self.get(*child))
+    }
+
+    /// The process and its descendants, nearest first.
+    pub fn family(&self, pid: i32) -> Vec<&Stat> {
+        let mut family: Vec<_> = self.get(pid).into_iter().collect();
+        let mut next = 0;
+        // Rows are read one by one, so a reused pid could close a circle.
+        while let Some(parent) = family.get(next).map(|stat| stat.pid()) {
+            family.extend(self.children(parent).filter(|child| child.pid() != pid));
+            next += 1;
+        }
+        family
+    }
+
+    /// The process, its parent, and so on upwards.
+    pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Stat> {
+        std::iter::successors(self.get(pid), |stat| self.get(stat.parent)).take(self.rows.len())
+    }
+
+    /// Every command line, read when first asked for.
+    pub fn command_lines(&self) -> &[(Process, Vec<OsString>)] {
+        self.command_lines
+            .get_or_init(|| self.all().map(|stat| (stat.process, stat.process.argv())).collect())
+    }
+}

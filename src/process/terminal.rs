@@ -1,0 +1,50 @@
+//! A pane's terminal device, for undoing what a program that was ended left in it.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::Path,
+};
+
+use rustix::{
+    fs::{Mode, OFlags},
+    termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector},
+};
+
+pub struct Terminal(File);
+
+impl Terminal {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::open(path, flags, Mode::empty())?.into()))
+    }
+
+    /// Drops keys that nobody has read yet.
+    pub fn discard_input(&self) -> io::Result<()> {
+        Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)
+    }
+
+    /// Whether the kernel edits lines for the reader, and so cuts them at 4,095 bytes.
+    pub fn is_line_buffered(&self) -> io::Result<bool> {
+        Ok(termios::tcgetattr(&self.0)?.local_modes.contains(LocalModes::ICANON))
+    }
+
+    /// Leaves raw mode, as `stty sane` would.
+    pub fn restore_line_editing(&self) -> io::Result<()> {
+        let mut modes = termios::tcgetattr(&self.0)?;
+        modes.local_modes |=
+            LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
+        modes.input_modes |= InputModes::ICRNL;
+        modes.output_modes |= OutputModes::OPOST | OutputModes::ONLCR;
+        Ok(termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?)
+    }
+
+    /// Shows the cursor, and turns off mouse and focus reports, which a shell would take for keys.
+    pub fn restore_screen(&mut self, leave_alternate: bool) -> io::Result<()> {
+        // On the normal screen this would move the cursor to wherever it was last saved.
+        if leave_alternate {
+            self.0.write_all(b"\x1b[?1049l")?;
+        }
+        self.0.write_all(b"\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l")
+    }
+}

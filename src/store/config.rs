@@ -1,0 +1,172 @@
+//! `config.toml`. Its keys are described in the reference.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    str::FromStr,
+    time::Duration,
+};
+
+use serde::Deserialize;
+
+use super::{read_text, resolve};
+use crate::{
+    env::Source,
+    failure::{Failure, Result},
+    harness::{BUILT_IN, Spec},
+};
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub path: Option<PathBuf>,
+    pub source: Option<Source>,
+    pub on_event: Option<String>,
+    pub restart: Restart,
+    pub watch: Watch,
+    pub harnesses: BTreeMap<String, Spec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    env_file: Option<Paths>,
+    env_command: Option<String>,
+    on_event: Option<String>,
+    restart: Restart,
+    watch: Watch,
+    harness: BTreeMap<String, Spec>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a path or a list of paths")]
+enum Paths {
+    One(PathBuf),
+    Several(Vec<PathBuf>),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Restart {
+    pub probe: Option<Seconds>,
+    pub grace: Option<Seconds>,
+    pub wait: Option<Seconds>,
+    pub parallel: Option<std::num::NonZeroUsize>,
+    pub verify: Option<String>,
+    pub canary: Option<bool>,
+    pub rollback: Option<bool>,
+    pub delivery: Option<Delivery>,
+    pub allow_fresh: bool,
+    pub kill_leftovers: bool,
+    pub refresh_daemons: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Watch {
+    pub settle: Option<Seconds>,
+    pub interval: Option<Seconds>,
+}
+
+/// How values reach a new process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    /// Over a private socket, so that tmux never sees them
+    #[default]
+    Launcher,
+    /// As tmux's -e flags, which tmux writes to its message log
+    Flags,
+}
+
+/// A length of time, typed as a number of seconds.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Seconds(pub Duration);
+
+impl Seconds {
+    const EXPECTED: &str = "expected seconds from 0 to 1000000, such as 2 or 0.5";
+}
+
+impl TryFrom<f64> for Seconds {
+    type Error = &'static str;
+
+    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
+        (0.0..=1e6)
+            .contains(&seconds)
+            .then(|| Self(Duration::from_secs_f64(seconds)))
+            .ok_or(Self::EXPECTED)
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.trim().parse::<f64>().map_err(|_| Self::EXPECTED)?.try_into()
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path, home: &Path) -> Result<Self> {
+        let invalid = |cause: String| {
+            Failure::refusal(
+                format!("{}: {cause}", path.display()),
+                "fix that file, or name another with --config",
+            )
+        };
+        let text = read_text(path).map_err(|error| invalid(error.to_string()))?;
+        let file: File = toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            invalid(format!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                without_strings(error.message())
+            ))
+        })?;
+        for (name, spec) in &file.harness {
+            let built_in =
+                BUILT_IN.contains(&name.as_str()).then_some("is built in, and cannot be redefined");
+            if let Some(flaw) = built_in.or(spec.flaw()) {
+                return Err(invalid(format!("[harness.{name}] {flaw}")));
+            }
+        }
+        let folder = path.parent().unwrap_or(home);
+        let files = match file.env_file {
+            Some(Paths::One(path)) => vec![path],
+            Some(Paths::Several(paths)) => paths,
+            None => Vec::new(),
+        };
+        let files: Vec<_> = files
+            .iter()
+            .filter(|path| !path.as_os_str().is_empty())
+            .map(|path| resolve(path, folder, home))
+            .collect();
+        let source = match (files.is_empty(), file.env_command) {
+            (false, Some(_)) => {
+                return Err(invalid(
+                    "`env_file` and `env_command` are both set, and only one can be".into(),
+                ));
+            }
+            (false, None) => Some(Source::Files(files)),
+            (true, script) => {
+                script.map(|script| Source::Command { script, cwd: folder.to_owned() })
+            }
+        };
+        Ok(Self {
+            path: Some(path.to_owned()),
+            source,
+            on_event: file.on_event,
+            restart: file.restart,
+            watch: file.watch,
+            harnesses: file.harness,
+        })
+    }
+}
+
+/// serde quotes a string that it did not expect, and that string may be a secret.
+fn without_strings(message: &str) -> String {
+    match (message.split_once("string \""), message.rsplit_once('"')) {
+        (Some((before, _)), Some((_, after))) => format!("{before}a string{after}"),
+        _ => message.to_owned(),
+    }
+}

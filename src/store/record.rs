@@ -1,0 +1,123 @@
+//! What is remembered of a session. The format is described in the reference.
+//!
+//! A released version must open for ever: add only fields with a default, or migrate.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    env::Source,
+    harness::{CommandLine, Word},
+    process::Process,
+};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Started,
+    Adopted,
+    /// the-loop's registry defines it; this record only adds what a roll learnt.
+    Registered,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub version: u32,
+    pub name: String,
+    pub origin: Origin,
+    pub harness: String,
+    /// Whether the harness was named, rather than worked out from the command.
+    #[serde(default)]
+    pub harness_chosen: bool,
+    pub cwd: Word,
+    /// Without the first prompt. `None` where it is unknown or holds a value.
+    pub command: Option<CommandLine>,
+    pub conversation: Option<String>,
+    /// `PATH` and the harness's folders, for starting it where no old process can be read.
+    #[serde(default)]
+    pub variables: BTreeMap<String, Word>,
+    /// `None` follows the default.
+    pub source: Option<Source>,
+    /// The names last handed over, by which a deletion from the source is noticed.
+    #[serde(default)]
+    pub names: Vec<String>,
+    /// The config and the the-loop config in force when this was written.
+    pub config: Option<PathBuf>,
+    pub deployment: Option<PathBuf>,
+    /// Its process, and the tmux server under which that ran.
+    pub process: Option<Process>,
+    pub server: Option<Process>,
+    /// Whether `loop` made its pane, and so closes it at `stop`.
+    #[serde(default)]
+    pub owns_pane: bool,
+    #[serde(default)]
+    pub stopped: bool,
+    /// Processes that detached from earlier runs of it.
+    #[serde(default)]
+    pub leftovers: Vec<Process>,
+    pub intent: Option<Intent>,
+}
+
+/// Written before a process is stopped and cleared once another lives, so that any later
+/// `restart` can finish what a killed one began.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Intent {
+    /// The source of that run, which a flag may have overridden.
+    pub source: Option<Source>,
+    /// The pane options to put back. `None` was unset.
+    pub restore: BTreeMap<String, Option<String>>,
+    /// The processes that were being stopped, and the shell that they ran under.
+    pub stopping: Vec<Process>,
+    pub shell: Option<Process>,
+    /// Whether a new conversation was being begun.
+    pub fresh: bool,
+    /// Whether the agent was stopped in the middle of a turn.
+    pub mid_turn: bool,
+    /// The roll ran to its end and no process lived. It is tried again only when selected.
+    pub failed: bool,
+}
+
+impl Record {
+    pub fn new(name: &str, origin: Origin, harness: &str, cwd: Word) -> Self {
+        Self {
+            version: VERSION,
+            name: name.to_owned(),
+            origin,
+            harness: harness.to_owned(),
+            harness_chosen: false,
+            cwd,
+            command: None,
+            conversation: None,
+            variables: BTreeMap::new(),
+            source: None,
+            names: Vec::new(),
+            config: None,
+            deployment: None,
+            process: None,
+            server: None,
+            owns_pane: false,
+            stopped: false,
+            leftovers: Vec::new(),
+            intent: None,
+        }
+    }
+
+    /// Whether a roll of it was cut off, rather than finished or failed.
+    pub fn is_interrupted(&self) -> bool {
+        self.intent.as_ref().is_some_and(|intent| !intent.failed)
+    }
+}
+
+/// Whether `loop` would give a session this name. tmux keeps such names as they are.
+pub fn is_session_name(name: &str) -> bool {
+    (1..=100).contains(&name.len()) && name.chars().all(is_name_character)
+}
+
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}

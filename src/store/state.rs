@@ -1,0 +1,192 @@
+//! The state folder of one tmux socket.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File, OpenOptions},
+    io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    append_private, create_private_folder, read_text,
+    record::{Origin, Record, VERSION, is_name_character, is_session_name},
+};
+use crate::{
+    env::Secret,
+    failure::{Failure, Result},
+};
+
+pub struct State {
+    folder: PathBuf,
+}
+
+/// A file name for any text: readable, and distinct by its hash.
+fn slug(readable: &OsStr, whole: &OsStr) -> String {
+    let readable = readable.to_string_lossy().replace(|c| !is_name_character(c), "-");
+    format!("{readable:.80}.{}", Secret::new(whole).fingerprint())
+}
+
+fn file_stem(name: &str) -> String {
+    if is_session_name(name) { name.to_owned() } else { slug(name.as_ref(), name.as_ref()) }
+}
+
+impl State {
+    pub fn new(root: &Path, socket: &Path) -> Self {
+        Self { folder: root.join(slug(socket.file_name().unwrap_or_default(), socket.as_os_str())) }
+    }
+
+    /// The state that holds this record.
+    pub fn around(record: &Path) -> Self {
+        Self { folder: record.ancestors().nth(2).unwrap_or(record).to_owned() }
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.folder.join("sessions")
+    }
+
+    pub fn events(&self) -> PathBuf {
+        self.folder.join("events.jsonl")
+    }
+
+    pub fn record_path(&self, name: &str) -> PathBuf {
+        self.sessions().join(file_stem(name) + ".json")
+    }
+
+    fn ledger_path(&self, name: &str) -> PathBuf {
+        self.folder.join("delivered").join(file_stem(name))
+    }
+
+    /// Every record in order of name, and a warning for each that cannot be read.
+    pub fn records(&self) -> (Vec<Record>, Vec<String>) {
+        let (mut records, mut warnings) = (Vec::new(), Vec::new());
+        let entries = match fs::read_dir(self.sessions()) {
+            Ok(entries) => entries,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return (records, warnings),
+            Err(error) => {
+                return (
+                    records,
+                    vec![format!(
+                        "cannot read {}: {error}; check its permissions",
+                        self.sessions().display()
+                    )],
+                );
+            }
+        };
+        for path in entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.extension() == Some("json".as_ref()))
+        {
+            let is_in_place = |record: Record| {
+                if path == self.record_path(&record.name) {
+                    Ok(record)
+                } else {
+                    Err("is a copy of another; remove it".to_owned())
+                }
+            };
+            match Self::read(&path).and_then(is_in_place) {
+                Ok(record) => records.push(record),
+                Err(cause) => warnings.push(format!("the record {} {cause}", path.display())),
+            }
+        }
+        records.sort_by(|a, b| a.name.cmp(&b.name));
+        (records, warnings)
+    }
+
+    /// The error continues a sentence that begins with the file's name.
+    pub fn read(path: &Path) -> Result<Record, String> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let text = read_text(path)
+            .map_err(|error| format!("cannot be read: {error}; check its permissions"))?;
+        let record = serde_json::from_str::<Record>(&text);
+        match record {
+            Ok(record) if record.version == VERSION => Ok(record),
+            _ => Err(match serde_json::from_str(&text) {
+                Ok(Versioned { version }) if version > VERSION => {
+                    format!("has format version {version}; upgrade loop")
+                }
+                _ => "is damaged; remove it, and adopt the session's pane again".to_owned(),
+            }),
+        }
+    }
+
+    /// Replaces a record in one step, so that a reader sees the old one or the new.
+    pub fn save(&self, record: &Record) -> Result<()> {
+        let path = self.record_path(&record.name);
+        // Writers hold the roll lock, so one draft name serves, and a killed writer's is reused.
+        let draft = self.sessions().join(".draft");
+        let write = || {
+            let create = || {
+                OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)
+            };
+            let mut file = create()
+                .or_else(|_| create_private_folder(&self.sessions()).and_then(|()| create()))?;
+            file.write_all(&serde_json::to_vec_pretty(record)?)?;
+            // File systems order a replacement before its rename, but not a new file's contents.
+            if record.origin != Origin::Registered && !path.exists() {
+                file.sync_data()?;
+            }
+            fs::rename(&draft, &path)
+        };
+        write().map_err(|error| {
+            let _ = fs::remove_file(&draft);
+            Failure::unwritable(&path, error)
+        })
+    }
+
+    /// Fails where [`Self::save`] would, without changing a record.
+    pub fn check_writable(&self) -> Result<()> {
+        let probe = || {
+            create_private_folder(&self.sessions())?;
+            tempfile::tempfile_in(self.sessions())?.write_all(b"\n")
+        };
+        probe().map_err(|error| Failure::unwritable(&self.sessions(), error))
+    }
+
+    pub fn forget(&self, name: &str) -> Result<()> {
+        for path in [self.record_path(name), self.ledger_path(name)] {
+            match fs::remove_file(&path) {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    return Err(Failure::unwritable(&path, error));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The ids delivered to a session, or `None` while another sender holds them.
+    pub fn ledger(&self, name: &str) -> Result<Option<Ledger>> {
+        let path = self.ledger_path(name);
+        let open = || {
+            let (mut file, mut ids) = (append_private(&path)?, Vec::new());
+            if !super::locks::try_lock(&file)? {
+                return Ok(None);
+            }
+            file.read_to_end(&mut ids)?;
+            Ok(Some(Ledger { file, ids }))
+        };
+        open().map_err(|error| Failure::unwritable(&path, error))
+    }
+}
+
+/// One JSON string a line. Holding it keeps other senders to that session out.
+pub struct Ledger {
+    file: File,
+    ids: Vec<u8>,
+}
+
+impl Ledger {
+    pub fn contains(&self, id: &str) -> bool {
+        let line = serde_json::Value::from(id).to_string();
+        self.ids.split(|&byte| byte == b'\n').any(|known| known == line.as_bytes())
+    }
+
+    pub fn add(&mut self, id: &str) -> io::Result<()> {
+        self.file.write_all(format!("{}\n", serde_json::Value::from(id)).as_bytes())
+    }
+}

@@ -1,0 +1,92 @@
+//! A deployment of the-loop: its `cli-config.yaml` and its registry, read and never written.
+
+mod registry;
+mod rule;
+
+use std::path::{Path, PathBuf};
+
+pub use registry::{Registration, normalise_ref};
+pub use rule::Passthrough;
+use serde_json::Value;
+
+use super::{config::Seconds, read_text, resolve};
+use crate::{
+    env::Source,
+    failure::{Failure, Result},
+};
+
+#[derive(Debug)]
+pub struct Deployment {
+    /// The config's real path.
+    pub path: PathBuf,
+    pub source: Option<Source>,
+    /// `None` hands over the whole file, as before the-loop 20.0.
+    pub passthrough: Option<Passthrough>,
+    pub registry: PathBuf,
+    pub standing: PathBuf,
+    pub probe: Option<Seconds>,
+    pub grace: Option<Seconds>,
+    pub instance: Option<String>,
+    pub event_log: Option<PathBuf>,
+}
+
+impl Deployment {
+    pub fn load(path: &Path, cwd: &Path, home: &Path) -> Result<Self> {
+        let invalid = |cause: String| {
+            Failure::refusal(
+                format!("the-loop's config {}: {cause}", path.display()),
+                "fix that file; loop's own config must end in .toml",
+            )
+        };
+        let text = read_text(path).map_err(|error| invalid(error.to_string()))?;
+        let options = serde_saphyr::options! { duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins, with_snippet: false };
+        // The parser's own message can quote the file.
+        let config: Value =
+            serde_saphyr::from_str_with_options(&text, options).map_err(|error| {
+                invalid(error.location().map_or("it is not valid YAML".into(), |at| {
+                    format!("line {} is not valid YAML", at.line())
+                }))
+            })?;
+        if !config.is_object() && !config.is_null() {
+            return Err(invalid("it is not a YAML mapping".into()));
+        }
+        let text_at = |pointer| {
+            config.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty())
+        };
+        let seconds_at = |pointer| {
+            let value = config.pointer(pointer)?;
+            Seconds::try_from(value.as_f64().or_else(|| value.as_str()?.parse().ok())?.max(0.0))
+                .ok()
+        };
+        let path = path.canonicalize().map_err(|error| invalid(error.to_string()))?;
+        let folder = path.parent().unwrap_or(home);
+        let project = folder.parent().filter(|_| folder.ends_with(".the-loop")).unwrap_or(folder);
+        let root = resolve(text_at("/state/root").unwrap_or(".the-loop"), project, home);
+        let path_at = |pointer, default| {
+            text_at(pointer).map_or_else(|| root.join(default), |path| resolve(path, cwd, home))
+        };
+        Ok(Self {
+            source: text_at("/env/file")
+                .map(|file| Source::Files(vec![resolve(file, folder, home)])),
+            passthrough: Passthrough::of(&config),
+            registry: path_at("/routing/registryDir", "local"),
+            standing: root.join("local/standing"),
+            probe: seconds_at("/routing/tmux/resumeProbeSeconds"),
+            grace: seconds_at("/routing/tmux/harnessKillGraceSeconds"),
+            instance: text_at("/instance/name").map(String::from),
+            event_log: (config["eventLog"]["enabled"] != false)
+                .then(|| path_at("/eventLog/path", "logs/events.jsonl")),
+            path,
+        })
+    }
+
+    /// Which of the-loop's two rules applies, for the user to read.
+    pub fn describe_rule(&self) -> String {
+        match &self.passthrough {
+            None => "the-loop's 19.x rule applies: its sessions get the whole env file".into(),
+            Some(_) => {
+                "the-loop's 20.x rule applies: its sessions get only the passthrough names".into()
+            }
+        }
+    }
+}
