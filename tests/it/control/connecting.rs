@@ -1,5 +1,7 @@
 //! Connecting harms neither the server nor the operator's sessions.
 
+use std::time::Duration;
+
 use loop_tmux::control::{Command, Connect, Error, Frame, Notification};
 
 use super::live::{Live, server_of};
@@ -157,4 +159,32 @@ async fn pane_output_is_off_unless_asked_for() {
         let flags = connection.client().run(print("#{client_flags}")).await.unwrap().text();
         assert_eq!(flags.contains("no-output"), !wanted && facts.version.has_client_flags());
     }
+}
+
+#[tokio::test]
+async fn no_client_starts_while_an_operators_slow_hook_keeps_the_gate_from_closing() {
+    let live = Live::start();
+    let hook = "run-shell 'tmux wait-for released'";
+    live.tmux(&["set-hook", "-g", "session-created", hook]);
+    let mut connect = std::pin::pin!(live.connect());
+    assert!(tokio::time::timeout(Duration::from_millis(500), &mut connect).await.is_err());
+    assert_eq!(live.control_clients(), [0; 0]);
+
+    live.tmux(&["wait-for", "-S", "released"]);
+    let (connection, _frames) = connect.await;
+    // This keeps a server that ends at the wrong instant from being started again.
+    let never_starts = |pid| process::command_line(pid).contains(&"-N".into());
+    let flagged = live.control_clients().into_iter().any(never_starts);
+    assert_eq!(flagged, connection.version().has_client_flags());
+}
+
+#[tokio::test]
+async fn a_refused_attach_gives_tmuxs_reason() {
+    let live = Live::start();
+    let facts = live.facts().await;
+    let alias = "attach-session=kill-pane -t %99 ; attach-session";
+    live.tmux(&["set-option", "-s", "command-alias[90]", alias]);
+    let error = live.server.connect(&facts, Connect::default()).await.unwrap_err();
+    assert_eq!(error.to_string(), "tmux refused: can't find pane: %99");
+    live.await_no_trace();
 }

@@ -38,6 +38,16 @@ async fn a_dropped_connection_goes_even_with_output_unread() {
 }
 
 #[tokio::test]
+async fn a_dropped_connection_goes_even_if_its_client_is_stuck() {
+    let live = Live::start();
+    let (connection, _frames) = live.connect().await;
+    let client = live.tmux(&["list-clients", "-F", "#{client_pid}"]).parse().unwrap();
+    process::signal(client, process::Signal::STOP);
+    drop(connection);
+    live.await_no_trace();
+}
+
+#[tokio::test]
 async fn a_connect_that_is_given_up_at_any_await_leaves_nothing() {
     let mut abandoned = Vec::new();
     for polls in 1.. {

@@ -105,6 +105,14 @@ async fn a_listener_that_is_not_tmux_is_never_run_as_the_client() {
     assert_eq!(output.stdout, b"from the PATH\n");
 }
 
+#[tokio::test]
+async fn a_server_that_ends_during_the_look_is_no_server() {
+    let sandbox = Sandbox::new();
+    let _listener = UnixListener::bind(sandbox.socket()).unwrap();
+    sandbox.install_script("tmux", &format!("rm {}; exit 1", sandbox.socket().display()));
+    assert!(server_of(&sandbox).look(None).await.unwrap().is_none());
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_server_that_does_not_answer_is_an_error() {
     let live = Live::start();

@@ -105,3 +105,13 @@ async fn a_chunked_replay_gives_no_more_than_its_chunk() {
     let mut replay = Replay::new(entries(&[HEADER, RECEIVED, END])).chunked(3);
     assert_eq!(replay.read(&mut [0; 64]).await.unwrap(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn pipelined_commands_replay_and_the_connection_ends_with_the_recording() {
+    let client = client(&[HEADER, SENT, SENT, RECEIVED, SENT, RECEIVED, RECEIVED, END]);
+    let (first, second) = (client.run(set("KEY", "a")), client.run(set("KEY", "a")));
+    assert_eq!(first.await.unwrap().lines, [b"\xff"]);
+    assert_eq!(client.run(set("KEY", "a")).await.unwrap().lines, [b"\xff"]);
+    assert_eq!(second.await.unwrap().lines, [b"\xff"]);
+    timeout(Duration::from_secs(5), client.closed()).await.unwrap();
+}
