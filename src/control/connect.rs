@@ -90,8 +90,9 @@ impl Server {
         let (pty, process) = self.spawn_client(&version, &gate, &attach, environment).await?;
         let (client, mut frames) = Client::new(pty, options.client);
         timeout(DEADLINE, greeting(&mut frames)).await.map_err(overdue)??;
+        let anchor = timeout(DEADLINE, gate.open()).await.map_err(overdue)??;
         tracing::debug!(%version, %session, "attached");
-        Ok((Connection { client, session, version, process, _anchor: gate.open()? }, frames))
+        Ok((Connection { client, session, version, process, _anchor: anchor }, frames))
     }
 
     async fn spawn_client(

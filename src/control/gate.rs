@@ -46,7 +46,8 @@ impl Gate {
         // output or failure would be shown in one of the operator's panes.
         let (held, release) = (path(&self.held.1), path(&self.release.0));
         let hold = format!(
-            "(exec <{release} && test -p {held} && echo >>{held} && (read _ || sleep 1)) >/dev/null 2>&1; exit 0"
+            "exec >/dev/null 2>&1; test -p {held} && command exec <{release} 3>>{held} \
+             && echo >&3 && {{ read _ || sleep 1; }}; exit 0"
         );
         let set = |flags, option, value| {
             Command::new("set-option").word(flags).target(&target).word(option).word(value)
@@ -89,8 +90,14 @@ impl Gate {
         self.held.0.read_u8().await.map(drop)
     }
 
-    pub fn open(mut self) -> io::Result<Anchor> {
+    /// Lets the hook go, and waits until it has ended. A tmux built with libutempter can miss the
+    /// exit of a child while it closes a pane, so the hook must not end together with the anchor:
+    /// the queue would stay held.
+    pub async fn open(mut self) -> io::Result<Anchor> {
+        let (mut held, ours) = self.held;
+        drop(ours);
         self.release.1.write_all(b"\n")?;
+        held.read_to_end(&mut Vec::new()).await?;
         Ok(Anchor { _pipe: self.anchor })
     }
 }
