@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::{Fleet, launcher::Order, wanted},
+    fleet::{Fleet, launcher::Order, sources},
 };
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct ExecArgs {
 
 pub async fn show(fleet: &Fleet, console: &Console) -> Result<u8> {
     let source = fleet.sole_source()?;
-    let declared = wanted::read(&source).await?;
+    let declared = sources::read(&source).await?;
     let fingerprints = declared.values.fingerprints();
     if console.is_json() {
         let warnings: Vec<_> = declared.warnings.iter().map(|warning| {
@@ -42,7 +42,7 @@ pub async fn show(fleet: &Fleet, console: &Console) -> Result<u8> {
     {
         context::announce_rule(fleet, console);
     }
-    declared.warnings.iter().for_each(|warning| console.warning(wanted::locate(warning, &source)));
+    declared.warnings.iter().for_each(|warning| console.warning(sources::locate(warning, &source)));
     Ok(0)
 }
 

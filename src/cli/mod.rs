@@ -36,10 +36,8 @@ use crate::{
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     // Every pane of a roll runs this, so it skips the parser and the runtime.
-    if let [_, subcommand, channel, ticket, record] = &args[..]
-        && subcommand == launcher::SUBCOMMAND
-    {
-        return launch::run(channel, ticket, record.as_ref());
+    if let Some((channel, ticket, record)) = launcher::arguments(&args) {
+        return launch::run(channel, ticket, record);
     }
     let Cli { global, command } = Cli::parse_from(args);
     start_tracing(global.verbose);

@@ -156,7 +156,11 @@ fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
         format!("answer the prompt, then {again}")
     } else if report.rows.iter().any(|row| row.rolled_back) {
         format!("check the new values, then {again}")
-    } else if report.rows.iter().any(|row| row.detail.contains("pass --refresh-daemons")) {
+    } else if report
+        .rows
+        .iter()
+        .any(|row| row.has_stale_daemon || matches!(row.skip, Some(Skip::OnlyDaemon(_))))
+    {
         format!("`{invocation} restart --stale --refresh-daemons`")
     } else if report.rows.iter().any(|row| row.skip == Some(Skip::Busy)) {
         format!("{again}, with --now if it cannot wait")

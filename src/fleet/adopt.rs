@@ -10,9 +10,10 @@ use super::{
     panes::{Pane, TAG},
     plan::Options,
     preflight::{Preflight, remember},
+    sources::Sources,
     survey::{Place, Seen, Survey},
     tmux::set_pane_option,
-    wanted::{Sources, Wanted},
+    wanted::Wanted,
 };
 use crate::{
     control::PaneId,

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use super::{
     Fleet,
+    sources::{Sources, no_source},
     status::Verdict,
     survey::{Place, Survey},
     tmux::COMMANDS,
-    wanted::{Sources, no_source},
 };
 use crate::{
     control::{Command, Facts, PRIVATE_SESSION_PREFIX, Version},

@@ -34,11 +34,21 @@ use tokio::{
 use crate::{env::Environment, process::Stat};
 
 /// The hidden subcommand. Panes keep it as their start command, so its arguments never change.
-pub const SUBCOMMAND: &str = "launch";
+const SUBCOMMAND: &str = "launch";
 /// The file may have been upgraded since the roll began.
 const VERSION: &[u8] = b"1";
 /// More than Linux lets any process have as its environment and arguments.
 const MAX_MESSAGE: usize = 16 << 20;
+
+/// The channel, ticket and record of a launcher's command line.
+pub fn arguments(argv: &[OsString]) -> Option<(&OsStr, &OsStr, &Path)> {
+    match argv {
+        [_, subcommand, channel, ticket, record] if subcommand == SUBCOMMAND => {
+            Some((channel, ticket, record.as_ref()))
+        }
+        _ => None,
+    }
+}
 
 /// What to run.
 pub struct Order {

@@ -17,12 +17,13 @@ pub mod restart;
 mod roll;
 pub mod select;
 mod session;
+pub mod sources;
 pub mod start;
 pub mod status;
 pub mod stop;
 mod survey;
 mod tmux;
-pub mod wanted;
+mod wanted;
 pub mod watch;
 
 use std::{path::PathBuf, rc::Rc, time::Duration};

@@ -206,3 +206,101 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
         Conversation::Doubtful { doubt, .. } => Err(Skip::NotResumable(doubt)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::env::MAX_ASSIGNMENT;
+
+    fn clear() -> Facts {
+        Facts {
+            name: "api".into(),
+            process: ProcessFacts::default(),
+            command: None,
+            missing_folder: None,
+            missing_program: None,
+            unresolved: None,
+            retired_in_command: None,
+            names: 1,
+            names_length: 6,
+            conversation: Conversation::Resumable("id".into()),
+            held_by: None,
+            was_fresh: false,
+        }
+    }
+
+    fn decided(change: impl FnOnce(&mut Facts), options: &Options) -> Result<Opening, Skip> {
+        let mut facts = clear();
+        change(&mut facts);
+        decide(facts, options)
+    }
+
+    fn allowing_fresh() -> Options {
+        Options { allow_fresh: true, ..Options::default() }
+    }
+
+    #[test]
+    fn a_conversation_that_can_be_resumed_is_resumed_even_where_a_new_one_is_allowed() {
+        assert_eq!(decide(clear(), &allowing_fresh()), Ok(Opening::Resume("id".into())));
+    }
+
+    #[test]
+    fn each_obstacle_alone_is_a_skip_that_allow_fresh_does_not_lift() {
+        type Change = fn(&mut Facts);
+        let cases: [(Change, Skip); 12] = [
+            (|facts| facts.process.runs_loop = true, Skip::Own("api".into())),
+            (|facts| facts.process.in_background = true, Skip::NotInFront),
+            (|facts| facts.process.unreachable = true, Skip::Unreachable),
+            (|facts| facts.process.confined = true, Skip::Confined),
+            (|facts| facts.process.redirected = true, Skip::Redirected),
+            (|facts| facts.process.input_off = true, Skip::InputOff),
+            (|facts| facts.command = Some(Skip::Wrapped("op".into())), Skip::Wrapped("op".into())),
+            (|facts| facts.missing_folder = Some("/w".into()), Skip::FolderGone("/w".into())),
+            (|facts| facts.missing_program = Some("p".into()), Skip::ProgramGone("p".into())),
+            (|facts| facts.unresolved = Some("K".into()), Skip::Unresolved("K".into())),
+            (|facts| facts.retired_in_command = Some("K".into()), Skip::ValueInCommand("K".into())),
+            (|facts| facts.held_by = Some(7), Skip::InUse(7)),
+        ];
+        for (change, skip) in cases {
+            assert_eq!(decided(change, &allowing_fresh()), Err(skip));
+        }
+    }
+
+    #[test]
+    fn a_doubtful_conversation_is_replaced_only_if_that_was_allowed_now_or_by_an_unfinished_roll() {
+        let doubtful = |facts: &mut Facts| {
+            facts.conversation =
+                Conversation::Doubtful { doubt: Doubt::Unsure, fresh_id: Some("new".into()) };
+        };
+        let fresh = Ok(Opening::Fresh(Some("new".into())));
+        assert_eq!(decided(doubtful, &Options::default()), Err(Skip::NotResumable(Doubt::Unsure)));
+        assert_eq!(decided(doubtful, &allowing_fresh()), fresh);
+        let mut unfinished = Facts { was_fresh: true, ..clear() };
+        doubtful(&mut unfinished);
+        assert_eq!(decide(unfinished, &Options::default()), fresh);
+    }
+
+    #[test]
+    fn a_command_with_an_agent_inside_runs_again_only_under_allow_fresh() {
+        let hiding = |facts: &mut Facts| {
+            facts.conversation = Conversation::NotNeeded;
+            facts.process.hidden_agent = Some("claude".into());
+        };
+        assert_eq!(decided(hiding, &Options::default()), Err(Skip::HiddenAgent("claude".into())));
+        assert_eq!(decided(hiding, &allowing_fresh()), Ok(Opening::Fresh(None)));
+    }
+
+    #[test]
+    fn names_are_limited_by_the_kernel_and_under_flags_by_tmux() {
+        let (launcher, flags) =
+            (Options::default(), Options { delivery: Delivery::Flags, ..Options::default() });
+        assert!(decided(|facts| facts.names_length = MAX_ASSIGNMENT, &launcher).is_ok());
+        assert_eq!(
+            decided(|facts| facts.names_length = MAX_ASSIGNMENT + 1, &launcher),
+            Err(Skip::TooManyNames)
+        );
+        assert!(decided(|facts| facts.names = MAX_FLAGS + 1, &launcher).is_ok());
+        assert!(decided(|facts| facts.names = MAX_FLAGS, &flags).is_ok());
+        assert_eq!(decided(|facts| facts.names = MAX_FLAGS + 1, &flags), Err(Skip::TooManyNames));
+    }
+}

@@ -68,6 +68,8 @@ pub struct Row {
     pub leftovers: Vec<Leftover>,
     #[serde(skip)]
     pub skip: Option<Skip>,
+    #[serde(skip)]
+    pub has_stale_daemon: bool,
 }
 
 impl Row {
@@ -84,6 +86,7 @@ impl Row {
             rolled_back: false,
             leftovers: Vec::new(),
             skip: None,
+            has_stale_daemon: false,
         };
         row.skipped(Skip::Unregistered)
     }

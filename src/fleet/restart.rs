@@ -1,34 +1,24 @@
 //! `restart`: from a selection to a report.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    process::Stdio,
-    time::Duration,
-};
-
-use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Fleet, Observer, launcher,
+    Fleet, Observer,
     plan::{Options, Skip},
     preflight::remember,
     report::{Outcome, Report, Row},
-    roll::{Daemons, Setting, Task, seat::Seat},
+    roll::{Daemons, Setting, Task, checks::unless_cancelled, seat::Seat},
     select::{Reason, Selected, Selection},
+    sources::{Sources, no_source},
     status::Drift,
     survey::{Place, Seen, Survey},
-    tmux::{COMMANDS, Tmux, set_pane_option},
-    wanted::{Sources, Wanted, no_source},
+    tmux::{Tmux, set_pane_option},
+    wanted::Wanted,
 };
 use crate::{
-    control::{DEADLINE, Facts, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
-    process::Process,
-    store::{config::Delivery, record::Record},
+    store::record::Record,
 };
-
-const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What is to be done, before anything is.
 #[derive(Default)]
@@ -55,40 +45,6 @@ impl Fleet {
         let sources = unless_cancelled(cancel, self.read_sources(&survey, &selected)).await?;
         sources.warnings().into_iter().for_each(|warning| observer.warn(warning));
         setting.restart(selected, selection.is_by_drift(), &sources, None).await
-    }
-
-    /// A survey, once the launchers that a killed roll left have started their sessions.
-    pub(super) async fn settled_survey(&self) -> Result<Survey> {
-        let deadline = Instant::now() + DEADLINE;
-        loop {
-            let survey = self.survey().await?;
-            let is_launching = |seen: &Seen| {
-                let family = seen
-                    .pane()
-                    .and_then(|pane| pane.pid)
-                    .map(|pid| survey.table.family(pid))
-                    .unwrap_or_default();
-                let is_launcher = |process: Process| {
-                    process.argv().get(1).is_none_or(|word| word == launcher::SUBCOMMAND)
-                };
-                let is_unborn = |stat: &&crate::process::Stat| {
-                    (stat.pid() == stat.group && !stat.has_execed)
-                        || (stat.name == self.own_name() && is_launcher(stat.process))
-                };
-                seen.session.record.is_interrupted()
-                    && matches!(seen.place, Place::Vacant(_))
-                    && family.iter().any(is_unborn)
-            };
-            if !survey.sessions.iter().any(is_launching) || Instant::now() > deadline {
-                return Ok(survey);
-            }
-            sleep(Duration::from_millis(100)).await;
-        }
-    }
-
-    /// The kernel's name for a process that runs `loop`.
-    fn own_name(&self) -> String {
-        format!("{:.15}", self.caller.program.file_name().unwrap_or_default().to_string_lossy())
     }
 
     async fn read_sources(&self, survey: &Survey, selected: &Selected<'_>) -> Result<Sources> {
@@ -131,17 +87,6 @@ impl Fleet {
         needed.iter().try_for_each(|source| sources.require(source))?;
         Ok(sources)
     }
-}
-
-/// For waits that come before anything is touched.
-pub(super) async fn unless_cancelled<T>(
-    cancel: &CancellationToken,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    cancel
-        .run_until_cancelled(work)
-        .await
-        .unwrap_or_else(|| Err(Failure::refusal("interrupted", "nothing was touched")))
 }
 
 impl<'a> Setting<'a> {
@@ -273,72 +218,6 @@ impl<'a> Setting<'a> {
         Ok(())
     }
 
-    pub(super) fn check_server(&self, facts: &Facts, is_connected: bool) -> Result<()> {
-        if !is_connected {
-            facts.check(&COMMANDS)?;
-        }
-        let program = &self.fleet.caller.program;
-        let seen_by_server = std::path::Path::new(&format!("/proc/{}/root", facts.pid))
-            .join(program.strip_prefix("/").unwrap_or(program));
-        let is_hidden = seen_by_server.try_exists().is_ok_and(|exists| !exists);
-        if is_hidden
-            || self
-                .survey
-                .server
-                .zip(Process::own())
-                .is_some_and(|(server, own)| !server.shares_network_with(own))
-        {
-            return Err(Failure::refusal(
-                "loop runs in a sandbox that tmux's panes cannot reach",
-                "run it outside the sandbox",
-            ));
-        }
-        let has_stranger = facts
-            .control_clients
-            .iter()
-            .any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX));
-        if has_stranger && facts.version.crashes_on_respawn_under_lagging_client() {
-            self.observer.warn(format!("another control client (such as iTerm2) is attached, and tmux {} can crash if it lags behind a pane being respawned; detach it to be safe", facts.version));
-        }
-        if self.options.delivery == Delivery::Flags {
-            self.observer.warn("--delivery flags puts the values into tmux's message log (show-messages); the default delivery does not".into());
-        }
-        Ok(())
-    }
-
-    /// Runs `--verify` once for each source. An agent lives on with a wrong key, so no canary can
-    /// tell. Only the exit status is shown, since the command may print the key.
-    pub(super) async fn verify(&self, tasks: &[Task<'_>]) -> Result<()> {
-        let Some(script) = &self.options.verify else { return Ok(()) };
-        let sources: BTreeMap<_, _> = tasks
-            .iter()
-            .filter_map(|task| Some((task.wanted.source.as_ref()?, &task.wanted)))
-            .collect();
-        for (source, wanted) in sources {
-            let env = wanted.declared_over(self.fleet.caller.env.clone());
-            let mut command = tokio::process::Command::new("/bin/sh");
-            command.args(["-c", script]).env_clear().envs(env.expose());
-            command
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .kill_on_drop(true);
-            let how = match timeout(VERIFY_PATIENCE, command.status()).await {
-                Ok(Ok(status)) if status.success() => continue,
-                Ok(Ok(status)) => status.to_string(),
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => format!("no end after {} s", VERIFY_PATIENCE.as_secs()),
-            };
-            return Err(Failure::refusal(
-                format!(
-                    "--verify failed on the values of {source} ({how}), so nothing was stopped"
-                ),
-                "check them; `loop exec -- sh -c COMMAND` shows what it prints",
-            ));
-        }
-        Ok(())
-    }
-
     /// Ends an interrupted roll whose session is running again, or whose pane has been closed.
     async fn clear_up(&self, seen: &Seen, tmux: &Tmux) -> Result<()> {
         let session = &seen.session;
@@ -360,41 +239,6 @@ impl<'a> Setting<'a> {
         );
         let server = seen.running().and(self.survey.server).or(record.server);
         self.fleet.state.save(&Record { intent: None, server, ..record })
-    }
-
-    /// Puts the rows in the fleet's order, and counts who is still stale, in this roll or not.
-    pub(super) fn conclude(&self, report: &mut Report, sources: &Sources) {
-        let mut rows: HashMap<_, _> =
-            report.rows.drain(..).map(|row| (row.name.clone(), row)).collect();
-        for seen in &self.survey.sessions {
-            let row = rows.remove(seen.name());
-            let is_stale = match &row {
-                Some(row) if !matches!(row.outcome, Outcome::Skipped | Outcome::WouldRestart) => {
-                    (row.outcome != Outcome::Unverified).then_some(!row.stale.is_empty())
-                }
-                _ => match seen.running().filter(|running| running.main.process.is_alive()) {
-                    Some(running) => {
-                        let own = seen.session.own_source.as_ref().filter(|_| row.is_none());
-                        let source = own.or_else(|| self.fleet.source_of(&seen.session));
-                        let declared = source
-                            .and_then(|source| Some((source, sources.get(source)?.as_ref().ok()?)));
-                        let wanted = declared.map(|declared| {
-                            Wanted::new(&seen.session, Some(declared), running.env.as_ref())
-                        });
-                        wanted
-                            .and_then(|wanted| Drift::of(running, &wanted))
-                            .map(|drift| !drift.names().is_empty())
-                    }
-                    None => Some(false),
-                },
-            };
-            report.still_stale += usize::from(is_stale == Some(true));
-            report.unchecked += usize::from(is_stale.is_none());
-            report.rows.extend(row);
-        }
-        let mut unknown: Vec<_> = rows.into_values().collect();
-        unknown.sort_by(|a, b| a.name.cmp(&b.name));
-        report.rows.extend(unknown);
     }
 }
 

@@ -10,8 +10,9 @@ use super::{
     preflight::overrides,
     report::Leftover,
     roll::leftovers,
+    sources::Sources,
     survey::{Place, Seen, Survey},
-    wanted::{Sources, Wanted},
+    wanted::Wanted,
 };
 use crate::{
     control::PaneId,

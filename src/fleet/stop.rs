@@ -10,7 +10,7 @@ use super::{
     plan::Skip,
     preflight::{remember, runs_loop},
     report::{Outcome, Report, Row},
-    roll::{leftovers, seat},
+    roll::{leftovers, seat, shell},
     survey::{Place, Seen, Survey},
     tmux::{Tmux, set_pane_option},
 };
@@ -130,7 +130,7 @@ impl Stopping<'_> {
             return;
         }
         if let Some(shell) = shell {
-            let _ = seat::tidy(
+            let _ = shell::tidy(
                 shell,
                 &pane.terminal,
                 tmux.is_on_alternate_screen(pane.id).await.unwrap_or(false),

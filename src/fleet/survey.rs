@@ -3,20 +3,21 @@
 use std::{
     collections::{HashMap, HashSet},
     rc::Rc,
+    time::Duration,
 };
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{
-    Fleet,
+    Fleet, launcher,
     locate::{Found, Job, Running, agent_in, was_started_as},
     panes::{self, Pane},
     session::Session,
 };
 use crate::{
-    control::{Facts, PaneId},
+    control::{DEADLINE, Facts, PaneId},
     failure::{Failure, Result},
-    process::{Process, Table},
+    process::{Process, Stat, Table},
     store::{record::Origin, the_loop::normalise_ref},
 };
 
@@ -78,6 +79,20 @@ impl Fleet {
         let look = self.server.look(Some(panes::query())).await?;
         let panes = panes::parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
         Ok(self.survey_of(look.map(|look| look.facts), panes))
+    }
+
+    /// A survey, once the launchers that a killed roll left have started their sessions.
+    pub(super) async fn settled_survey(&self) -> Result<Survey> {
+        let deadline = Instant::now() + DEADLINE;
+        loop {
+            let survey = self.survey().await?;
+            if !survey.sessions.iter().any(|seen| survey.is_launching(seen))
+                || Instant::now() > deadline
+            {
+                return Ok(survey);
+            }
+            sleep(Duration::from_millis(100)).await;
+        }
     }
 
     pub(super) fn survey_of(&self, facts: Option<Facts>, panes: Vec<Rc<Pane>>) -> Survey {
@@ -192,6 +207,24 @@ impl Survey {
                 .map(|(found, job)| (pane, found, job))
         })
         .collect()
+    }
+
+    /// Whether a launcher is at work in the pane of an interrupted session, or was a moment ago.
+    fn is_launching(&self, seen: &Seen) -> bool {
+        let Place::Vacant(pane) = &seen.place else { return false };
+        let is_launcher = |stat: &&Stat| {
+            // The command line reads as empty in the middle of an exec.
+            let argv = stat.process.argv();
+            let is_unborn = stat.pid() == stat.group && !stat.has_execed;
+            let has_become_agent = seen
+                .session
+                .harness
+                .as_ref()
+                .is_some_and(|harness| harness.recognise(&argv).is_some());
+            is_unborn || has_become_agent || argv.is_empty() || launcher::arguments(&argv).is_some()
+        };
+        seen.session.record.is_interrupted()
+            && pane.pid.is_some_and(|pid| self.table.family(pid).iter().any(is_launcher))
     }
 
     /// Whether it ran under a server that has since ended, and nobody stopped it.

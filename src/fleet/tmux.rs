@@ -29,7 +29,7 @@ pub const COMMANDS: [&str; 12] = [
     "paste-buffer",
     "delete-buffer",
     "if-shell",
-    "list-clients",
+    "copy-mode",
 ];
 
 #[derive(Clone)]
@@ -234,7 +234,11 @@ impl Tmux {
     /// Puts text into a pane. Keys would be swallowed by copy mode, and copied to the neighbours by
     /// `synchronize-panes`.
     pub async fn paste(&self, pane: PaneId, text: &[u8], bracketed: bool) -> Result<(), Error> {
-        if !self.version.pastes_through_copy_mode() {
+        if self.version.pastes_through_copy_mode() {
+            // In a mode tmux leaves the brackets out, and each line would be a message of its own.
+            self.run_all(bracketed.then(|| Command::new("copy-mode").word("-q").target(pane)))
+                .await?;
+        } else {
             let _ =
                 self.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
         }

@@ -244,3 +244,64 @@ impl Harness for Claude {
         Some("its permission mode is the one of its last message, which may allow more")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::harness::Word;
+
+    fn parsed(typed: &str) -> Arguments {
+        let words: Vec<_> = shlex::split(typed).unwrap().iter().map(Word::new).collect();
+        Claude::new().flags.parse(&words)
+    }
+
+    fn resumed(typed: &str, prompt: Option<&str>) -> String {
+        let (claude, opening) = (Claude::new(), Opening::Resume("ID".into()));
+        let arguments = claude.arguments(&claude.kept(&parsed(typed), &opening), &opening, prompt);
+        arguments.join("|".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn a_resume_keeps_flags_and_drops_the_prompt_and_what_chose_the_conversation() {
+        for (typed, expected) in [
+            ("'first task' --model opus", "--resume|ID|--model|opus"),
+            ("--verbose task", "--resume|ID|--verbose"),
+            ("-c -w tree --fork-session --session-id=X", "--resume|ID"),
+            ("-r --model=opus", "--resume|ID|--model=opus"),
+            ("--tools '' --add-dir a 'b c'", "--resume|ID|--tools||--add-dir|a|b c"),
+            ("--system-prompt -terse task", "--resume|ID|--system-prompt|-terse"),
+            ("--ide -- --not-a-flag", "--resume|ID|--ide"),
+            ("'- a list item'", "--resume|ID"),
+            ("--permission-mode plan", "--resume|ID"),
+            (
+                "--permission-mode bypassPermissions",
+                "--resume|ID|--permission-mode|bypassPermissions",
+            ),
+            ("--newer value --ide", "--resume|ID|--newer|value|--ide"),
+        ] {
+            assert_eq!(resumed(typed, None), expected, "{typed}");
+        }
+    }
+
+    #[test]
+    fn a_prompt_never_follows_a_flag_that_could_take_it() {
+        assert_eq!(resumed("--model opus", Some("go on")), "--resume|ID|--model|opus|go on");
+        assert_eq!(resumed("--add-dir a", Some("go on")), "--add-dir|a|--resume|ID|go on");
+        assert_eq!(resumed("--debug", Some("go on")), "--debug|--resume|ID|go on");
+    }
+
+    #[test]
+    fn a_sentence_after_an_unknown_flag_is_ambiguous_unless_the_prompt_is_elsewhere() {
+        assert_eq!(parsed("--newer 'fix the build'").ambiguous.as_deref(), Some("--newer"));
+        assert_eq!(parsed("--newer 'a value' 'fix the build'").ambiguous, None);
+        assert_eq!(parsed("--newer='a value'").ambiguous, None);
+    }
+
+    #[test]
+    fn a_fork_does_not_name_its_own_conversation() {
+        let named = |typed| Claude::new().named_conversation(&parsed(typed));
+        assert_eq!(named("-r A").as_deref(), Some("A"));
+        assert_eq!(named("-r A --fork-session"), None);
+        assert_eq!(named("-r A --fork-session --session-id B").as_deref(), Some("B"));
+    }
+}

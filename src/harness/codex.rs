@@ -192,8 +192,8 @@ impl Harness for Codex {
         let neighbours =
             if later.is_empty() { Vec::new() } else { self.neighbours(agent, &folder) };
         later.retain(|(rollout, meta)| {
-            !neighbours.contains(&Some(meta.id.clone()))
-                && !(is_registered && rollout.marker().is_some())
+            let is_another_work_items = is_registered && rollout.marker().is_some();
+            !is_another_work_items && !neighbours.contains(&Some(meta.id.clone()))
         });
         match later[..] {
             [] => known.ok_or(Doubt::NoConversation),

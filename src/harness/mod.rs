@@ -60,6 +60,13 @@ pub enum Activity {
     Unknown,
 }
 
+impl Activity {
+    /// Whether the agent itself said so.
+    pub fn is_announced(self) -> bool {
+        matches!(self, Self::Idle | Self::Busy | Self::Asking)
+    }
+}
+
 /// Why a conversation cannot be promised back.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Doubt {

@@ -56,6 +56,9 @@ pub struct Record {
     pub owns_pane: bool,
     #[serde(default)]
     pub stopped: bool,
+    /// Whether the agent has been seen to say that it is ready, so that its silence means a dialog.
+    #[serde(default)]
+    pub announces: bool,
     /// Processes that detached from earlier runs of it.
     #[serde(default)]
     pub leftovers: Vec<Process>,
@@ -102,6 +105,7 @@ impl Record {
             server: None,
             owns_pane: false,
             stopped: false,
+            announces: false,
             leftovers: Vec::new(),
             intent: None,
         }

@@ -4,7 +4,10 @@
 pub mod command;
 pub mod remember;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Fleet,
@@ -16,7 +19,8 @@ use super::{
 };
 use crate::{
     env::Environment,
-    harness::{Activity, Agent, COMMAND, CommandLine, Doubt, Harness, Opening, Word},
+    harness::{Activity, Agent, Arguments, COMMAND, CommandLine, Doubt, Harness, Opening, Word},
+    process::{Process, Stat},
     store::record::Record,
 };
 
@@ -37,8 +41,7 @@ pub struct Step {
     pub is_fresh: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
-    /// Whether the next process must announce that it is ready.
-    pub announces: bool,
+
     /// What the row should say even if all goes well.
     pub notes: Vec<String>,
 }
@@ -138,7 +141,7 @@ impl Preflight<'_> {
             mid_turn: activity.map_or(intent.is_some_and(|intent| intent.mid_turn), |activity| {
                 matches!(activity, Activity::Busy | Activity::Asking)
             }),
-            announces: activity != Some(Activity::Unknown),
+
             notes: Vec::new(),
             argv: Vec::new(),
             base,
@@ -160,7 +163,7 @@ impl Preflight<'_> {
     fn agent_arguments(
         &self,
         harness: &dyn Harness,
-        arguments: &crate::harness::Arguments,
+        arguments: &Arguments,
         opening: &Opening,
         step: &mut Step,
     ) -> Vec<OsString> {
@@ -188,7 +191,7 @@ impl Preflight<'_> {
     fn conversation(
         &self,
         live: Option<(&Running, &Agent)>,
-        cwd: &std::path::Path,
+        cwd: &Path,
         env: &Environment,
     ) -> Conversation {
         let session = &self.seen.session;
@@ -219,7 +222,7 @@ impl Preflight<'_> {
 
     fn process_facts(&self, running: &Running) -> ProcessFacts {
         let (session, job, table) = (&self.seen.session, &running.job, &self.survey.table);
-        let now = |process: crate::process::Process| process.stat();
+        let now = |process: Process| process.stat();
         let is_plain_command = session.harness.is_none() && !session.record.harness_chosen;
         // The launcher is started by the shell or by tmux, and has their freedoms.
         let launched_by = [job.shell, self.survey.server];
@@ -273,7 +276,7 @@ impl Preflight<'_> {
     }
 
     /// Some other process that is on the conversation, or that is still the session's own.
-    fn holder(&self, id: Option<&str>, cwd: &std::path::Path, env: &Environment) -> Option<i32> {
+    fn holder(&self, id: Option<&str>, cwd: &Path, env: &Environment) -> Option<i32> {
         let Session { record, harness, .. } = &self.seen.session;
         let stopping = record.intent.as_ref().map_or(&[][..], |intent| &intent.stopping);
         let announced =
@@ -310,7 +313,7 @@ fn recorded_conversation(session: &Session) -> Option<String> {
 /// Whether stopping this session would stop `loop` too.
 pub fn runs_loop(running: &Running, survey: &Survey) -> bool {
     let job = &running.job;
-    let is_within = |stat: &crate::process::Stat| {
+    let is_within = |stat: &Stat| {
         stat.process == job.root.process || (job.shell.is_none() && stat.session == job.leader.pid)
     };
     survey.table.lineage(std::process::id().cast_signed()).any(is_within)

@@ -1,12 +1,13 @@
 //! What goes into a session's record, so that it can come back with no process to copy from.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, rc::Rc};
 
 use super::command;
 use crate::{
     env::{Environment, Secret},
     fleet::{Fleet, locate::Running, session::Session, wanted::Wanted},
-    harness::{CommandLine, Word},
+    harness::{CommandLine, Harness, Word},
+    process::{Process, Table},
     store::record::{Origin, Record},
 };
 
@@ -50,6 +51,11 @@ pub fn record(
     record.cwd = Word::new(folder(session, Some(running)));
     record.process = Some(running.job.root.process);
     record.stopped = false;
+    let table = Table::default();
+    let announces = |harness: &Rc<dyn Harness>| {
+        harness.activity(&running.agent(&table, ""), None).is_announced()
+    };
+    record.announces = record.announces || session.harness.as_ref().is_some_and(announces);
     if let Some(wanted) = wanted {
         let held = running.env.as_ref();
         // Brought back without its sandbox, it would have more rights than it had.
@@ -64,7 +70,7 @@ pub fn record(
 }
 
 fn hides_confinement(running: &Running) -> bool {
-    let parent = crate::process::Process::find(running.job.root.parent);
+    let parent = Process::find(running.job.root.parent);
     parent.is_some_and(|parent| !parent.is_confined_like(running.job.root.process))
 }
 

@@ -52,3 +52,45 @@ impl Trial {
         self.halt = self.halt.take().or(halt);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Evidence::*, *};
+
+    fn after(wants_canary: bool, evidence: &[Evidence]) -> Trial {
+        let mut trial = Trial::new(wants_canary);
+        for (number, evidence) in evidence.iter().enumerate() {
+            trial.learn(&format!("s{number}"), *evidence);
+        }
+        trial
+    }
+
+    #[test]
+    fn sessions_go_alone_until_one_lives() {
+        for evidence in [&[][..], &[None], &[Broken], &[Broken, None]] {
+            assert!(after(true, evidence).needs_canary(), "{evidence:?}");
+        }
+        for trial in [after(true, &[Lived]), after(true, &[Lived, Broken]), after(false, &[])] {
+            assert_eq!((trial.needs_canary(), trial.halt()), (false, Option::None));
+        }
+    }
+
+    #[test]
+    fn a_prompt_or_a_death_on_the_new_values_halts_for_good_and_names_the_first_cause() {
+        for cause in [Waiting, ValuesAtFault, Unexplained] {
+            assert!(!after(true, &[cause]).needs_canary());
+            assert!(
+                after(true, &[Lived, cause, Lived, Waiting])
+                    .halt()
+                    .is_some_and(|why| why.contains("s1"))
+            );
+        }
+    }
+
+    #[test]
+    fn two_broken_sessions_halt_only_in_a_row() {
+        assert!(after(true, &[Broken, Lived, Broken]).halt().is_none());
+        assert!(after(true, &[Broken, None, Broken]).halt().is_some());
+        assert!(after(false, &[Broken, Broken]).halt().is_some());
+    }
+}

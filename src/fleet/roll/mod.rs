@@ -6,11 +6,16 @@
 //! that point: a step that has begun always runs to its end.
 
 pub mod canary;
+pub mod checks;
 mod daemons;
+mod launch;
 pub mod leftovers;
+mod mark;
 mod probe;
 mod run;
 pub mod seat;
+pub mod shell;
+mod tally;
 
 use std::{
     cell::{OnceCell, RefCell},

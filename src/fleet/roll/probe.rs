@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Roll, Task, seat::Miss};
+use super::{Roll, Task, launch::Miss};
 use crate::{
     env::Environment,
     fleet::locate::agents,
@@ -26,6 +26,7 @@ pub struct Alive {
     /// `None` where it cannot be read, or the agent was not seen under its wrapper.
     pub env: Option<Environment>,
     pub is_waiting: bool,
+    pub has_announced: bool,
     pub daemon: Option<Daemon>,
     pub conversation: Option<String>,
 }
@@ -55,6 +56,7 @@ impl Roll<'_> {
             main: root.process,
             env: None,
             is_waiting: false,
+            has_announced: false,
             daemon: None,
             conversation: None,
         };
@@ -88,7 +90,8 @@ impl Roll<'_> {
         let arguments = harness
             .flags()
             .parse(&task.step.argv[task.step.head..].iter().map(Word::new).collect::<Vec<_>>());
-        let awaits_readiness = task.step.announces && !self.setting.options.probe.is_zero();
+        let awaits_readiness =
+            (task.step.record.announces || task.is_first) && !self.setting.options.probe.is_zero();
         loop {
             let agent = Agent {
                 processes: &processes,
@@ -98,10 +101,11 @@ impl Roll<'_> {
                 title: "",
                 table: &self.setting.survey.table,
             };
-            let is_unready =
-                awaits_readiness && harness.activity(&agent, None) == Activity::NotReady;
+            let activity = awaits_readiness.then(|| harness.activity(&agent, None));
+            let is_unready = activity == Some(Activity::NotReady);
             if !is_unready || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
                 alive.is_waiting = is_unready;
+                alive.has_announced = activity.is_some_and(Activity::is_announced);
                 alive.daemon = harness.daemon(&agent);
                 // Only an agent that announces itself can say where a new conversation is.
                 let is_unnamed = task.step.record.conversation.is_none() && harness.assigns_ids();

@@ -7,35 +7,34 @@ use tokio::time::Instant;
 use super::{
     Roll, Task,
     canary::Evidence,
+    launch::{Miss, Values},
     leftovers,
     probe::Alive,
-    seat::{Miss, Seat, Values, scope_of, scope_of_job, shell_line},
+    seat::{Seat, scope_of, scope_of_job},
+    shell::shell_line,
 };
 use crate::{
-    control,
     env::Environment,
     fleet::{
-        panes::TAG,
-        plan::Skip,
         report::{Outcome, Phase, Row},
-        tmux::{save_screen, set_pane_option},
+        tmux::save_screen,
         wanted::handed_before,
     },
     process::{Process, Scope, Stat, stop},
-    store::{events::Event, record::Intent},
+    store::record::Intent,
 };
 
 /// A death later than this is as likely to be a person quitting, and is not undone.
 const LATE_ROLLBACK: Duration = Duration::from_secs(60);
 
 pub struct Run<'r, 'a> {
-    roll: &'r Roll<'a>,
-    task: Task<'a>,
+    pub(super) roll: &'r Roll<'a>,
+    pub(super) task: Task<'a>,
     pub row: Row,
     /// The process that was left running, and since when.
-    alive: Option<(Stat, Process, Instant)>,
+    pub(super) alive: Option<(Stat, Process, Instant)>,
     /// As it was last stored.
-    intent: Intent,
+    pub(super) intent: Intent,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
@@ -85,74 +84,6 @@ impl<'r, 'a> Run<'r, 'a> {
         scope
     }
 
-    /// Stores the intent, and readies the pane to outlive its process. Nothing is stopped yet.
-    async fn mark(&mut self, scope: &Scope) -> Result<(), Skip> {
-        let tmux = self.roll.tmux;
-        let refused = |error| match error {
-            control::Error::Refused(why) if why.contains("pane") => Skip::NotRunning,
-            error => Skip::Halted(error.to_string()),
-        };
-        let mut commands = Vec::new();
-        if let Some(pane) =
-            self.task.seen.pane().filter(|pane| self.task.seat.pane() == Some(pane.id))
-        {
-            let respawns = self.task.seat.shell().is_none();
-            let needed = [
-                ("remain-on-exit", !pane.remains_on_exit),
-                ("scroll-on-clear", respawns && !pane.scrolls_on_clear),
-            ];
-            for (option, _) in needed.into_iter().filter(|(_, needed)| *needed) {
-                let before = tmux.pane_option(pane.id, option).await.map_err(refused)?;
-                self.intent.restore.entry(option.to_owned()).or_insert(before);
-                commands.push(set_pane_option(pane.id, option, Some("on")));
-            }
-            commands.extend(
-                (pane.tag != self.task.seen.name())
-                    .then(|| set_pane_option(pane.id, TAG, Some(self.task.seen.name()))),
-            );
-            commands.extend(respawns.then(|| save_screen(pane.id)));
-            if commands.is_empty() {
-                // The server must be seen to answer before anything is stopped.
-                tmux.live_pid(pane.id).await.map_err(refused)?;
-            }
-        }
-        let Task { step, wanted, seat, .. } = &mut self.task;
-        self.intent = Intent {
-            source: wanted.source.clone(),
-            restore: std::mem::take(&mut self.intent.restore),
-            stopping: if scope.required.is_empty() {
-                std::mem::take(&mut self.intent.stopping)
-            } else {
-                scope.required.clone()
-            },
-            shell: seat.shell(),
-            fresh: step.is_fresh,
-            mid_turn: step.mid_turn,
-            failed: false,
-        };
-        // Whoever finishes this on tmux's environment must know every name that is to go.
-        step.record.names = wanted.handed.iter().chain(&wanted.absent).cloned().collect();
-        step.record.intent = Some(self.intent.clone());
-        if let Err(failure) = self.roll.setting.fleet.state.save(&step.record) {
-            return Err(Skip::Halted(self.roll.failure.get_or_init(|| failure).cause.clone()));
-        }
-        tmux.run_all(commands).await.map_err(refused)
-    }
-
-    /// Leaves a session that was marked, and not stopped, as it was.
-    async fn unmark(&mut self) {
-        let before = &self.task.seen.session.record;
-        if self.task.step.record.intent.is_some() && before.intent.is_none() {
-            let intent = self.restore_options().await.then(|| self.intent.clone());
-            let _ = self
-                .roll
-                .setting
-                .fleet
-                .state
-                .save(&crate::store::record::Record { intent, ..before.clone() });
-        }
-    }
-
     async fn stop_old(&mut self, scope: &Scope) -> Result<(), Process> {
         if scope.required.is_empty() && scope.sessions.is_empty() {
             return Ok(());
@@ -195,6 +126,7 @@ impl<'r, 'a> Run<'r, 'a> {
     async fn succeed(&mut self, alive: Alive) -> Evidence {
         let (wanted, record) = (&self.task.wanted, &mut self.task.step.record);
         record.names = wanted.handed.clone();
+        record.announces |= alive.has_announced;
         record.conversation = record.conversation.take().or(alive.conversation);
         self.row.outcome = Outcome::Restarted;
         let daemon = alive
@@ -209,6 +141,7 @@ impl<'r, 'a> Run<'r, 'a> {
         } else if let Some((pid, held)) = daemon.filter(|(_, held)| !wanted.stale(held).is_empty())
         {
             (self.row.outcome, self.row.stale) = (Outcome::Stale, wanted.stale(&held));
+            self.row.has_stale_daemon = true;
             self.row.note(format!(
                 "its daemon (pid {pid}) differs in {}; pass --refresh-daemons",
                 wanted.describe(&held)
@@ -337,7 +270,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     /// Whether `start` began this, for a session that no roll had stopped.
-    fn is_revival(&self) -> bool {
+    pub(super) fn is_revival(&self) -> bool {
         self.task.seen.running().is_none()
             && self
                 .task
@@ -347,56 +280,6 @@ impl<'r, 'a> Run<'r, 'a> {
                 .intent
                 .as_ref()
                 .is_none_or(|intent| intent.stopping.is_empty())
-    }
-
-    /// Gives whether any option is still to be put back.
-    async fn restore_options(&mut self) -> bool {
-        let pane = self.task.seat.pane();
-        let commands =
-            self.intent.restore.iter().filter_map(|(option, value)| {
-                Some(set_pane_option(pane?, option, value.as_deref()))
-            });
-        // A refusal means that the pane has gone, and its options with it.
-        if matches!(
-            self.roll.tmux.run_all(commands).await,
-            Ok(()) | Err(control::Error::Refused(_))
-        ) {
-            self.intent.restore.clear();
-        }
-        !self.intent.restore.is_empty()
-    }
-
-    /// Puts the pane's options back, and stores and logs how the step ended.
-    async fn settle(&mut self) {
-        let has_options_left = self.restore_options().await;
-        let is_cut_off = self.roll.tmux.client.failure().is_some();
-        let is_revival = self.is_revival();
-        let record = &mut self.task.step.record;
-        record.leftovers.retain(|process| process.is_alive());
-        record.intent = match &self.alive {
-            Some((root, ..)) => {
-                (record.process, record.server, record.stopped) =
-                    (Some(root.process), self.roll.server, false);
-                has_options_left
-                    .then(|| Intent { restore: self.intent.restore.clone(), ..Intent::default() })
-            }
-            None if is_cut_off => Some(self.intent.clone()),
-            None if is_revival => None,
-            None => Some(Intent { failed: true, source: None, ..self.intent.clone() }),
-        };
-        let fleet = self.roll.setting.fleet;
-        if let Err(failure) = fleet.state.save(record) {
-            self.row.note("its record could not be updated");
-            let _ = self.roll.failure.set(failure);
-        }
-        let event = match self.row.outcome {
-            Outcome::Failed => {
-                Event::RestartFailed { error: &self.row.detail, rolled_back: self.row.rolled_back }
-            }
-            _ if is_revival => Event::Spawned,
-            outcome => Event::Restarted { outcome: outcome.into(), stale: &self.row.stale },
-        };
-        fleet.log(event, &self.task.seen.session, &self.row.tmux_target);
     }
 
     pub fn has_died_since(&self) -> bool {

@@ -15,10 +15,10 @@ use crate::{
         report::Report,
         roll::Setting,
         select::{Selection, Selector},
+        sources::Sources,
         status::{Environments, Verdict},
         survey::{Seen, Survey},
         tmux::Tmux,
-        wanted::Sources,
     },
     harness::Activity,
     store::{

@@ -21,10 +21,10 @@ use super::{
     panes::DRIFT,
     plan::Options,
     preflight::remember,
+    sources::Sources,
     status::{Environments, Verdict},
     survey::{Seen, Survey},
     tmux::set_pane_option,
-    wanted::Sources,
 };
 use crate::{
     control::Command,

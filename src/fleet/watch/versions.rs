@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::{
     env::{Declared, Environment, Source},
     failure::Result,
-    fleet::wanted::{Sources, read_usable},
+    fleet::sources::{Sources, read_usable},
 };
 
 type Reading = Result<Rc<Declared>>;
