@@ -10,7 +10,7 @@ fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec<Frame>, bool) 
     let (mut codec, mut buffer, mut frames) = (Codec::default(), BytesMut::new(), Vec::new());
     for chunk in chunks {
         buffer.extend_from_slice(chunk);
-        while let Some(frame) = codec.decode(&mut buffer).expect("inputs are far below the limits") {
+        while let Some(frame) = codec.decode(&mut buffer).expect("no input reaches a limit") {
             frames.push(frame);
         }
     }
