@@ -1,8 +1,6 @@
 //! Taking on agents that were started by hand.
 
-use std::os::unix::fs::symlink;
-
-use crate::support::{ENV_FILE, NEW, World, fixture_program, process, wait_for};
+use crate::support::{ENV_FILE, NEW, World, process, wait_for};
 
 fn managed(world: &World) -> Vec<String> {
     let drift = world.drift();
@@ -28,8 +26,7 @@ fn one_adopt_then_restart_stale_is_the_whole_product() {
 #[test]
 fn agents_are_found_behind_env_and_an_interpreter_and_other_programs_are_not() {
     let world = World::new();
-    let script = world.folder("lib").join("claude");
-    symlink(fixture_program("agent"), &script).unwrap();
+    let script = world.write("lib/claude", "#!/usr/bin/env node\n");
     let behind_env = world.by_hand("behind-env", "env MODE=x claude");
     let interpreted =
         world.by_hand("interpreted", &format!("node {} --model opus", script.display()));

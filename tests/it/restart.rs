@@ -214,7 +214,8 @@ fn a_refusal_in_json_has_no_rows_and_says_why() {
     std::fs::remove_file(world.path(ENV_FILE)).unwrap();
     let report = world.restart("--all", 2).json();
     assert_eq!((&report["sessions"], &report["exitCode"]), (&json!([]), &json!(2)));
-    assert_eq!(report["messages"][0]["stream"], "err");
+    let reason = report["messages"].as_array().unwrap().last().unwrap();
+    assert!(reason["stream"] == "err" && reason["text"].as_str().unwrap().contains("app.env"));
     world.assert_holds(&agent, OLD);
 }
 

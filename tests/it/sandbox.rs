@@ -16,7 +16,7 @@ fn dropping_a_sandbox_ends_its_processes_and_removes_its_folder() {
     let sandbox = Sandbox::new();
     let server = sandbox.start_server();
     assert_eq!(sandbox.server_pid(), Some(server));
-    sandbox.tmux(&["new-window", "setsid -f sh -c 'echo $$ >detached; exec sleep 600'"]);
+    sandbox.tmux(&["new-window", "setsid -f sh -c 'echo $$ >detached; exec sleep 600'; sleep 600"]);
     let detached = wait_for("a daemon", || sandbox.read("detached").trim().parse().ok());
     let root = sandbox.root().to_owned();
     drop(sandbox);
