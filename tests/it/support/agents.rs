@@ -238,6 +238,7 @@ impl World {
     /// The process that tmux started in a pane or a session.
     #[track_caller]
     pub fn pane_pid(&self, target: &str) -> u32 {
-        self.show(target, "#{pane_pid}").parse().expect("the pane exists")
+        // The space keeps this from being the question that the lag holds back.
+        self.show(target, " #{pane_pid}").trim().parse().expect("the pane exists")
     }
 }

@@ -77,11 +77,18 @@ impl World {
     pub fn set_lag(&self, lag: Duration) {
         let seconds = lag.as_secs_f64();
         self.write(self.home().join(protocol::LAG), seconds.to_string());
-        let hook = |name| {
+        let hook = |(name, condition)| {
+            let test = format!("#{{&&:#{{client_control_mode}},{condition}}}");
             let sleep = format!("run-shell 'sleep {seconds}'");
-            format!("set-hook -g {name}[99] {{ if -F '#{{client_control_mode}}' \"{sleep}\" }}\n")
+            format!("set-hook -g {name}[99] {{ if -F '{test}' \"{sleep}\" }}\n")
         };
-        let hooks = ["after-new-session", "after-paste-buffer"].map(hook).concat();
+        let hooks = [
+            ("after-new-session", "1"),
+            ("after-paste-buffer", "1"),
+            // `respawn-pane` has no hook, but the question for the new pid follows it.
+            ("after-display-message", "#{m:??pane_pid?,#{hook_argument_0}}"),
+        ];
+        let hooks = hooks.map(hook).concat();
         self.write("home/.tmux.conf", if lag.is_zero() { "" } else { &hooks });
     }
 
