@@ -22,3 +22,13 @@ fn dropping_a_sandbox_ends_its_processes_and_removes_its_folder() {
     drop(sandbox);
     assert!(!process::alive(server) && !process::alive(detached) && !root.exists());
 }
+
+#[test]
+fn a_sandbox_whose_socket_the_test_holds_claims_no_process_of_another() {
+    let (other, sandbox) = (Sandbox::new(), Sandbox::new());
+    let mut bystander = other.command("sleep").arg("600").spawn().unwrap();
+    let _listener = std::os::unix::net::UnixListener::bind(sandbox.socket()).unwrap();
+    assert!(!sandbox.processes().contains(&bystander.id()));
+    drop(other);
+    bystander.wait().unwrap();
+}

@@ -197,7 +197,9 @@ impl Sandbox {
 
     /// Every live process that was started in the sandbox.
     pub fn processes(&self) -> Vec<u32> {
-        process::rooted_in(&self.root, self.server_pid())
+        // A test may listen on the socket itself, and its descendants include other sandboxes.
+        let server = self.server_pid().filter(|&pid| pid != std::process::id());
+        process::rooted_in(&self.root, server)
     }
 }
 
