@@ -13,10 +13,7 @@ use serde_json::{Value, json};
 use super::args::Format;
 use crate::{
     failure::{Failure, Kind},
-    fleet::{
-        Observer,
-        report::{Phase, Row},
-    },
+    fleet::Observer,
 };
 
 pub const PLAIN: Style = Style::new();
@@ -130,12 +127,11 @@ impl Console {
     /// Writes to stderr, whatever the format.
     pub fn complain(&self, label: &str, text: &str) {
         let style = if label == "error" { BAD } else { NOTICE };
-        let _ = writeln!(
-            anstream::stderr(),
-            "{} {}",
-            paint(style.bold(), &format!("{label}:")),
-            clean(text)
-        );
+        let line = format!("{label}: {text}");
+        let line =
+            if io::stderr().is_terminal() { self.wrap(&line, "").join("\n") } else { clean(&line) };
+        let rest = line.strip_prefix(label).unwrap_or(&line);
+        let _ = writeln!(anstream::stderr(), "{}{rest}", paint(style.bold(), label));
     }
 
     /// An error, on stderr and in the JSON document.
@@ -181,10 +177,6 @@ impl Observer for Console {
     fn warn(&self, warning: String) {
         self.warning(warning);
     }
-
-    fn phase(&self, _: &str, _: Phase) {}
-
-    fn row(&self, _: &Row) {}
 }
 
 /// `1 session`, `2 sessions`.

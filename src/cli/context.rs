@@ -180,6 +180,7 @@ pub fn assemble(
         state,
         config,
         given_source,
+        replaced_source: Default::default(),
         caller,
     })
 }

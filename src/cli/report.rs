@@ -1,7 +1,7 @@
 //! Showing a roll: live on a terminal, as plain lines in a pipe, and its closing summary.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, HashMap},
 };
 
@@ -9,6 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
+use unicode_width::UnicodeWidthStr;
 
 use super::{
     console::{BAD, BOLD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
@@ -20,8 +21,10 @@ use crate::fleet::{
     report::{Outcome, Phase, Report, Row},
 };
 
-/// The width of the longest outcome, `would-restart`.
-const LABEL: usize = 13;
+/// The width of the longest outcome of a real roll, `unverified`.
+const LABEL: usize = 10;
+/// Names are aligned up to this width, which leaves room for the rest in 80 columns.
+const MAX_NAME: usize = 38;
 /// More lines than this would scroll, and could not be redrawn.
 const MAX_LIVE_LINES: usize = 16;
 
@@ -33,6 +36,9 @@ pub struct Progress<'a> {
     verb: &'static str,
     live: Option<MultiProgress>,
     lines: RefCell<HashMap<String, ProgressBar>>,
+    /// The last live line, which counts the sessions that are done.
+    counter: RefCell<Option<ProgressBar>>,
+    name_width: Cell<usize>,
 }
 
 impl<'a> Progress<'a> {
@@ -45,7 +51,15 @@ impl<'a> Progress<'a> {
         // Unthrottled: nothing redraws between events, so a dropped frame would stay on screen.
         let live = is_live
             .then(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(u8::MAX)));
-        let progress = Self { console, cancel, verb, live, lines: RefCell::default() };
+        let progress = Self {
+            console,
+            cancel,
+            verb,
+            live,
+            lines: RefCell::default(),
+            counter: RefCell::default(),
+            name_width: Cell::new(0),
+        };
         progress.notice_closed_stdout();
         progress
     }
@@ -82,11 +96,14 @@ impl<'a> Progress<'a> {
             Outcome::Stale | Outcome::Failed => BAD,
         };
         let pids = match (row.previous_pid, row.pid) {
-            (Some(old), Some(new)) if old != new => format!("  pid {old} -> {new}"),
-            (_, Some(pid)) => format!("  pid {pid}"),
+            (Some(old), Some(new)) if old != new => format!(" pid {old} -> {new}"),
+            (_, Some(pid)) => format!(" pid {pid}"),
             (_, None) => String::new(),
         };
-        let place = row.pane.map(|pane| format!("  {pane}")).unwrap_or_default() + &pids;
+        let place =
+            row.pane.map(|pane| format!("  {:4}", pane.to_string())).unwrap_or_default() + &pids;
+        let padding = " ".repeat(self.name_width.get().saturating_sub(row.name.width()));
+        let place = if place.is_empty() { place } else { padding + place.trim_end() };
         let head = format!(
             "{}  {}{}",
             paint(style, &format!("{:LABEL$}", self.label(row.outcome))),
@@ -146,6 +163,12 @@ impl<'a> Progress<'a> {
     }
 }
 
+fn live_line(template: &str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden()).with_style(style)
+}
+
 fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
     let any = |outcome| report.rows.iter().any(|row| row.outcome == outcome);
     let with_leftovers = report.rows.iter().find(|row| !row.leftovers.is_empty());
@@ -181,6 +204,15 @@ impl Observer for Progress<'_> {
         self.above_live_lines(|| self.console.warning(warning));
     }
 
+    fn expect(&self, names: &[&str]) {
+        self.name_width.set(names.iter().map(|name| name.width()).max().unwrap_or(0).min(MAX_NAME));
+        if let Some(live) = self.live.as_ref().filter(|_| !names.is_empty()) {
+            let counter = live.add(live_line("{pos:.dim} of {len:.dim} done"));
+            counter.set_length(names.len() as u64);
+            self.counter.replace(Some(counter));
+        }
+    }
+
     fn phase(&self, name: &str, phase: Phase) {
         self.notice_closed_stdout();
         let label = match phase {
@@ -188,17 +220,15 @@ impl Observer for Progress<'_> {
             Phase::Stopping => "stopping",
             Phase::Starting => "starting",
             Phase::Probing => "probing",
-            Phase::RollingBack => "rolling back",
+            Phase::RollingBack => "undoing",
         };
         let (text, mut lines) =
             (format!("{label:LABEL$}  {}", clean(name)), self.lines.borrow_mut());
         match &self.live {
             Some(live) if lines.len() < MAX_LIVE_LINES || lines.contains_key(name) => {
-                let style = ProgressStyle::with_template("{wide_msg:.dim}")
-                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
                 let line = lines
                     .entry(name.to_owned())
-                    .or_insert_with(|| live.add(ProgressBar::no_length().with_style(style)));
+                    .or_insert_with(|| live.insert_from_back(1, live_line("{wide_msg:.dim}")));
                 line.set_message(text);
                 line.force_draw();
             }
@@ -219,6 +249,12 @@ impl Observer for Progress<'_> {
         {
             line.finish_and_clear();
             live.remove(&line);
+        }
+        if let Some(counter) = &*self.counter.borrow() {
+            counter.inc(1);
+            if Some(counter.position()) >= counter.length() {
+                counter.finish_and_clear();
+            }
         }
         if !self.console.is_json() {
             self.above_live_lines(|| self.console.print(&self.lines_of(row)));

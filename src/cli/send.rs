@@ -17,6 +17,7 @@ pub struct Args {
     #[arg(value_name = "SESSION")]
     name: String,
     /// The message, or - to read it from standard input
+    #[arg(allow_hyphen_values = true)]
     text: OsString,
     /// Deliver at most one message with this id to this session
     #[arg(long)]

@@ -13,7 +13,12 @@ static RECEIVED: OnceLock<SignalKind> = OnceLock::new();
 /// From now on these signals cancel the token, and no longer end the process.
 pub fn cancellation() -> Result<CancellationToken> {
     let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::user_defined1(),
+    ] {
         let unhandled = |error| {
             Failure::refusal(
                 format!("cannot handle signals: {error}"),
@@ -32,6 +37,11 @@ pub fn cancellation() -> Result<CancellationToken> {
 pub fn cancel_as(kind: SignalKind, token: &CancellationToken) {
     let _ = RECEIVED.set(kind);
     token.cancel();
+}
+
+/// Whether the signal was the one that `watch --stop` sends.
+pub fn was_dismissed() -> bool {
+    RECEIVED.get() == Some(&SignalKind::user_defined1())
 }
 
 /// 128 plus the signal, if one arrived.

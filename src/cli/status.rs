@@ -138,5 +138,7 @@ fn advise(status: &Status, global: &Global, console: &Console) {
                 environments.stale, environments.running
             ),
         );
+    } else if environments.running > 0 && environments.unverified == 0 {
+        console.say_in(GOOD, &format!("{} running, all on current values.", environments.running));
     }
 }

@@ -64,7 +64,7 @@ pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
         })?;
     }
     fleet.watch(post, &request, &Progress::new(&log, None, "restarted"), &cancel).await?;
-    Ok(0)
+    Ok(signals::exit_code().filter(|_| !signals::was_dismissed()).unwrap_or(0))
 }
 
 fn leave_terminal() -> io::Result<()> {

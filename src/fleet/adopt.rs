@@ -150,6 +150,7 @@ impl Fleet {
             &survey.table,
             pane,
             chosen.as_ref().map_or(self.harnesses.all(), Option::as_slice),
+            old.and_then(|old| old.session.record.process),
         );
         let harness =
             found.as_ref().map(|(found, _)| Rc::clone(&found.harness)).or(chosen.flatten());
@@ -183,6 +184,7 @@ impl Fleet {
             (None, Some(old)) => old.name().to_owned(),
             (None, None) => default_name(&running, survey, all, taken),
         };
+        self.state.check_replaceable(&name)?;
         taken.insert(name.clone());
         let harness_name = harness.as_ref().map_or(COMMAND, |harness| harness.name());
         let mut record = kept.map_or_else(

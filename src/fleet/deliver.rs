@@ -191,7 +191,8 @@ impl Fleet {
             "it is suspended, or another program has its keyboard"
         } else if is_interactive_shell(&front.argv()) {
             "it is a shell, which would run the text"
-        } else if matches!(activity, Some(Activity::NotReady | Activity::Asking)) {
+        } else if matches!(activity, Some(Activity::NotReady | Activity::Unseen | Activity::Asking))
+        {
             "it is starting, or shows a dialog that the text would answer"
         } else if running.pane.input_off {
             "its pane takes no input"

@@ -1,13 +1,13 @@
 //! Finding a session's process inside a pane: behind a shell, an interpreter or a wrapper.
 
-use std::{ffi::OsString, path::PathBuf, rc::Rc};
+use std::{ffi::OsString, path::PathBuf, rc::Rc, sync::LazyLock};
 
 use super::{panes::Pane, session::Session, wanted::SESSION_VARIABLE};
 use crate::{
     env::Environment,
     harness::{
-        Agent, Arguments, CommandLine, Daemon, Harness, Known, is_conversation_id,
-        is_interactive_shell, simple_words,
+        Agent, Arguments, CommandLine, Daemon, Doubt, Harness, Known, base_name,
+        is_conversation_id, is_interactive_shell, simple_words,
     },
     process::{Process, Stat, Table},
 };
@@ -59,7 +59,10 @@ pub fn agents<'a>(
         let (harness, line) =
             harnesses.iter().find_map(|harness| Some((harness, harness.recognise(&argv)?)))?;
         let is_same_program = |child: &&Stat| {
-            child.session == stat.session && harness.recognise(&child.process.argv()).is_some()
+            child.session == stat.session
+                && harness
+                    .recognise(&child.process.argv())
+                    .is_some_and(|own| own.args.ends_with(&line.args))
         };
         let processes = [stat]
             .into_iter()
@@ -70,13 +73,20 @@ pub fn agents<'a>(
     })
 }
 
-/// The agent of a pane. One that has the keyboard comes before one that is suspended.
-pub fn agent_in(table: &Table, pane: &Pane, harnesses: &[Rc<dyn Harness>]) -> Option<(Found, Job)> {
+/// The agent of a pane: the job `recorded` if that lives, else the one that has the keyboard.
+pub fn agent_in(
+    table: &Table,
+    pane: &Pane,
+    harnesses: &[Rc<dyn Harness>],
+    recorded: Option<Process>,
+) -> Option<(Found, Job)> {
     let leader = table.get(pane.pid?)?;
+    let recorded = recorded
+        .filter(|process| table.get(process.pid).is_some_and(|stat| stat.process == *process));
     let mut fallback = None;
     for found in agents(table, leader.pid(), harnesses) {
         let job = Job::of(table, leader, &found.stat);
-        if job.root.is_foreground() {
+        if recorded.map_or(job.root.is_foreground(), |recorded| recorded == job.root.process) {
             return Some((found, job));
         }
         fallback.get_or_insert((found, job));
@@ -121,7 +131,7 @@ pub fn was_started_as(pane: &Pane, harness: &dyn Harness) -> bool {
     // tmux hands a lone word to a shell.
     let words =
         if let [script] = &words[..] { simple_words(script).unwrap_or_default() } else { words };
-    let by_env = words.first().is_some_and(|first| crate::harness::base_name(first) == "env");
+    let by_env = words.first().is_some_and(|first| base_name(first) == "env");
     CommandLine::of_command(&words, harness.programs())
         .is_some_and(|line| by_env || line.head.len() == 1)
 }
@@ -129,7 +139,9 @@ pub fn was_started_as(pane: &Pane, harness: &dyn Harness) -> bool {
 impl Running {
     /// The process of `session` in `pane`, if it has one there.
     pub fn find(table: &Table, pane: &Rc<Pane>, session: &Session) -> Option<Self> {
-        if let Some((found, job)) = agent_in(table, pane, session.harness.as_slice()) {
+        if let Some((found, job)) =
+            agent_in(table, pane, session.harness.as_slice(), session.record.process)
+        {
             return Some(Self::of_agent(pane, found, job));
         }
         let leader = table.get(pane.pid?)?;
@@ -204,8 +216,7 @@ impl Running {
 
     /// As a harness sees it.
     pub fn agent<'a>(&'a self, table: &'a Table, title: &'a str) -> Agent<'a> {
-        static UNREADABLE: std::sync::LazyLock<Environment> =
-            std::sync::LazyLock::new(Environment::default);
+        static UNREADABLE: LazyLock<Environment> = LazyLock::new(Environment::default);
         let env = self.env.as_ref().unwrap_or(&UNREADABLE);
         Agent {
             processes: &self.processes,
@@ -223,7 +234,7 @@ impl Running {
         session: &Session,
         harness: &dyn Harness,
         agent: &Agent,
-    ) -> Result<String, crate::harness::Doubt> {
+    ) -> Result<String, Doubt> {
         let record = &session.record;
         // What was recorded says nothing of another agent that was since started in the pane.
         let recorded = record

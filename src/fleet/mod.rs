@@ -26,7 +26,7 @@ mod tmux;
 mod wanted;
 pub mod watch;
 
-use std::{path::PathBuf, rc::Rc, time::Duration};
+use std::{cell::OnceCell, path::PathBuf, rc::Rc, time::Duration};
 
 use crate::{
     control::{Recorder, Server},
@@ -52,6 +52,8 @@ pub struct Fleet {
     pub events: Events,
     /// `--env-file` or `--env-command`.
     pub given_source: Option<Source>,
+    /// The one source that `given_source` stands in for, once that is known.
+    pub replaced_source: OnceCell<Option<Source>>,
     pub recorder: Option<Recorder>,
     pub caller: Caller,
 }
@@ -69,9 +71,11 @@ pub struct Caller {
 /// Hears what a command is doing while it does it.
 pub trait Observer {
     fn warn(&self, warning: String);
-    fn phase(&self, name: &str, phase: report::Phase);
+    /// The sessions that rows will follow for.
+    fn expect(&self, _names: &[&str]) {}
+    fn phase(&self, _name: &str, _phase: report::Phase) {}
     /// A later row for the same session replaces an earlier one.
-    fn row(&self, row: &report::Row);
+    fn row(&self, _row: &report::Row) {}
 }
 
 impl Fleet {

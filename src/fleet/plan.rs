@@ -115,6 +115,8 @@ pub enum Skip {
     TooManyNames,
     #[error("not resumable: {0}; pass --allow-fresh to start it on a new conversation")]
     NotResumable(Doubt),
+    #[error("not resumable: {0}; restart it by hand")]
+    Doubtful(Doubt),
     #[error("its conversation is open in process {0}; end that, or adopt its pane")]
     InUse(i32),
     #[error("only its daemon (pid {0}) is out of date; pass --refresh-daemons")]
@@ -202,6 +204,10 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
     match facts.conversation {
         Conversation::NotNeeded => Ok(Opening::Fresh(None)),
         Conversation::Resumable(id) => Ok(Opening::Resume(id)),
+        // It is on a conversation that a new one would replace.
+        Conversation::Doubtful { doubt: doubt @ (Doubt::Unsure | Doubt::NotSaved(_)), .. } => {
+            Err(Skip::Doubtful(doubt))
+        }
         Conversation::Doubtful { fresh_id, .. } if may_start_fresh => Ok(Opening::Fresh(fresh_id)),
         Conversation::Doubtful { doubt, .. } => Err(Skip::NotResumable(doubt)),
     }
@@ -269,15 +275,31 @@ mod tests {
     #[test]
     fn a_doubtful_conversation_is_replaced_only_if_that_was_allowed_now_or_by_an_unfinished_roll() {
         let doubtful = |facts: &mut Facts| {
-            facts.conversation =
-                Conversation::Doubtful { doubt: Doubt::Unsure, fresh_id: Some("new".into()) };
+            facts.conversation = Conversation::Doubtful {
+                doubt: Doubt::NoConversation,
+                fresh_id: Some("new".into()),
+            };
         };
         let fresh = Ok(Opening::Fresh(Some("new".into())));
-        assert_eq!(decided(doubtful, &Options::default()), Err(Skip::NotResumable(Doubt::Unsure)));
+        assert_eq!(
+            decided(doubtful, &Options::default()),
+            Err(Skip::NotResumable(Doubt::NoConversation))
+        );
         assert_eq!(decided(doubtful, &allowing_fresh()), fresh);
         let mut unfinished = Facts { was_fresh: true, ..clear() };
         doubtful(&mut unfinished);
         assert_eq!(decide(unfinished, &Options::default()), fresh);
+    }
+
+    #[test]
+    fn allow_fresh_never_replaces_a_conversation_that_is_under_way() {
+        for doubt in [Doubt::Unsure, Doubt::NotSaved("X")] {
+            let conversation = Conversation::Doubtful { doubt: doubt.clone(), fresh_id: None };
+            assert_eq!(
+                decide(Facts { conversation, ..clear() }, &allowing_fresh()),
+                Err(Skip::Doubtful(doubt))
+            );
+        }
     }
 
     #[test]

@@ -70,6 +70,9 @@ pub struct Row {
     pub skip: Option<Skip>,
     #[serde(skip)]
     pub has_stale_daemon: bool,
+    /// It failed, and something that was not looked at runs in its place.
+    #[serde(skip)]
+    pub may_be_running: bool,
 }
 
 impl Row {
@@ -87,6 +90,7 @@ impl Row {
             leftovers: Vec::new(),
             skip: None,
             has_stale_daemon: false,
+            may_be_running: false,
         };
         row.skipped(Skip::Unregistered)
     }

@@ -107,7 +107,7 @@ impl<'a> Setting<'a> {
         }
         unless_cancelled(self.cancel, self.verify(&tasks)).await?;
         let daemons = Daemons::plan(&tasks, self);
-        skipped.iter().for_each(|row| observer.row(row));
+        self.announce(&tasks, &skipped);
         report.rows = skipped;
         if options.dry_run {
             report.rows.extend(
@@ -125,6 +125,14 @@ impl<'a> Setting<'a> {
                 Some(tmux) => work(tmux).await?,
                 None => fleet.connected(facts, work).await??,
             }
+        }
+        if report.fingerprints.is_empty()
+            && !survey.sessions.iter().any(|seen| seen.session.passthrough().is_some())
+        {
+            let declared = sources.iter().filter_map(|(_, result)| result.as_ref().ok());
+            report
+                .fingerprints
+                .extend(declared.flat_map(|declared| declared.values.fingerprints()));
         }
         self.conclude(&mut report, sources);
         Ok(report)
@@ -162,18 +170,15 @@ impl<'a> Setting<'a> {
                         && (intent.failed || intent.source.is_some() || !intent.stopping.is_empty())
                 }
             });
+            let is_disputed = matches!(seen.place, Place::Disputed(_));
             let is_wanted = match reason {
                 Reason::Named | Reason::All => true,
-                Reason::IfStale => is_in_doubt || !drift.names().is_empty(),
+                Reason::IfStale => is_in_doubt || is_disputed || !drift.names().is_empty(),
                 Reason::Unfinished => is_in_doubt || !drift.own.is_empty(),
             };
             let task = || {
                 if seen.running().is_none() && !is_in_doubt {
-                    return Err(if matches!(seen.place, Place::Ambiguous) {
-                        Skip::Ambiguous
-                    } else {
-                        Skip::NotRunning
-                    });
+                    return Err(seen.why_not_running());
                 }
                 let is_futile = reason == Reason::IfStale
                     && drift.own.is_empty()
@@ -199,7 +204,7 @@ impl<'a> Setting<'a> {
                 ),
                 None => {}
             }
-            if record.intent.is_some() && !is_in_doubt && !matches!(seen.place, Place::Ambiguous) {
+            if record.intent.is_some() && !is_in_doubt && !is_disputed {
                 plan.finished.push(seen);
             }
         }

@@ -93,7 +93,7 @@ impl Fleet {
         let deployment = match (&recorded, &record.deployment) {
             (Some(_), _) => None,
             (None, Some(path))
-                if self.deployment.as_ref().is_none_or(|found| found.path != *path) =>
+                if self.deployment.as_ref().is_none_or(|found| found.given_path != *path) =>
             {
                 Deployment::load(path, &self.caller.cwd, &self.caller.home).ok().map(Rc::new)
             }
@@ -111,7 +111,14 @@ impl Fleet {
     /// The source that this run uses for a session.
     pub fn source_of<'a>(&'a self, session: &'a Session) -> Option<&'a Source> {
         let unfinished = || session.record.intent.as_ref()?.source.as_ref();
-        self.given_source.as_ref().or_else(unfinished).or(session.own_source.as_ref())
+        // A watcher outlives its check, and may meet another project's session later.
+        let is_replaced = session.own_source.is_none()
+            || self.replaced_source.get().is_none_or(|replaced| *replaced == session.own_source);
+        self.given_source
+            .as_ref()
+            .filter(|_| is_replaced)
+            .or_else(unfinished)
+            .or(session.own_source.as_ref())
     }
 
     /// Refuses to hand one project's values to another's sessions.
@@ -119,9 +126,9 @@ impl Fleet {
         &self,
         mut sessions: impl Iterator<Item = &'a Session>,
     ) -> Result<()> {
-        let Some(first) = sessions.next().filter(|_| self.given_source.is_some()) else {
-            return Ok(());
-        };
+        let first = sessions.next();
+        let _ = self.replaced_source.set(first.and_then(|first| first.own_source.clone()));
+        let Some(first) = first.filter(|_| self.given_source.is_some()) else { return Ok(()) };
         match sessions.find(|other| other.own_source != first.own_source) {
             Some(other) => Err(Failure::refusal(
                 format!(

@@ -11,6 +11,7 @@ use futures_util::future::join_all;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
+    path::Path,
     rc::Rc,
 };
 
@@ -163,24 +164,27 @@ impl Fleet {
         }
         sources.read([source]).await;
         sources.require(source)?;
-        if let (Source::Command { script, .. }, Some(Ok(declared))) = (source, sources.get(source))
-        {
-            let script = script.replace(['"', '\''], "");
-            let is_spelled_out = |(name, value): &(&OsStr, &Secret)| {
-                value.appears_in(&script)
-                    && script.contains(&format!("{}={}", name.display(), value.expose().display()))
-            };
-            if let Some((name, _)) = declared.values.iter().find(is_spelled_out) {
-                let cause = format!(
+        let declared = sources.get(source).and_then(|result| result.as_ref().ok());
+        match declared.and_then(|declared| spelled_out(source, &declared.values)) {
+            Some(name) => Err(Failure::refusal(
+                format!(
                     "the --env-command spells out the value of {}, and would be stored",
                     name.display()
-                );
-                return Err(Failure::refusal(
-                    cause,
-                    "keep the value in a file or a secret manager",
-                ));
-            }
+                ),
+                "keep the value in a file or a secret manager, or put the command in a script",
+            )),
+            None => Ok(()),
         }
-        Ok(())
     }
+}
+
+/// A name whose value stands in the source's own command, which must then not be stored. A path
+/// is let through, since a command often names a file in a declared folder.
+pub(super) fn spelled_out<'a>(source: &Source, values: &'a Environment) -> Option<&'a OsStr> {
+    let Source::Command { script, .. } = source else { return None };
+    let is_path = |value: &Secret| Path::new(value.expose()).exists();
+    values
+        .iter()
+        .find(|(_, value)| value.appears_in(script) && !is_path(value))
+        .map(|(name, _)| name)
 }

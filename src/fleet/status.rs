@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{
     Fleet,
     locate::Running,
+    plan::Skip,
     preflight::overrides,
     report::Leftover,
     roll::leftovers,
@@ -34,10 +35,14 @@ impl Drift {
         let daemon = running.daemon.as_ref().and_then(|daemon| {
             Some((daemon.process.pid, wanted.stale(&daemon.process.environment()?)))
         });
-        Some(Self {
-            own: wanted.stale(running.env.as_ref()?),
-            daemon: daemon.filter(|(_, names)| !names.is_empty()),
-        })
+        let mut own = wanted.stale(running.env.as_ref()?);
+        if own.is_empty() {
+            own = wanted
+                .stale_among(&running.processes[1..])
+                .map(|held| wanted.stale(&held))
+                .unwrap_or_default();
+        }
+        Some(Self { own, daemon: daemon.filter(|(_, names)| !names.is_empty()) })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -220,7 +225,8 @@ impl Fleet {
         let drift =
             running.zip(wanted.as_ref()).and_then(|(running, wanted)| Drift::of(running, wanted));
         let (verdict, detail) = match (&seen.place, &drift) {
-            (Place::Ambiguous, _) => (Verdict::Unverified, "several panes could be its own"),
+            (Place::Disputed(Skip::Ambiguous), _) => (Verdict::Unverified, "pane ambiguous"),
+            (Place::Disputed(_), _) => (Verdict::Unverified, "record invalid"),
             (Place::Running(_), Some(drift)) if drift.names().is_empty() => (Verdict::Fresh, ""),
             (Place::Running(_), Some(drift)) => {
                 (Verdict::Stale, if drift.own.is_empty() { "in its daemon" } else { "" })

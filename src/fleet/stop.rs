@@ -1,8 +1,13 @@
 //! `stop`: ends sessions as a roll does, and starts nothing.
 
-use std::{collections::HashSet, rc::Rc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream};
+use tokio::sync::Mutex;
 
 use super::{
     Fleet, Observer,
@@ -11,6 +16,7 @@ use super::{
     preflight::{remember, runs_loop},
     report::{Outcome, Report, Row},
     roll::{leftovers, seat, shell},
+    sources::Sources,
     survey::{Place, Seen, Survey},
     tmux::{Tmux, set_pane_option},
 };
@@ -21,12 +27,18 @@ use crate::{
     store::{events::Event, record::Record},
 };
 
+const REMAIN: &str = "remain-on-exit";
+
 struct Stopping<'a> {
     fleet: &'a Fleet,
     survey: &'a Survey,
     census: Census,
     grace: Duration,
     forget: bool,
+    sources: Sources,
+    /// Before tmux 3.8, two windows of a session that close together kill the server while a
+    /// control client is attached. So panes outlive their processes, and close one at a time.
+    closing: Mutex<()>,
 }
 
 impl Fleet {
@@ -43,13 +55,26 @@ impl Fleet {
         let mut unique = HashSet::new();
         chosen.retain(|seen| unique.insert(seen.name()));
         self.state.check_writable()?;
+        // Only a source tells which words of a command may be stored, but that is worth no prompt.
+        let mut sources = Sources::default();
+        sources
+            .read(
+                chosen
+                    .iter()
+                    .filter_map(|seen| self.source_of(&seen.session))
+                    .filter(|source| !source.is_on_demand()),
+            )
+            .await;
         let stopping = Stopping {
+            sources,
+            closing: Mutex::new(()),
             fleet: self,
             survey: &survey,
             census: Census::new(Rc::clone(&survey.table), survey.taken),
             grace,
             forget,
         };
+        observer.expect(&chosen.iter().map(|seen| seen.name()).collect::<Vec<_>>());
         let all = async |tmux: Option<&Tmux>| {
             let rows = stream::iter(&chosen).map(|seen| stopping.session(seen, tmux)).buffered(32);
             rows.inspect(|row| observer.row(row)).collect().await
@@ -67,8 +92,8 @@ impl Fleet {
 impl Stopping<'_> {
     async fn session(&self, seen: &Seen, tmux: Option<&Tmux>) -> Row {
         let mut row = Row::of(seen, Outcome::Stopped);
-        if matches!(seen.place, Place::Ambiguous) {
-            return row.skipped(Skip::Ambiguous);
+        if let Place::Disputed(skip) = &seen.place {
+            return row.skipped(skip.clone());
         } else if seen.running().is_some_and(|running| runs_loop(running, self.survey)) {
             return row.skipped(Skip::Own(seen.name().to_owned()));
         }
@@ -93,14 +118,32 @@ impl Stopping<'_> {
                     .ok()
             });
         let conversation = current.as_deref().or(session.record.conversation.as_deref());
+        let wanted = self.sources.wanted(
+            self.fleet,
+            session,
+            seen.running().and_then(|running| running.env.as_ref()),
+        );
         // Stored first, so that `start` finds the conversation however this ends.
         let mut record = Record {
             stopped: true,
             intent: None,
-            ..remember::record(self.fleet, session, seen.running(), None, conversation)
+            ..remember::record(self.fleet, session, seen.running(), wanted.as_ref(), conversation)
         };
         state.save(&record).map_err(|failure| failure.to_string())?;
-        if let Some(running) = seen.running() {
+        let mut restore = session.record.intent.clone().unwrap_or_default().restore;
+        if let Some((running, tmux)) = seen.running().zip(tmux) {
+            if !running.pane.remains_on_exit {
+                let keep = async {
+                    restore.insert(REMAIN.into(), tmux.pane_option(running.pane.id, REMAIN).await?);
+                    tmux.run(set_pane_option(running.pane.id, REMAIN, Some("on"))).await
+                };
+                keep.await.map_err(|error| error.to_string())?;
+            }
+            if running.job.shell.is_some() {
+                shell::discard_typing(&running.pane.terminal)
+                    .await
+                    .map_err(|_| "text keeps arriving in its pane")?;
+            }
             let stopped = stop(&seat::scope_of(running), self.grace, &self.census).await;
             let left =
                 stopped.map_err(|survivor| format!("process {} survived KILL", survivor.pid))?.left;
@@ -114,18 +157,24 @@ impl Stopping<'_> {
             row.note("it was not running");
         }
         if let Some(tmux) = tmux {
-            self.leave_pane(seen, tmux).await;
+            self.leave_pane(seen, tmux, &restore).await;
         }
         if self.forget { state.forget(seen.name()) } else { state.save(&record) }
             .map_err(|failure| failure.to_string())
     }
 
-    /// tmux's refusals are ignored here: they mean that the pane closed by itself.
-    async fn leave_pane(&self, seen: &Seen, tmux: &Tmux) {
-        let (Some(pane), record) = (seen.pane(), &seen.session.record) else { return };
+    /// tmux's refusals are ignored here: they mean that the pane has gone.
+    async fn leave_pane(
+        &self,
+        seen: &Seen,
+        tmux: &Tmux,
+        restore: &BTreeMap<String, Option<String>>,
+    ) {
+        let Some(pane) = seen.pane() else { return };
         let shell = seen.running().and_then(|running| running.job.shell);
         let is_empty = pane.pid.is_none() || (seen.running().is_some() && shell.is_none());
-        if record.owns_pane && is_empty {
+        let _turn = self.closing.lock().await;
+        if is_empty && (seen.session.record.owns_pane || restore.contains_key(REMAIN)) {
             let _ = tmux.run(Command::new("kill-pane").target(pane.id)).await;
             return;
         }
@@ -136,10 +185,8 @@ impl Stopping<'_> {
                 tmux.is_on_alternate_screen(pane.id).await.unwrap_or(false),
             );
         }
-        let restore = record
-            .intent
+        let restore = restore
             .iter()
-            .flat_map(|intent| &intent.restore)
             .map(|(option, value)| set_pane_option(pane.id, option, value.as_deref()));
         let _ = tmux
             .run_all(restore.chain(self.forget.then(|| set_pane_option(pane.id, TAG, None))))

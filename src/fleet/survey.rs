@@ -12,6 +12,7 @@ use super::{
     Fleet, launcher,
     locate::{Found, Job, Running, agent_in, was_started_as},
     panes::{self, Pane},
+    plan::Skip,
     session::Session,
 };
 use crate::{
@@ -40,8 +41,8 @@ pub struct Seen {
 
 pub enum Place {
     Absent,
-    /// Several panes could be its own.
-    Ambiguous,
+    /// A pane may be its own, but that cannot be relied on, for this reason.
+    Disputed(Skip),
     /// It has a pane, which is dead or runs something else.
     Vacant(Rc<Pane>),
     Running(Box<Running>),
@@ -60,8 +61,13 @@ impl Seen {
         match &self.place {
             Place::Vacant(pane) => Some(pane),
             Place::Running(running) => Some(&running.pane),
-            Place::Absent | Place::Ambiguous => None,
+            Place::Absent | Place::Disputed(_) => None,
         }
+    }
+
+    /// Why nothing can be done to a session that is not running.
+    pub fn why_not_running(&self) -> Skip {
+        if let Place::Disputed(skip) = &self.place { skip.clone() } else { Skip::NotRunning }
     }
 
     /// The tmux session that it is in, or would be given.
@@ -117,7 +123,7 @@ impl Fleet {
             let place = place(&table, &session, &candidates);
             let mut seen = Seen { session, place };
             if seen.pane().is_some_and(|pane| !claimed.insert(pane.id)) {
-                seen.place = Place::Ambiguous;
+                seen.place = Place::Disputed(Skip::Ambiguous);
             }
             seen
         };
@@ -129,10 +135,17 @@ impl Fleet {
 
 /// The pane tagged with its name; failing that, the one pane of its tmux session that runs it.
 fn place(table: &Table, session: &Session, candidates: &[&Rc<Pane>]) -> Place {
+    if let Some(flaw) = session.registration.as_ref().and_then(|registration| registration.flaw) {
+        return if candidates.is_empty() {
+            Place::Absent
+        } else {
+            Place::Disputed(Skip::Flawed(flaw))
+        };
+    }
     let mut places = candidates.iter().filter_map(|&pane| {
         let is_tagged = pane.tag == session.name();
         let runs_harness = || {
-            let by_process = || agent_in(table, pane, session.harness.as_slice()).is_some();
+            let by_process = || agent_in(table, pane, session.harness.as_slice(), None).is_some();
             session
                 .harness
                 .as_ref()
@@ -151,7 +164,7 @@ fn place(table: &Table, session: &Session, candidates: &[&Rc<Pane>]) -> Place {
     match (places.next(), places.next()) {
         (None, _) => Place::Absent,
         (Some(place), None) => place,
-        (Some(_), Some(_)) => Place::Ambiguous,
+        (Some(_), Some(_)) => Place::Disputed(Skip::Ambiguous),
     }
 }
 
@@ -195,7 +208,7 @@ impl Survey {
         let disputed: HashSet<_> = self
             .sessions
             .iter()
-            .filter(|seen| matches!(seen.place, Place::Ambiguous))
+            .filter(|seen| matches!(seen.place, Place::Disputed(Skip::Ambiguous)))
             .map(Seen::tmux_target)
             .collect();
         let free = self
@@ -203,10 +216,15 @@ impl Survey {
             .iter()
             .filter(|pane| !owned.contains(&pane.id) && !disputed.contains(pane.session()));
         free.filter_map(|pane| {
-            agent_in(&self.table, pane, fleet.harnesses.all())
+            agent_in(&self.table, pane, fleet.harnesses.all(), None)
                 .map(|(found, job)| (pane, found, job))
         })
         .collect()
+    }
+
+    /// `loop` itself, its parent, and so on upwards.
+    pub fn own_lineage(&self) -> impl Iterator<Item = &Stat> {
+        self.table.lineage(std::process::id().cast_signed())
     }
 
     /// Whether a launcher is at work in the pane of an interrupted session, or was a moment ago.

@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, ffi::OsStr, rc::Rc};
 
 use super::session::Session;
 use crate::env::{Declared, Environment, RESERVED, Secret, Source, is_name};
+use crate::process::Process;
 
 pub const SESSION_VARIABLE: &str = "LOOP_SESSION";
 /// Lists the names handed over, which is how one that is later deleted from the source is known.
@@ -89,6 +90,15 @@ impl Wanted {
         names
     }
 
+    /// The first environment of these processes that is out of date. A shim that is named after
+    /// its agent may hand that other values than it has itself.
+    pub fn stale_among(&self, processes: &[Process]) -> Option<Environment> {
+        processes
+            .iter()
+            .filter_map(|process| process.environment())
+            .find(|held| !self.stale(held).is_empty())
+    }
+
     /// The values in `held` that are no longer wanted. Lacking a name is not among them.
     pub fn retired<'a>(&self, held: &'a Environment) -> Vec<(String, &'a Secret)> {
         self.stale(held)
@@ -102,6 +112,12 @@ impl Wanted {
         self.absent.iter().for_each(|name| base.remove(name));
         base.overlay(&self.values);
         base
+    }
+
+    /// `env` less every name that the source declares or has deleted.
+    pub fn without_declared(&self, mut env: Environment) -> Environment {
+        self.handed.iter().chain(&self.absent).for_each(|name| env.remove(name));
+        env
     }
 
     /// The environment of the next process. Ours come last, so that nothing redefines them.

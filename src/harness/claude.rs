@@ -12,7 +12,10 @@ use super::{
     Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, home_folder,
     is_conversation_id, read_json, words,
 };
-use crate::{env::Environment, process::Process};
+use crate::{
+    env::Environment,
+    process::{Process, Table},
+};
 
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const NO_HISTORY: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
@@ -186,7 +189,10 @@ impl Harness for Claude {
             None if config_folder(agent.env, agent.cwd).join("sessions").exists() => {
                 Activity::NotReady
             }
-            None => Activity::Unknown,
+            None if config_folder(agent.env, agent.cwd).join("projects").exists() => {
+                Activity::Unknown
+            }
+            None => Activity::Unseen,
         }
     }
 
@@ -194,11 +200,14 @@ impl Harness for Claude {
         false
     }
 
-    fn holder(&self, id: &str, cwd: &Path, env: &Environment) -> Option<Process> {
+    fn holder(&self, id: &str, cwd: &Path, env: &Environment, table: &Table) -> Option<Process> {
         fs::read_dir(config_folder(env, cwd).join("sessions")).ok()?.flatten().find_map(|entry| {
-            let file = read_json(&entry.path()).filter(|file| file["sessionId"] == id)?;
-            Process::find(file["pid"].as_i64()?.try_into().ok()?)
-                .filter(|process| describes(&file, *process))
+            let process = table
+                .get(entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok()?)?
+                .process;
+            read_json(&entry.path())
+                .filter(|file| file["sessionId"] == id && describes(file, process))
+                .map(|_| process)
         })
     }
 

@@ -3,7 +3,10 @@
 use std::{
     ffi::{OsStr, OsString},
     ops::Deref,
-    os::unix::ffi::{OsStrExt, OsStringExt},
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        fs::MetadataExt,
+    },
     path::Path,
 };
 
@@ -53,13 +56,22 @@ impl CommandLine {
 
     /// A typed command that runs one of `programs`, perhaps through a wrapper.
     pub fn of_command(argv: &[OsString], programs: &[String]) -> Option<Self> {
-        let is_program =
-            |word: &OsString| is_one_of(word, programs) && !word.as_bytes().contains(&b' ');
+        if let Some(line) = Self::of_process(argv, programs) {
+            return Some(line);
+        }
+        // Not `CONFIG=~/.config/claude`, and not a folder or a log of that name.
+        let is_program = |word: &OsString| {
+            let is_runnable = || {
+                Path::new(word)
+                    .metadata()
+                    .is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+            };
+            is_one_of(word, programs) && (!word.as_bytes().contains(&b'/') || is_runnable())
+        };
         // In `sandbox --profile claude claude`, the second is the program.
         let first = argv.iter().position(is_program)?;
-        let repeats =
-            argv[first + 1..].iter().take_while(|word| first > 0 && is_program(word)).count();
-        Self::of_process(argv, programs).or_else(|| Some(Self::split(argv, first + repeats)))
+        let repeats = argv[first + 1..].iter().take_while(|word| is_program(word)).count();
+        Some(Self::split(argv, first + repeats))
     }
 
     /// This command as part of a wrapper's, if that ends with its program and arguments and so

@@ -56,6 +56,8 @@ pub enum Activity {
     Asking,
     /// It has not announced itself: it is starting, or sits at a dialog.
     NotReady,
+    /// Nothing shows that this program has ever got past its first dialogs here.
+    Unseen,
     /// This program gives no signal.
     Unknown,
 }
@@ -156,8 +158,14 @@ pub trait Harness {
         true
     }
 
-    /// A live process that says it is on this conversation.
-    fn holder(&self, _id: &str, _cwd: &Path, _env: &Environment) -> Option<Process> {
+    /// A process of the table that says it is on this conversation.
+    fn holder(
+        &self,
+        _id: &str,
+        _cwd: &Path,
+        _env: &Environment,
+        _table: &Table,
+    ) -> Option<Process> {
         None
     }
 

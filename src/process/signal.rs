@@ -30,8 +30,13 @@ impl Process {
     }
 
     /// Asks it to end, and wakes it in case it is suspended.
-    pub fn terminate(self) -> io::Result<()> {
+    pub(super) fn terminate(self) -> io::Result<()> {
         self.send(&[Signal::TERM, Signal::CONT])
+    }
+
+    /// Asks a watcher to end. Unlike TERM, this gives exit code 0.
+    pub fn dismiss(self) -> io::Result<()> {
+        self.send(&[Signal::USR1, Signal::CONT])
     }
 
     pub(super) fn kill(self) -> io::Result<()> {

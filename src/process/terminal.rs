@@ -4,6 +4,7 @@ use std::{
     fs::File,
     io::{self, Write},
     path::Path,
+    time::{Duration, Instant},
 };
 
 use rustix::{
@@ -22,6 +23,18 @@ impl Terminal {
     /// Drops keys that nobody has read yet.
     pub fn discard_input(&self) -> io::Result<()> {
         Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)
+    }
+
+    /// Drops input until no more comes, and gives whether that happened in time. The kernel holds
+    /// a few KB, and tmux refills that from the rest of a paste.
+    pub async fn drain_input(&self) -> io::Result<bool> {
+        let (mut looks_owed, began) = (1, Instant::now());
+        while looks_owed > 0 && began.elapsed() < Duration::from_secs(10) {
+            looks_owed = if rustix::io::ioctl_fionread(&self.0)? > 0 { 50 } else { looks_owed - 1 };
+            self.discard_input()?;
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Ok(looks_owed == 0)
     }
 
     /// Whether the kernel edits lines for the reader, and so cuts them at 4,095 bytes.

@@ -31,6 +31,11 @@ fn file_stem(name: &str) -> String {
     if is_session_name(name) { name.to_owned() } else { slug(name.as_ref(), name.as_ref()) }
 }
 
+fn later_version(record: &str) -> Option<u64> {
+    let record: serde_json::Value = serde_json::from_str(record).ok()?;
+    record["version"].as_u64().filter(|&version| version > VERSION.into())
+}
+
 impl State {
     pub fn new(root: &Path, socket: &Path) -> Self {
         Self { folder: root.join(slug(socket.file_name().unwrap_or_default(), socket.as_os_str())) }
@@ -96,20 +101,13 @@ impl State {
 
     /// The error continues a sentence that begins with the file's name.
     pub fn read(path: &Path) -> Result<Record, String> {
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let text = read_text(path)
             .map_err(|error| format!("cannot be read: {error}; check its permissions"))?;
-        let record = serde_json::from_str::<Record>(&text);
-        match record {
+        match serde_json::from_str::<Record>(&text) {
             Ok(record) if record.version == VERSION => Ok(record),
-            _ => Err(match serde_json::from_str(&text) {
-                Ok(Versioned { version }) if version > VERSION => {
-                    format!("has format version {version}; upgrade loop")
-                }
-                _ => "is damaged; remove it, and adopt the session's pane again".to_owned(),
+            _ => Err(match later_version(&text) {
+                Some(version) => format!("has format version {version}; upgrade loop"),
+                None => "is damaged; remove it, and adopt the session's pane again".to_owned(),
             }),
         }
     }
@@ -136,6 +134,18 @@ impl State {
             let _ = fs::remove_file(&draft);
             Failure::unwritable(&path, error)
         })
+    }
+
+    /// Refuses a name whose record a later release wrote.
+    pub fn check_replaceable(&self, name: &str) -> Result<()> {
+        let path = self.record_path(name);
+        match read_text(&path).ok().and_then(|text| later_version(&text)) {
+            Some(version) => Err(Failure::refusal(
+                format!("the record {} has format version {version}", path.display()),
+                "upgrade loop, or choose another name",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Fails where [`Self::save`] would, without changing a record.

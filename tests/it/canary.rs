@@ -108,3 +108,14 @@ fn a_canary_at_a_dialog_is_waiting_halts_the_roll_and_takes_no_message() {
     world.tell(canary, "answered by a person");
     assert_eq!(world.inputs(canary), ["answered by a person"]);
 }
+
+#[test]
+fn a_rollback_does_not_take_the_bad_value_from_tmux() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    world.tmux(&["set-option", "-ga", "update-environment", "TOKEN"]);
+    world.tmux(&["set-environment", "-t", &agent.pane, "TOKEN", FATAL]);
+    world.rotate(FATAL);
+    assert_eq!(world.restart("--all", 1).row(&agent)["rolledBack"], true);
+    world.assert_holds(&agent, OLD);
+}

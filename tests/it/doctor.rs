@@ -74,3 +74,15 @@ fn a_record_without_a_pane_is_found_and_never_deleted() {
     world.run("doctor --fix").mentions("orphan").mentions("loop start");
     assert_eq!(world.records().len(), 1);
 }
+
+#[test]
+fn fix_leaves_another_value_in_a_tmux_session_that_is_not_managed() {
+    let world = World::new();
+    world.rotate(NEW);
+    world.tmux(&["set-environment", "-t", "=operator:", "TOKEN", "another-projects-own"]);
+    world.run("doctor --fix").exits(1).mentions("tmux session operator");
+    assert_eq!(
+        world.tmux(&["show-environment", "-t", "=operator:", "TOKEN"]),
+        "TOKEN=another-projects-own"
+    );
+}

@@ -88,3 +88,13 @@ fn no_value_reaches_the_shells_history() {
     assert!(world.read("work/history").contains("claude"));
     world.assert_no_leak(VALUES);
 }
+
+#[test]
+fn a_source_command_that_spells_a_value_out_is_not_stored() {
+    let world = World::new();
+    world
+        .run(&format!("start api --env-command \"printf 'TOKEN=%s' {NEW}\" -- claude"))
+        .exits(2)
+        .omits(NEW);
+    assert!(world.records().is_empty());
+}

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde_json::json;
 
-use crate::support::{Agent, Run, Signal, World, process, wait_for, wait_for_eq};
+use crate::support::{Agent, DIALOG, Run, Signal, World, process, wait_for, wait_for_eq};
 
 fn send_from_stdin(world: &World, agent: &Agent, text: &str) -> Run {
     let input = File::open(world.write("message", text)).unwrap();
@@ -119,4 +119,21 @@ fn one_mebibyte_is_delivered_and_one_byte_more_is_refused() {
     send_from_stdin(&world, &agent, &"y".repeat((1 << 20) + 1)).exits(2);
     send_from_stdin(&world, &agent, &"x".repeat(1 << 20)).exits(0);
     wait_for_eq(|| world.inputs(&agent).iter().map(String::len).collect::<Vec<_>>(), [1 << 20]);
+}
+
+#[test]
+fn a_message_of_several_lines_stays_one_in_a_pane_in_copy_mode() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.tmux(&["copy-mode", "-t", &agent.pane]);
+    world.ok("send api '- one\n- two'");
+    wait_for_eq(|| world.inputs(&agent), ["- one\n- two"]);
+}
+
+#[test]
+fn the_first_agent_of_a_home_is_not_written_to_at_its_dialog() {
+    let world = World::new();
+    world.rotate(DIALOG);
+    world.ok("start api --probe 0 -- claude");
+    world.run("send api --retries 0 yes").exits(1).mentions("dialog");
 }

@@ -1,6 +1,6 @@
 //! An agent under an interactive shell comes back in that shell, whatever state the pane is in.
 
-use crate::support::{Agent, Habit, NEW, NEWER, World, process, wait_for, wait_for_eq};
+use crate::support::{Agent, Habit, NEW, NEWER, Signal, World, process, wait_for, wait_for_eq};
 
 #[track_caller]
 fn roll_and_keep_the_shell(world: &World, agent: &Agent, token: &str) {
@@ -117,4 +117,46 @@ fn a_shell_that_stays_busy_fails_with_the_command_that_resumes_and_gets_no_paste
     assert!(detail.contains(&agent.id) || detail.contains("loop "), "{detail}");
     world.type_line(&agent.pane, "the end");
     wait_for_eq(|| world.read("work/typed"), "the end\n");
+}
+
+#[test]
+fn text_that_the_agent_never_read_is_not_run_by_its_shell() {
+    for command in ["stop mine", "restart mine"] {
+        let world = World::new();
+        world.install_script("deaf", "while :; do sleep 600; done");
+        let (pane, _) = world.open("mine", &world.work(), &["bash", "--norc", "-i"]);
+        world.type_line(&pane, "deaf");
+        let job = || process::stat_field(world.pane_pid(&pane), 8).unwrap().parse().unwrap();
+        wait_for("the program", || {
+            process::command_line(job()).iter().any(|word| word.ends_with("deaf"))
+        });
+        world.ok(&format!("adopt {pane} --name mine"));
+        world.ok(&format!("send mine '{}'", "printf x >>ran\n".repeat(4000)));
+        world.ok(command);
+        world.ok("stop mine");
+        world.wait_for_shell(&pane, "true");
+        assert!(!world.path("work/ran").exists(), "after {command}");
+    }
+}
+
+#[test]
+fn a_shell_that_starts_another_agent_is_not_reported_as_clean() {
+    let world = World::new();
+    let agent = world.adopted("mine", "while :; do claude; done");
+    world.rotate(NEW);
+    world.restart("--stale", 1).gives(&agent, "failed").mentions("1 could not be checked");
+}
+
+#[test]
+fn a_second_agent_in_the_pane_is_not_taken_for_the_suspended_one() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    process::signal(agent.pid, Signal::STOP);
+    world.wait_for_shell(&agent.pane, "true");
+    let other = Agent { id: uuid::Uuid::new_v4().to_string(), ..agent.clone() };
+    world.type_line(&agent.pane, &format!("claude --session-id {}", other.id));
+    let other = Agent { pid: world.live(&other).pid, ..other };
+    world.rotate(NEW);
+    world.restart("--stale", 1).gives(&agent, "skipped");
+    world.assert_untouched(&other);
 }

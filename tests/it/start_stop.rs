@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{
-    Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, OLD, STATE, World, process, wait_for,
+    Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, OLD, STATE, World, process, wait_for, wait_for_eq,
 };
 
 #[test]
@@ -204,4 +204,59 @@ fn stop_ends_an_agent_that_ignores_term() {
     let agent = world.started("api", "-- claude");
     world.ok("stop api");
     assert!(!process::alive(agent.pid));
+}
+
+#[test]
+fn stopping_every_window_of_a_tmux_session_does_not_crash_the_server() {
+    let world = World::new();
+    let server = world.server_pid();
+    for round in 0..6 {
+        let name = format!("work{round}");
+        let first = world.open(&name, &world.work(), &["sleep", "600"]).0;
+        let window =
+            || world.tmux(&["new-window", "-P", "-F", "#{pane_id}", "-t", &name, "sleep", "600"]);
+        let panes = [first, window(), window()];
+        for pane in &panes {
+            wait_for_eq(|| world.show(pane, "#{pane_current_command}"), "sleep");
+        }
+        world.ok(&format!("adopt {}", panes.join(" ")));
+        world.ok(&format!("stop --forget {}", panes.join(" ")));
+        assert_eq!((world.server_pid(), world.sessions()), (server, vec!["operator".into()]));
+    }
+}
+
+#[test]
+fn a_stopped_session_returns_on_the_command_that_it_last_ran() {
+    let world = World::new();
+    let first = world.adopted("mine", "claude --dangerously-skip-permissions");
+    world.tell(&first, "/exit");
+    world.wait_for_shell(&first.pane, "true");
+    let second = Agent { id: uuid::Uuid::new_v4().to_string(), ..first };
+    world.type_line(&second.pane, &format!("claude --session-id {} --model opus", second.id));
+    world.live(&second);
+    world.ok("stop mine");
+    world.ok("start mine");
+    assert_eq!(world.live(&second).start.args, ["--resume", &second.id, "--model", "opus"]);
+}
+
+#[test]
+fn a_pane_respawned_by_hand_waits_for_its_old_agent_and_resumes() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::SlowExit]);
+    let agent = world.started("api", "-- claude");
+    world.rotate(NEW);
+    world.tmux(&["respawn-pane", "-k", "-t", &agent.pane]);
+    assert!(world.wait_until_holds(&agent, NEW).start.resumed);
+}
+
+#[test]
+fn a_file_that_is_named_after_an_agent_does_not_make_a_command_one() {
+    let world = World::new();
+    let log = world.write("work/claude", "");
+    world.install_script("follow", "while :; do sleep 600; done");
+    world.ok(&format!("start logs -- follow {}", log.display()));
+    assert_eq!(
+        process::command_line(world.pane_pid("=loop-logs:")).last().unwrap(),
+        log.to_str().unwrap()
+    );
 }

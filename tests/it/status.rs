@@ -109,3 +109,14 @@ fn known_agents_that_are_not_managed_are_mentioned_with_the_command_that_adopts_
     world.ok("adopt --all");
     world.ok("status").omits("loop adopt");
 }
+
+#[test]
+fn an_agent_behind_a_shim_of_its_own_name_is_judged_by_its_own_values() {
+    let world = World::new();
+    let real = world.folder("real").join("claude");
+    std::fs::rename(world.bin().join("claude"), &real).unwrap();
+    world.install_script("claude", &format!("TOKEN=pinned {} \"$@\"\nexit", real.display()));
+    let agent = world.adopted("mine", "claude --model opus");
+    assert_eq!(world.drift_of(&agent)["verdict"], "stale");
+    world.restart("--all", 1).gives(&agent, "stale");
+}

@@ -259,3 +259,44 @@ fn a_session_that_20_wrapped_in_env_rolls_and_the_rule_is_named() {
     assert!(said.contains("passthrough"), "{said}");
     world.assert_holds(&agent, NEW);
 }
+
+#[test]
+fn a_target_that_the_loop_would_not_give_is_neither_stopped_nor_written_to() {
+    let world = World::deployed();
+    let registered = world.register(1, json!({"tmuxTarget": "mine"}));
+    let strangers = world.by_hand("mine", "claude");
+    world.run(&format!("send --retries 0 '{}' hello", registered.name)).exits(1);
+    world.run(&format!("stop '{}'", registered.name)).exits(1);
+    world.assert_untouched(&strangers);
+}
+
+#[test]
+fn a_symlinked_config_keeps_the_folder_in_which_it_was_found() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    let real = world.write("home/dotfiles/loop.yaml", world.read(DEPLOYMENT_CONFIG));
+    std::fs::remove_file(world.path(DEPLOYMENT_CONFIG)).unwrap();
+    std::os::unix::fs::symlink(&real, world.path(DEPLOYMENT_CONFIG)).unwrap();
+    world.rotate(NEW);
+    world.restart("--all", 0).gives(&agent, "restarted");
+    assert_eq!(world.live(&agent).var("THE_LOOP_CLI_CONFIG").as_deref(), real.to_str());
+}
+
+#[test]
+fn a_session_with_two_possible_panes_is_not_counted_as_clean() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    let twin = world.tmux(&[
+        "split-window",
+        "-P",
+        "-F",
+        "#{pane_id}",
+        "-t",
+        &agent.pane,
+        "claude",
+        "--verbose",
+    ]);
+    world.agent_in("twin", &twin);
+    world.rotate(NEW);
+    world.restart("--stale", 1).gives(&agent, "skipped").mentions("1 could not be checked");
+}

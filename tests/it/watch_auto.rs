@@ -133,3 +133,19 @@ fn a_program_with_no_busy_signal_is_rolled_once_its_window_is_quiet() {
     let token = || process::environ(world.pane_pid("=loop-job:")).remove("TOKEN");
     wait_for("the roll", || token().as_deref() == Some(NEW));
 }
+
+#[test]
+fn a_watchers_override_never_reaches_a_later_session_with_another_source() {
+    let world = World::new();
+    let first = world.started("first", "-- claude");
+    let ours = world.write("secrets/ours.env", format!("TOKEN={NEW}\n"));
+    let theirs = world.write("secrets/theirs.env", format!("TOKEN={OLD}\n"));
+    let _watcher =
+        world.background(&format!("watch --auto --settle 0 --env-file {}", ours.display()));
+    world.wait_until_holds(&first, NEW);
+    wait_for("the roll to end", || !world.ok("status").stdout.contains("under way"));
+    let second = world.started("second", &format!("--env-file {} -- claude", theirs.display()));
+    world.write("secrets/theirs.env", format!("TOKEN={NEWER}\n"));
+    world.wait_until_holds(&second, NEWER);
+    assert_eq!(world.starts(&second).len(), 2);
+}

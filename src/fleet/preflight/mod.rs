@@ -32,6 +32,8 @@ const CARRY_ON: &str = "You were restarted in the middle of a turn, to give you 
 pub struct Step {
     pub cwd: PathBuf,
     pub argv: Vec<OsString>,
+    /// Where `argv` begins a conversation under a given id, the command that resumes that.
+    pub argv_once_begun: Option<Vec<OsString>>,
     /// How many words of `argv` run the program, before its own arguments.
     pub head: usize,
     /// What the next environment is built on. `None` builds on the one that tmux gives.
@@ -58,10 +60,7 @@ impl Preflight<'_> {
     /// `title` is the pane's, where it is newer than the survey.
     pub fn step(&self, title: Option<&str>) -> Result<Step, Skip> {
         let session = &self.seen.session;
-        if let Some(flaw) = session.registration.as_ref().and_then(|registration| registration.flaw)
-        {
-            return Err(Skip::Flawed(flaw));
-        } else if session.harness.is_none() && session.record.harness != COMMAND {
+        if session.harness.is_none() && session.record.harness != COMMAND {
             return Err(Skip::UnknownHarness(session.record.harness.clone()));
         }
         let intent = session.record.intent.as_ref();
@@ -127,7 +126,11 @@ impl Preflight<'_> {
             names: self.wanted.handed.len(),
             names_length: self.wanted.handed.iter().map(|name| name.len() + 1).sum::<usize>() + 16,
             held_by: if running.is_none() { self.holder(id, &cwd, &env) } else { None },
-            was_fresh: intent.is_some_and(|intent| intent.fresh),
+            was_fresh: intent.is_some_and(|intent| {
+                intent.fresh
+                    && running
+                        .is_none_or(|running| intent.stopping.contains(&running.job.root.process))
+            }),
             conversation,
         };
         let opening = decide(facts, self.options)?;
@@ -144,6 +147,7 @@ impl Preflight<'_> {
 
             notes: Vec::new(),
             argv: Vec::new(),
+            argv_once_begun: None,
             base,
             cwd,
         };
@@ -153,6 +157,16 @@ impl Preflight<'_> {
                 .iter()
                 .map(Word::new)
                 .collect();
+            if let Opening::Fresh(Some(id)) = &opening {
+                let resume = self.agent_arguments(
+                    harness,
+                    &arguments,
+                    &Opening::Resume(id.clone()),
+                    &mut step.clone(),
+                );
+                step.argv_once_begun =
+                    Some(line.head.iter().map(OsString::from).chain(resume).collect());
+            }
             step.notes
                 .extend(agent.iter().flat_map(|agent| overrides(harness, agent, self.wanted)));
         }
@@ -279,11 +293,15 @@ impl Preflight<'_> {
     fn holder(&self, id: Option<&str>, cwd: &Path, env: &Environment) -> Option<i32> {
         let Session { record, harness, .. } = &self.seen.session;
         let stopping = record.intent.as_ref().map_or(&[][..], |intent| &intent.stopping);
-        let announced =
-            harness.as_ref().zip(id).and_then(|(harness, id)| harness.holder(id, cwd, env));
+        let announced = harness
+            .as_ref()
+            .zip(id)
+            .and_then(|(harness, id)| harness.holder(id, cwd, env, &self.survey.table));
         let named = harness.iter().zip(id).flat_map(|(harness, id)| {
             let names_it = move |argv: &[OsString]| {
-                let line = harness.recognise(argv);
+                let mentions_it =
+                    argv.iter().any(|word| word.as_encoded_bytes().ends_with(id.as_bytes()));
+                let line = mentions_it.then(|| harness.recognise(argv)).flatten();
                 line.and_then(|line| harness.named_conversation(&harness.flags().parse(&line.args)))
                     .as_deref()
                     == Some(id)
@@ -316,7 +334,7 @@ pub fn runs_loop(running: &Running, survey: &Survey) -> bool {
     let is_within = |stat: &Stat| {
         stat.process == job.root.process || (job.shell.is_none() && stat.session == job.leader.pid)
     };
-    survey.table.lineage(std::process::id().cast_signed()).any(is_within)
+    survey.own_lineage().any(is_within)
 }
 
 /// A warning for each declared name that the agent's own settings set too.

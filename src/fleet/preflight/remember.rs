@@ -45,8 +45,11 @@ pub fn record(
     let mut record = session.record.clone();
     record.conversation = conversation.map(String::from);
     record.config = record.config.or_else(|| fleet.config.path.clone());
-    record.deployment =
-        session.deployment.as_ref().map(|deployment| deployment.path.clone()).or(record.deployment);
+    record.deployment = session
+        .deployment
+        .as_ref()
+        .map(|deployment| deployment.given_path.clone())
+        .or(record.deployment);
     let Some(running) = running else { return record };
     record.cwd = Word::new(folder(session, Some(running)));
     record.process = Some(running.job.root.process);
@@ -56,15 +59,16 @@ pub fn record(
         harness.activity(&running.agent(&table, ""), None).is_announced()
     };
     record.announces = record.announces || session.harness.as_ref().is_some_and(announces);
-    if let Some(wanted) = wanted {
-        let held = running.env.as_ref();
-        // Brought back without its sandbox, it would have more rights than it had.
-        let is_whole = command::is_recorded(session, running) || !hides_confinement(running);
-        let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
-        record.command = line.and_then(|line| storable(session, &line, wanted, held));
-        if let Some(held) = held {
-            keep_variables(&mut record, session, held, wanted);
-        }
+    let held = running.env.as_ref();
+    // Brought back without its sandbox, it would have more rights than it had.
+    let is_whole = command::is_recorded(session, running) || !hides_confinement(running);
+    let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
+    record.command = line.and_then(|line| match wanted {
+        Some(wanted) => storable(session, &line, wanted, held),
+        None => record.command.take().filter(|stored| *stored == without_prompt(session, &line)),
+    });
+    if let Some((held, wanted)) = held.zip(wanted) {
+        keep_variables(&mut record, session, held, wanted);
     }
     record
 }

@@ -108,8 +108,11 @@ impl Roll<'_> {
                 "a launcher reported from outside the pane, and was given nothing".into(),
             ));
         }
-        let base = self.base(task, given);
-        let env = if values == Values::New { task.wanted.apply(base) } else { base };
+        let env = match values {
+            Values::New => task.wanted.apply(self.base(task, given)),
+            // tmux's `update-environment` may hold the very value that is at fault.
+            Values::Old => self.base(task, &task.wanted.without_declared(given.clone())),
+        };
         let (stat, order) = (
             launcher.stat.clone(),
             Order { cwd: task.step.cwd.clone(), env, argv: task.step.argv.clone() },

@@ -1,8 +1,7 @@
 //! What a step writes down before it stops anything, and clears up afterwards.
 
 use super::Task;
-use super::run::Run;
-use crate::store::record::Record;
+use super::{run::Run, seat::Seat, shell::discard_typing};
 use crate::{
     control,
     fleet::{
@@ -14,6 +13,7 @@ use crate::{
     process::Scope,
     store::{events::Event, record::Intent},
 };
+use crate::{fleet::sources::spelled_out, store::record::Record};
 
 impl Run<'_, '_> {
     /// Stores the intent, and readies the pane to outlive its process. Nothing is stopped yet.
@@ -49,7 +49,10 @@ impl Run<'_, '_> {
         }
         let Task { step, wanted, seat, .. } = &mut self.task;
         self.intent = Intent {
-            source: wanted.source.clone(),
+            source: wanted
+                .source
+                .clone()
+                .filter(|source| spelled_out(source, &wanted.values).is_none()),
             restore: std::mem::take(&mut self.intent.restore),
             stopping: if scope.required.is_empty() {
                 std::mem::take(&mut self.intent.stopping)
@@ -67,7 +70,11 @@ impl Run<'_, '_> {
         if let Err(failure) = self.roll.setting.fleet.state.save(&step.record) {
             return Err(Skip::Halted(self.roll.failure.get_or_init(|| failure).cause.clone()));
         }
-        tmux.run_all(commands).await.map_err(refused)
+        tmux.run_all(commands).await.map_err(refused)?;
+        match &self.task.seat {
+            Seat::Shell { terminal, .. } => discard_typing(terminal).await,
+            _ => Ok(()),
+        }
     }
 
     /// Leaves a session that was marked, and not stopped, as it was.

@@ -118,6 +118,17 @@ impl<'a> Setting<'a> {
         Preflight { fleet: self.fleet, survey: self.survey, options: self.options, seen, wanted }
     }
 
+    /// Tells the observer of the plan.
+    pub fn announce(&self, tasks: &[Task], skipped: &[Row]) {
+        let names: Vec<_> = tasks
+            .iter()
+            .map(|task| task.seen.name())
+            .chain(skipped.iter().map(|row| &*row.name))
+            .collect();
+        self.observer.expect(&names);
+        skipped.iter().for_each(|row| self.observer.row(row));
+    }
+
     /// Runs the tasks, and adds their rows to `report`.
     pub async fn roll(
         self,

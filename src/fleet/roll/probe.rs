@@ -83,8 +83,11 @@ impl Roll<'_> {
                 Err(_) => return Some(alive),
             }
             alive.main = *processes.first()?;
+        } else if !self.setting.options.probe.is_zero() {
+            processes = self.agent_under(task, root).await.unwrap_or(processes);
         }
-        alive.env = settled_environment(alive.main, task).await;
+        let held = settled_environment(alive.main, task).await;
+        alive.env = task.wanted.stale_among(&processes[1..]).or(held);
         let Some(env) = &alive.env else { return Some(alive) };
 
         let arguments = harness

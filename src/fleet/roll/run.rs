@@ -89,7 +89,7 @@ impl<'r, 'a> Run<'r, 'a> {
             return Ok(());
         }
         self.phase(Phase::Stopping);
-        self.task.seat.discard_typing();
+
         let stopped = stop(scope, self.roll.setting.options.grace, &self.roll.census).await?;
         (self.row.pid, self.row.stale) = (None, Vec::new());
         let notes = &mut self.task.step.notes;
@@ -190,7 +190,16 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Puts a session whose new process died back on its old environment.
     async fn recover(&mut self, miss: Miss) -> Evidence {
         let (why, job) = match miss {
-            Miss::Blocked(why) => return self.fail(why, Evidence::Broken),
+            Miss::Blocked(why) => {
+                // In `while true; do claude; done`, the shell has started another by now.
+                self.row.may_be_running = self
+                    .task
+                    .seat
+                    .shell()
+                    .and_then(Process::stat)
+                    .is_some_and(|shell| !shell.is_foreground());
+                return self.fail(why, Evidence::Broken);
+            }
             Miss::Died { why, job } => (why, job),
         };
         let is_clear = self.clear_remains(job.as_ref()).await;
@@ -208,6 +217,7 @@ impl<'r, 'a> Run<'r, 'a> {
         if let Seat::Pane { pane, .. } = self.task.seat {
             let _ = self.roll.tmux.run(save_screen(pane)).await;
         }
+        self.resume_if_begun();
         match self.attempt(Values::Old).await {
             Ok(alive) => {
                 self.task.step.record.names = handed_before(&self.task.seen.session, self.held());
@@ -233,6 +243,18 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
+    /// A new conversation that the dead process did begin cannot be begun again.
+    fn resume_if_begun(&mut self) {
+        let (step, harness) = (&mut self.task.step, &self.task.seen.session.harness);
+        if let (Some(harness), Some(id), Some(env)) =
+            (harness, &step.record.conversation, &step.base)
+            && harness.check_resumable(id, &step.cwd, env, None).is_ok()
+            && let Some(argv) = step.argv_once_begun.take()
+        {
+            step.argv = argv;
+        }
+    }
+
     /// Ends what a process that died has left in the pane, such as its wrapper.
     async fn clear_remains(&self, job: Option<&Stat>) -> bool {
         let Some(job) = job else { return true };
@@ -251,8 +273,13 @@ impl<'r, 'a> Run<'r, 'a> {
         if self.row.pid.is_none() && !self.task.is_first {
             let verb = if self.is_revival() { "start" } else { "restart" };
             let name = shlex::try_quote(self.task.seen.name()).unwrap_or_default();
+            let state = if self.row.may_be_running {
+                "its shell runs something else"
+            } else {
+                "it is not running"
+            };
             self.row
-                .note(format!("it is not running: see its pane, then run `loop {verb} {name}`"));
+                .note(format!("{state}: see its pane, then run `loop {verb} {name}` from another"));
             let is_showable = self
                 .task
                 .step

@@ -10,7 +10,7 @@ use crate::{
         survey::{Place, Seen, Survey},
     },
     harness::is_interactive_shell,
-    process::{Process, Scope, Stat, Terminal},
+    process::{Process, Scope, Stat},
 };
 
 #[derive(Debug, Clone)]
@@ -33,8 +33,7 @@ impl Seat {
     /// Where a session that has a pane is started again.
     pub fn of(seen: &Seen, survey: &Survey) -> Result<Self, Skip> {
         let (pane, shell) = match &seen.place {
-            Place::Absent => return Err(Skip::NotRunning),
-            Place::Ambiguous => return Err(Skip::Ambiguous),
+            Place::Absent | Place::Disputed(_) => return Err(seen.why_not_running()),
             Place::Running(running) => (&running.pane, running.job.shell),
             Place::Vacant(pane) => {
                 let intent = seen.session.record.intent.as_ref();
@@ -51,6 +50,8 @@ impl Seat {
                     .filter(|shell| is_interactive_shell(&shell.argv()) && shell.is_alive());
                 if occupant.is_some() && shell.is_none() {
                     return Err(Skip::Occupied);
+                } else if survey.own_lineage().any(|stat| Some(stat.process) == shell) {
+                    return Err(Skip::Own(seen.name().to_owned()));
                 }
                 (pane, shell)
             }
@@ -72,13 +73,6 @@ impl Seat {
 
     pub fn shell(&self) -> Option<Process> {
         if let Self::Shell { shell, .. } = self { Some(*shell) } else { None }
-    }
-
-    /// Keys that the agent has not read would be run by the shell as soon as it has gone.
-    pub fn discard_typing(&self) {
-        if let Self::Shell { terminal, .. } = self {
-            let _ = Terminal::open(terminal).and_then(|terminal| terminal.discard_input());
-        }
     }
 }
 

@@ -2,13 +2,14 @@
 
 use super::launch::Miss;
 use super::{Roll, Task};
+use crate::fleet::plan::Skip;
 use crate::{
     control::{DEADLINE, PaneId},
     fleet::launcher::{Launcher, Ticket},
     harness::{base_name, is_interactive_shell},
     process::{Process, Terminal},
 };
-use std::{ffi::OsString, os::unix::ffi::OsStrExt, time::Duration};
+use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration};
 use tokio::time::{Instant, sleep, timeout};
 
 /// How long a shell gets to return to its prompt, and then to run the launcher.
@@ -21,7 +22,7 @@ impl Roll<'_> {
         task: &Task<'_>,
         pane: PaneId,
         shell: Process,
-        terminal: &std::path::Path,
+        terminal: &Path,
     ) -> Result<Option<Launcher>, Miss> {
         let stays_busy = || Miss::Blocked("its shell did not return to the prompt".into());
         // Between two commands of a list the shell has the keyboard too, but not for two looks.
@@ -62,7 +63,7 @@ pub fn shell_line(argv: &[OsString]) -> Option<Vec<u8>> {
 }
 
 /// Undoes what an agent that was ended leaves in the terminal of its shell.
-pub fn tidy(shell: Process, terminal: &std::path::Path, is_alternate: bool) -> std::io::Result<()> {
+pub fn tidy(shell: Process, terminal: &Path, is_alternate: bool) -> std::io::Result<()> {
     let mut terminal = Terminal::open(terminal)?;
     terminal.discard_input()?;
     // Shells with a line editor set their own modes; the others read whatever they are left.
@@ -74,4 +75,10 @@ pub fn tidy(shell: Process, terminal: &std::path::Path, is_alternate: bool) -> s
         terminal.restore_line_editing()?;
     }
     terminal.restore_screen(is_alternate)
+}
+
+/// Drops what an agent has not read, which its shell would run as soon as the agent has gone.
+pub async fn discard_typing(terminal: &Path) -> Result<(), Skip> {
+    let Ok(terminal) = Terminal::open(terminal) else { return Ok(()) };
+    if terminal.drain_input().await.unwrap_or(true) { Ok(()) } else { Err(Skip::Busy) }
 }

@@ -5,7 +5,7 @@ use crate::fleet::{
     roll::Setting,
     sources::Sources,
     status::Drift,
-    wanted::Wanted,
+    survey::Place,
 };
 use std::collections::HashMap;
 
@@ -18,22 +18,18 @@ impl Setting<'_> {
             let row = rows.remove(seen.name());
             let is_stale = match &row {
                 Some(row) if !matches!(row.outcome, Outcome::Skipped | Outcome::WouldRestart) => {
-                    (row.outcome != Outcome::Unverified).then_some(!row.stale.is_empty())
+                    (row.outcome != Outcome::Unverified && !row.may_be_running)
+                        .then_some(!row.stale.is_empty())
                 }
                 _ => match seen.running().filter(|running| running.main.process.is_alive()) {
                     Some(running) => {
-                        let own = seen.session.own_source.as_ref().filter(|_| row.is_none());
-                        let source = own.or_else(|| self.fleet.source_of(&seen.session));
-                        let declared = source
-                            .and_then(|source| Some((source, sources.get(source)?.as_ref().ok()?)));
-                        let wanted = declared.map(|declared| {
-                            Wanted::new(&seen.session, Some(declared), running.env.as_ref())
-                        });
+                        let wanted =
+                            sources.wanted(self.fleet, &seen.session, running.env.as_ref());
                         wanted
                             .and_then(|wanted| Drift::of(running, &wanted))
                             .map(|drift| !drift.names().is_empty())
                     }
-                    None => Some(false),
+                    None => (!matches!(seen.place, Place::Disputed(_))).then_some(false),
                 },
             };
             report.still_stale += usize::from(is_stale == Some(true));

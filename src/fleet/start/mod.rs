@@ -96,7 +96,7 @@ impl Fleet {
                 Err(skip) => report.rows.push(Row::of(seen, Outcome::Skipped).skipped(skip)),
             }
         }
-        report.rows.iter().for_each(|row| observer.row(row));
+        setting.announce(&tasks, &report.rows);
         if !tasks.is_empty() {
             self.bring_up(setting, tasks, &mut report).await?;
         }
@@ -161,9 +161,15 @@ impl Fleet {
 /// Its own pane where that is dead, and otherwise a new tmux session.
 fn seat(seen: &Seen, survey: &Survey) -> Result<Seat, Skip> {
     let target = seen.session.tmux_target();
+    let flaw = seen
+        .session
+        .registration
+        .as_ref()
+        .and_then(|registration| registration.flaw)
+        .or(target.is_empty().then_some("it has no tmuxTarget"));
     match &seen.place {
         Place::Vacant(pane) if pane.pid.is_none() => Ok(Seat::Pane { pane: pane.id, ended: None }),
-        _ if target.is_empty() => Err(Skip::Flawed("it has no tmuxTarget")),
+        _ if let Some(flaw) = flaw => Err(Skip::Flawed(flaw)),
         _ if survey.panes.iter().any(|pane| pane.sessions.contains(&target)) => {
             Err(Skip::NameTaken(target))
         }

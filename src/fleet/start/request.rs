@@ -32,8 +32,9 @@ impl Fleet {
         let known = survey.get(name).map(|seen| seen.name().to_owned());
         let mut old =
             survey.sessions.extract_if(.., |seen| Some(seen.name()) == known.as_deref()).next();
-        if let Some(old) =
-            old.as_ref().filter(|old| matches!(old.place, Place::Running(_) | Place::Ambiguous))
+        if let Some(old) = old
+            .as_ref()
+            .filter(|old| matches!(old.place, Place::Running(_) | Place::Disputed(Skip::Ambiguous)))
         {
             return Err(Failure::refusal(
                 format!("{} is already running", old.name()),
@@ -69,6 +70,7 @@ impl Fleet {
                 "use up to 100 letters, digits, _ and -",
             ));
         }
+        self.state.check_replaceable(name)?;
         if let Some(id) = old.as_ref().and_then(|old| old.session.record.conversation.as_ref()) {
             observer.warn(format!("{name} was on conversation {id}, which this command replaces; the agent still has its transcript"));
         }
@@ -156,6 +158,7 @@ impl Fleet {
             cwd,
             argv,
             head: line.head.len(),
+            argv_once_begun: None,
             base: None,
             record,
             is_fresh: true,

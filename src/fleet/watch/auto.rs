@@ -161,7 +161,7 @@ fn is_idle(seen: &Seen, survey: &Survey) -> bool {
     match seen.session.harness.as_ref().map(|harness| harness.activity(&agent, None)) {
         Some(Activity::Idle) => true,
         Some(Activity::Busy | Activity::Asking) => false,
-        Some(Activity::NotReady | Activity::Unknown) | None => {
+        Some(Activity::NotReady | Activity::Unseen | Activity::Unknown) | None => {
             jiff::Timestamp::now().as_second() - running.pane.activity >= QUIET_SECONDS
         }
     }

@@ -108,7 +108,7 @@ impl Fleet {
         let Some(watcher) = Lock::holder(self.server.socket(), Role::Watch) else {
             return Ok(false);
         };
-        watcher.terminate().map_err(|error| {
+        watcher.dismiss().map_err(|error| {
             Failure::fault(format!("cannot signal the watcher: {error}"), "run this as its user")
         })?;
         let overdue = |_| {

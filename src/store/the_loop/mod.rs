@@ -17,7 +17,8 @@ use crate::{
 
 #[derive(Debug)]
 pub struct Deployment {
-    /// The config's real path.
+    /// The config as it was found, and its real path. Its relative paths start at the first.
+    pub given_path: PathBuf,
     pub path: PathBuf,
     pub source: Option<Source>,
     /// `None` hands over the whole file, as before the-loop 20.0.
@@ -58,7 +59,7 @@ impl Deployment {
             Seconds::try_from(value.as_f64().or_else(|| value.as_str()?.parse().ok())?.max(0.0))
                 .ok()
         };
-        let path = path.canonicalize().map_err(|error| invalid(error.to_string()))?;
+        let real = path.canonicalize().map_err(|error| invalid(error.to_string()))?;
         let folder = path.parent().unwrap_or(home);
         let project = folder.parent().filter(|_| folder.ends_with(".the-loop")).unwrap_or(folder);
         let root = resolve(text_at("/state/root").unwrap_or(".the-loop"), project, home);
@@ -76,7 +77,8 @@ impl Deployment {
             instance: text_at("/instance/name").map(String::from),
             event_log: (config["eventLog"]["enabled"] != false)
                 .then(|| path_at("/eventLog/path", "logs/events.jsonl")),
-            path,
+            given_path: path.to_owned(),
+            path: real,
         })
     }
 

@@ -135,7 +135,11 @@ impl Deployment {
                     ));
                 }
             };
-            paths.sort();
+            // By repository, then by number.
+            paths.sort_by_cached_key(|path| {
+                let name = path.to_string_lossy();
+                (name.rsplit_once('-').map(|(slug, _)| slug.to_owned()), name.len(), path.clone())
+            });
             for path in paths {
                 match read_text(&path).ok().and_then(|text| parse(&serde_json::from_str(&text).ok()?)) {
                     Some(sessions) => found.extend(sessions),

@@ -1,5 +1,7 @@
 //! `doctor`: what makes rotations go wrong, each with its cure.
 
+mod server_environment;
+
 use std::{
     collections::BTreeSet,
     fs::Permissions,
@@ -18,15 +20,10 @@ use super::{
     tmux::COMMANDS,
 };
 use crate::{
-    control::{Command, Facts, PRIVATE_SESSION_PREFIX, Version},
-    env::Secret,
-    failure::{Failure, Result},
+    control::{Facts, PRIVATE_SESSION_PREFIX, Version},
+    failure::Failure,
     process::Process,
 };
-
-/// A source may declare these for its agents while the operator's panes rightly have others.
-const OPERATORS_OWN: [&str; 10] =
-    ["PATH", "HOME", "SHELL", "USER", "LOGNAME", "LANG", "TERM", "PWD", "EDITOR", "DISPLAY"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -257,12 +254,9 @@ impl Doctor<'_> {
                 Place::Running(_) if standing.verdict == Verdict::Stale => {
                     daemons.extend(standing.stale_daemon.map(|pid| (pid, standing.harness)))
                 }
-                Place::Ambiguous => self.add(
-                    "record",
-                    Level::Problem,
-                    format!("several panes could be {name}"),
-                    "close the extra one",
-                ),
+                Place::Disputed(why) => {
+                    self.add("record", Level::Problem, format!("{name} cannot be acted on"), why)
+                }
                 Place::Absent
                     if seen.session.should_be_running() && seen.session.registration.is_none() =>
                 {
@@ -280,87 +274,4 @@ impl Doctor<'_> {
             );
         }
     }
-
-    /// tmux's own copies of declared names, which every new pane inherits.
-    async fn server_environment(&mut self, survey: &Survey, sources: &Sources) -> Result<()> {
-        let Some(facts) = &survey.facts else { return Ok(()) };
-        let sessions: BTreeSet<_> =
-            survey.panes.iter().map(|pane| (pane.session(), pane.id)).collect();
-        let mut scopes: Vec<_> = sessions.into_iter().map(Some).collect();
-        scopes.dedup_by_key(|scope| scope.map(|(name, _)| name));
-        scopes.insert(0, None);
-        let scoped = |command: Command, scope: Option<(&str, _)>| {
-            scope.map_or_else(
-                || command.clone().word("-g"),
-                |(_, pane)| command.clone().target(pane),
-            )
-        };
-        let mut retired = Vec::new();
-        // A plain call has room for only so many commands, and no recording sees its output.
-        for chunk in scopes.chunks(100) {
-            const END: &str = "end of one environment";
-            let shows = chunk.iter().map(|scope| {
-                scoped(Command::new("show-environment"), *scope)
-                    .then(Command::new("display-message").word("-p").word(END))
-            });
-            let Some(command) = shows.reduce(Command::then) else { continue };
-            let output = self
-                .fleet
-                .server
-                .call(&command)
-                .await?
-                .map(|output| output.stdout)
-                .unwrap_or_default();
-            for (scope, listing) in chunk.iter().zip(String::from_utf8_lossy(&output).split(END)) {
-                let entries = listing.lines().filter_map(|line| line.split_once('='));
-                retired.extend(
-                    entries
-                        .filter(|(name, shown)| is_retired(name, shown, sources))
-                        .map(|(name, _)| (*scope, name.to_owned())),
-                );
-            }
-        }
-        let unset = retired.iter().map(|(scope, name)| {
-            scoped(Command::new("set-environment").word("-u"), *scope).arg(name)
-        });
-        let is_fixed = self.fix && !retired.is_empty();
-        if is_fixed {
-            self.fleet
-                .connected(facts, async |tmux| {
-                    futures_util::future::try_join_all(unset.map(|command| tmux.run(command))).await
-                })
-                .await??;
-        }
-        for (scope, name) in retired {
-            let place = scope.map_or("tmux's global environment".into(), |(session, _)| {
-                format!("the environment of tmux session {session}")
-            });
-            let (level, cure) = if is_fixed {
-                (Level::Fixed, "removed it there")
-            } else {
-                (Level::Problem, "remove it with `loop doctor --fix`")
-            };
-            self.add(
-                "server-environment",
-                level,
-                format!("{place} holds a retired value of {name}, which new panes inherit"),
-                cure,
-            );
-        }
-        Ok(())
-    }
-}
-
-/// Whether some source declares this name, and none with this value.
-fn is_retired(name: &str, shown: &str, sources: &Sources) -> bool {
-    // tmux shows a value's first line here, and some versions put a backslash before `$`.
-    let is_shown = |value: &Secret| {
-        value.expose().to_string_lossy().lines().next().unwrap_or_default().replace('\\', "")
-            == shown.replace('\\', "")
-    };
-    let declared: Vec<_> =
-        sources.iter().filter_map(|(_, result)| result.as_ref().ok()?.values.get(name)).collect();
-    !declared.is_empty()
-        && !OPERATORS_OWN.contains(&name)
-        && !declared.into_iter().any(|value| value.is_unresolved() || is_shown(value))
 }

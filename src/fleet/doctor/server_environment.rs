@@ -1,0 +1,130 @@
+//! tmux's own copies of declared names, which every new pane inherits.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures_util::future::try_join_all;
+
+use super::{Doctor, Level};
+use crate::{
+    control::{Command, PaneId},
+    failure::Result,
+    fleet::{sources::Sources, survey::Survey},
+};
+
+/// A source may declare these for its agents while the operator's panes rightly have others.
+const OPERATORS_OWN: [&str; 10] =
+    ["PATH", "HOME", "SHELL", "USER", "LOGNAME", "LANG", "TERM", "PWD", "EDITOR", "DISPLAY"];
+const END: &str = "end of one environment";
+
+/// A tmux session with one of its panes, or `None` for the global environment.
+type Scope<'a> = Option<(&'a str, PaneId)>;
+
+fn within(scope: Scope, command: Command) -> Command {
+    match scope {
+        Some((_, pane)) => command.target(pane),
+        None => command.word("-g"),
+    }
+}
+
+/// The names of a listing that some source declares, and none with the value shown.
+fn retired<'a>(listing: &'a str, sources: &'a Sources) -> impl Iterator<Item = &'a str> {
+    // Some versions of tmux put a backslash before `$`.
+    let plain = format!("\n{}", listing.replace('\\', ""));
+    let names = listing.lines().filter_map(|line| Some(line.split_once('=')?.0));
+    names.filter(move |name| {
+        let declared: Vec<_> = sources
+            .iter()
+            .filter_map(|(_, result)| result.as_ref().ok()?.values.get(name))
+            .collect();
+        let is_shown =
+            |value: &str| plain.contains(&format!("\n{name}={}\n", value.replace('\\', "")));
+        let is_current = declared
+            .iter()
+            .any(|value| value.is_unresolved() || is_shown(&value.expose().to_string_lossy()));
+        !declared.is_empty() && !is_current && !OPERATORS_OWN.contains(name)
+    })
+}
+
+impl Doctor<'_> {
+    pub(super) async fn server_environment(
+        &mut self,
+        survey: &Survey,
+        sources: &Sources,
+    ) -> Result<()> {
+        let Some(facts) = &survey.facts else { return Ok(()) };
+        let sessions: BTreeMap<_, _> =
+            survey.panes.iter().map(|pane| (pane.session(), pane.id)).collect();
+        let scopes: Vec<Scope> = [None].into_iter().chain(sessions.into_iter().map(Some)).collect();
+        let mut found = Vec::new();
+        // A plain call has room for only so many commands, and no recording sees its output.
+        for chunk in scopes.chunks(100) {
+            let end = || Command::new("display-message").word("-p").word(END);
+            let shows = chunk
+                .iter()
+                .map(|scope| within(*scope, Command::new("show-environment")).then(end()));
+            let Some(command) = shows.reduce(Command::then) else { continue };
+            let output = self
+                .fleet
+                .server
+                .call(&command)
+                .await?
+                .map(|output| output.stdout)
+                .unwrap_or_default();
+            for (scope, listing) in chunk.iter().zip(String::from_utf8_lossy(&output).split(END)) {
+                found.extend(
+                    retired(listing, sources)
+                        .map(|name| (*scope, name.to_owned(), first_line(listing, name))),
+                );
+            }
+        }
+        // Another value in a tmux session that is not ours may be its owner's only copy.
+        let ours: HashSet<_> =
+            survey.sessions.iter().filter_map(|seen| Some(seen.pane()?.session())).collect();
+        let global: HashSet<_> =
+            found.iter().filter(|(scope, ..)| scope.is_none()).map(|(.., line)| line).collect();
+        let is_removable = |(scope, _, line): &&(Scope, String, String)| {
+            global.contains(line) || scope.is_some_and(|(session, _)| ours.contains(session))
+        };
+        let unset = |(scope, name, _): &(Scope, String, String)| {
+            within(*scope, Command::new("set-environment").word("-u")).arg(name)
+        };
+        let removals: Vec<_> = found.iter().filter(is_removable).map(unset).collect();
+        if self.fix && !removals.is_empty() {
+            self.fleet
+                .connected(facts, async |tmux| {
+                    try_join_all(removals.into_iter().map(|command| tmux.run(command))).await
+                })
+                .await??;
+        }
+        for entry @ (scope, name, _) in &found {
+            let place = scope.map_or("tmux's global environment".into(), |(session, _)| {
+                format!("the environment of tmux session {session}")
+            });
+            let (level, cure) = match (is_removable(&entry), self.fix) {
+                (true, true) => (Level::Fixed, "removed it there".into()),
+                (true, false) => (Level::Problem, "remove it with `loop doctor --fix`".into()),
+                (false, _) => (
+                    Level::Problem,
+                    format!(
+                        "unless that is meant, run `tmux set-environment -u {name}` in that session"
+                    ),
+                ),
+            };
+            self.add(
+                "server-environment",
+                level,
+                format!("{place} holds a retired value of {name}, which new panes inherit"),
+                cure,
+            );
+        }
+        Ok(())
+    }
+}
+
+fn first_line(listing: &str, name: &str) -> String {
+    listing
+        .lines()
+        .find(|line| line.split_once('=').is_some_and(|(own, _)| own == name))
+        .unwrap_or_default()
+        .to_owned()
+}

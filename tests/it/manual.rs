@@ -1,0 +1,174 @@
+//! The manual names every subcommand, flag, config key, outcome and event, and no others.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use crate::support::{CONFIG, World, checkout};
+
+type Names = BTreeSet<String>;
+
+/// Flags of other programs that the manual has reason to name.
+const FOREIGN_FLAGS: [&str; 6] = [
+    "--permission-mode",
+    "--dangerously-skip-permissions",
+    "--session-id",
+    "--resume",
+    "--model",
+    "--no-daemon",
+];
+
+fn read(path: &str) -> String {
+    fs::read_to_string(checkout().join(path)).unwrap()
+}
+
+fn pages() -> Vec<String> {
+    let docs = glob::glob(checkout().join("docs/*.md").to_str().unwrap()).unwrap().flatten();
+    docs.map(|path| fs::read_to_string(path).unwrap()).chain([read("README.md")]).collect()
+}
+
+fn long_flags(text: &str) -> Names {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    words
+        .filter(|word| word.len() > 2 && word.starts_with("--") && !word.starts_with("---"))
+        .map(String::from)
+        .collect()
+}
+
+/// The code in the first column of the reference's table under a heading.
+fn listed_under(heading: &str) -> Names {
+    let reference = read("docs/reference.md");
+    let mut section = reference.lines().skip_while(|line| {
+        !line.starts_with('#') || line.trim_start_matches(['#', ' ']) != heading
+    });
+    assert!(section.next().is_some(), "the reference has no heading {heading}");
+    let cells = section
+        .take_while(|line| !line.starts_with('#'))
+        .filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(String::from).collect()
+}
+
+fn documented_flags(heading: &str) -> Names {
+    listed_under(heading).iter().flat_map(|code| long_flags(code)).collect()
+}
+
+fn offered_flags(help: &str) -> Names {
+    let definitions =
+        help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    let first = |line: &str| {
+        line.split_whitespace()
+            .find(|word| word.starts_with("--"))
+            .map(|word| word.trim_end_matches('.').to_owned())
+    };
+    definitions.filter_map(first).filter(|flag| flag != "--help").collect()
+}
+
+/// The global flags, and each subcommand's own.
+fn interface(world: &World) -> (Names, BTreeMap<String, Names>) {
+    let help = world.ok("--help").stdout;
+    let listing = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let names = listing
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next());
+    let global = offered_flags(&help);
+    let own = |name: &str| {
+        (name.to_owned(), &offered_flags(&world.ok(&format!("{name} --help")).stdout) - &global)
+    };
+    let commands = names.filter(|name| *name != "help").map(own).collect();
+    (global, commands)
+}
+
+#[test]
+fn the_reference_has_each_subcommand_with_exactly_its_flags() {
+    let (global, commands) = interface(&World::bare());
+    assert_eq!(documented_flags("Global flags"), global);
+    let headings: Names = read("docs/reference.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("### loop "))
+        .map(String::from)
+        .collect();
+    assert_eq!(headings, commands.keys().cloned().collect());
+    for (name, flags) in commands {
+        assert_eq!(documented_flags(&format!("loop {name}")), flags, "loop {name}");
+    }
+}
+
+#[test]
+fn every_command_and_flag_that_any_page_names_exists() {
+    let (global, commands) = interface(&World::bare());
+    let all: Names =
+        commands.values().flatten().chain(&global).cloned().chain(["--help".into()]).collect();
+    let mut checked = 0;
+    for page in pages() {
+        // Splitting on backticks gives spans and fenced blocks alike as the odd pieces.
+        for code in page.split('`').skip(1).step_by(2).flat_map(str::lines) {
+            if code.starts_with("--") {
+                let unknown =
+                    |flag: &String| !all.contains(flag) && !FOREIGN_FLAGS.contains(&flag.as_str());
+                assert!(!long_flags(code).iter().any(unknown), "no such flag: {code}");
+            }
+            let Some(line) = code.strip_prefix("loop ").filter(|line| !line.starts_with('-'))
+            else {
+                continue;
+            };
+            let line = line.split(" -- ").next().unwrap().split(['\'', '|']).next().unwrap();
+            let name =
+                line.split_whitespace().find(|word| *word != "sessions").unwrap_or("sessions");
+            let own = commands.get(name).or((name == "launch").then_some(&global));
+            let own = own.unwrap_or_else(|| panic!("no such command: {code}"));
+            assert!(long_flags(line).is_subset(&(own | &global)), "no such flag: {code}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 20, "only {checked} commands were found");
+}
+
+#[test]
+fn the_reference_has_exactly_the_config_keys() {
+    let world = World::bare();
+    // The refusal of an unknown key lists the known ones.
+    let keys_of = |table: &str, prefix: &str| -> Vec<String> {
+        world.write(CONFIG, format!("{table}\nno_such_key = 1\n"));
+        let refusal = world.run("status").exits(2).stderr;
+        let known = refusal.split_once("expected").unwrap().1.split('`').skip(1).step_by(2);
+        known.map(|key| format!("{prefix}{key}")).collect()
+    };
+    let (tables, mut keys): (Vec<_>, Vec<_>) = keys_of("", "")
+        .into_iter()
+        .partition(|key| ["restart", "watch", "harness"].contains(&key.as_str()));
+    for table in tables {
+        let table = if table == "harness" { "harness.NAME".into() } else { table };
+        keys.extend(keys_of(&format!("[{table}]"), &format!("{table}.")));
+    }
+    assert_eq!(listed_under("Config"), keys.into_iter().collect());
+}
+
+/// The string literals of a source file that `pick` accepts, given the text before each.
+fn literals(path: &str, pick: impl Fn(&str, &str) -> bool) -> Names {
+    let source = read(path);
+    let pieces: Vec<_> = source.split('"').collect();
+    pieces
+        .chunks_exact(2)
+        .filter(|pair| pick(pair[0], pair[1]))
+        .map(|pair| pair[1].to_owned())
+        .collect()
+}
+
+#[test]
+fn the_reference_has_exactly_the_outcomes() {
+    assert_eq!(
+        listed_under("Outcomes"),
+        literals("src/fleet/report.rs", |before, _| before.ends_with("=> "))
+    );
+}
+
+#[test]
+fn the_reference_has_exactly_the_events() {
+    let is_event = |_: &str, text: &str| {
+        text.contains('.') && text.chars().all(|c| c.is_ascii_lowercase() || "._".contains(c))
+    };
+    assert_eq!(listed_under("Events"), literals("src/store/events.rs", is_event));
+}
