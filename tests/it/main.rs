@@ -19,6 +19,7 @@ mod interruption;
 mod lag;
 mod manual;
 mod operator;
+mod plugin;
 mod preflight;
 mod recording;
 mod restart;

@@ -1,0 +1,26 @@
+#!/bin/sh
+# The TPM plugin: starts the watcher, shows its status, and binds a key that rolls the fleet.
+# It can be run again at any time. The options are described in docs/guide.md.
+
+option() { tmux show-options -gqv "$1"; }
+
+if ! command -v loop >/dev/null; then
+    tmux display-message "loop is not on the tmux server's PATH; install it, or add its folder"
+    exit 0
+fi
+
+case $(option status-left)$(option status-right) in
+*@loop-status*) ;;
+*)
+    tmux set-option -g status-right \
+        "#{?@loop-status,#[reverse] #{@loop-status} #[noreverse] ,}$(option status-right)"
+    tmux set-option -g status-right-length $(($(option status-right-length) + 30))
+    ;;
+esac
+
+key=$(option @loop-key)
+tmux bind-key "${key:-R}" display-popup -w 84 -h 80% 'loop restart --stale'
+
+# A refusal means that a watcher is running already. The flags are split on purpose.
+# shellcheck disable=SC2046
+loop watch --detach $(option @loop-watch-flags) >/dev/null 2>&1 || true
