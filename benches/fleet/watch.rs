@@ -21,9 +21,9 @@ pub fn run(options: &Options) {
     let pid = watcher.id();
 
     rotate(&fleet, WARM_UP);
+    let (resident, descriptors) = footprint(pid);
     let server = fleet.world.server_pid().unwrap();
     let [share, servers_share] = idle_percent([pid, server], options.idle);
-    let (resident, descriptors) = footprint(pid);
     rotate(&fleet, options.rotations);
     let (resident_after, descriptors_after) = footprint(pid);
     process::signal(pid, Signal::TERM);
@@ -65,20 +65,22 @@ fn rotate(fleet: &Fleet, count: usize) {
 }
 
 fn idle_percent(pids: [u32; 2], seconds: u64) -> [f64; 2] {
-    // The work of the last rotation is not idling.
-    pause(1);
     let (start, before) = (Instant::now(), pids.map(|pid| (pid, usage::cpu(pid))));
     pause(seconds);
     before.map(|(pid, before)| 100.0 * (usage::cpu(pid) - before).div_duration_f64(start.elapsed()))
 }
 
-/// Resident bytes and descriptors. The least of a few looks leaves out a file that is being read.
+/// Resident bytes and descriptors, once the work of the last rotation is over. The middle one of a
+/// few looks leaves out a file that is being read.
 fn footprint(pid: u32) -> (u64, usize) {
+    pause(1);
     let look = |_| {
         thread::sleep(Duration::from_millis(30));
         (usage::resident(pid).expect("the watcher is running"), usage::descriptors(pid))
     };
-    (0..10).map(look).reduce(|a, b| (a.0.min(b.0), a.1.min(b.1))).unwrap()
+    let mut looks: [_; 9] = std::array::from_fn(look);
+    looks.sort();
+    looks[looks.len() / 2]
 }
 
 fn pause(seconds: u64) {
