@@ -59,7 +59,7 @@ fn offered_flags(help: &str) -> Names {
             .find(|word| word.starts_with("--"))
             .map(|word| word.trim_end_matches('.').to_owned())
     };
-    definitions.filter_map(first).filter(|flag| flag != "--help").collect()
+    definitions.filter_map(first).filter(|flag| flag != "--help" && flag != "--version").collect()
 }
 
 /// The global flags, and each subcommand's own.

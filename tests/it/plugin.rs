@@ -1,6 +1,6 @@
 //! The TPM plugin and the guide's lines for `tmux.conf`, as the operator's own client shows them.
 
-use crate::support::{NEW, World, checkout, loop_program, wait_for};
+use crate::support::{NEW, Sandbox, World, checkout, loop_program, wait_for};
 
 /// Starts a server on `config`, and uses it through a real client in a pane of a second server.
 fn drift_shows_and_the_key_rolls_it_away(config: &str) {
@@ -11,9 +11,24 @@ fn drift_shows_and_the_key_rolls_it_away(config: &str) {
     world.configure("");
     std::os::unix::fs::symlink(loop_program(), world.bin().join("loop")).unwrap();
     let config = world.write("home/plugin.conf", config);
-    let outer = |args: &[&str]| world.tmux(&[&["-L", "outer", "-f", "/dev/null"], args].concat());
-    let client = format!("env -u TMUX tmux -f {} new-session -s operator sleep 600", config.display());
-    outer(&["new-session", "-d", "-x", "120", "-y", "30", &client]);
+    let terminal = Sandbox::new();
+    let outer = |args: &[&str]| terminal.tmux(args);
+    let variables =
+        world.env().iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+    let variables: Vec<_> = variables.collect();
+    let mut command =
+        vec!["new-session", "-d", "-x", "120", "-y", "30", "env", "-i", "TERM=screen"];
+    command.extend(variables.iter().map(String::as_str));
+    command.extend([
+        "tmux",
+        "-f",
+        config.to_str().unwrap(),
+        "new-session",
+        "-s",
+        "operator",
+        "sleep 600",
+    ]);
+    outer(&command);
     let screen = || outer(&["capture-pane", "-p"]);
     wait_for("the client", || screen().contains("[operator]"));
 
