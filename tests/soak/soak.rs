@@ -44,7 +44,7 @@ struct Options {
     #[arg(long, default_value_t = 1000)]
     count: u64,
     /// How many worlds run at once
-    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
     /// Only this fault; may be repeated
     #[arg(long)]
