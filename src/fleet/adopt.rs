@@ -212,8 +212,14 @@ impl Fleet {
             .harness
             .as_deref()
             .and_then(|harness| running.conversation(session, harness, &agent).ok());
-        let mut record =
-            remember::record(self, session, Some(running), Some(&wanted), conversation.as_deref());
+        let mut record = remember::record(
+            self,
+            &survey.table,
+            session,
+            Some(running),
+            Some(&wanted),
+            conversation.as_deref(),
+        );
         record.names = wanted.handed.iter().chain(&wanted.absent).cloned().collect();
         let detail = match (Preflight {
             fleet: self,

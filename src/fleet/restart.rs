@@ -237,6 +237,7 @@ impl<'a> Setting<'a> {
         }
         let record = remember::record(
             self.fleet,
+            &self.survey.table,
             session,
             seen.running(),
             None,

@@ -127,7 +127,14 @@ impl Stopping<'_> {
         let mut record = Record {
             stopped: true,
             intent: None,
-            ..remember::record(self.fleet, session, seen.running(), wanted.as_ref(), conversation)
+            ..remember::record(
+                self.fleet,
+                &self.survey.table,
+                session,
+                seen.running(),
+                wanted.as_ref(),
+                conversation,
+            )
         };
         state.save(&record).map_err(|failure| failure.to_string())?;
         let mut restore = session.record.intent.clone().unwrap_or_default().restore;

@@ -70,7 +70,9 @@ fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
             let file = read_json(&path)?;
             describes(&file, *process).then_some((path, file))
         };
-        read(process.pid).or_else(|| read(process.inner_pid().filter(|&pid| pid != process.pid)?))
+        let inner =
+            || folder.exists().then(|| process.inner_pid())?.filter(|&pid| pid != process.pid);
+        read(process.pid).or_else(|| read(inner()?))
     })
 }
 

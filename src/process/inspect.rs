@@ -2,14 +2,17 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    fs,
+    fs::{self, File},
     io::Read,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use procfs::process::{FDTarget, Process as Folder, StatFlags};
+use procfs::{
+    FromRead,
+    process::{FDTarget, Process as Folder, StatFlags},
+};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::Process;
@@ -35,11 +38,10 @@ pub struct Stat {
 impl Stat {
     /// `None` for a process that has ended, zombies included.
     pub fn read(pid: i32) -> Option<Self> {
-        Self::within(&Folder::new(pid).ok()?)
-    }
-
-    fn within(folder: &Folder) -> Option<Self> {
-        let stat = folder.stat().ok()?;
+        // This is the hottest read of a roll, and procfs's own takes three times the system calls.
+        let mut line = [0; 2048];
+        let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+        let stat = procfs::process::Stat::from_read(&line[..length]).ok()?;
         // A main thread that has returned is a zombie while the other threads work on.
         let ended = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
         (!ended).then(|| Self {
@@ -92,10 +94,9 @@ impl Process {
     /// The environment it was born with. `None` where that is unreadable or reads as empty, as it
     /// does in the middle of an exec.
     pub fn environment(self) -> Option<Environment> {
-        // An open folder stays with its process, so this never reads a stranger that got the pid.
-        let folder = Folder::new(self.pid).ok()?;
-        Stat::within(&folder).filter(|stat| stat.process == self)?;
-        Some(Environment::from_block(&read(&folder, "environ")?)).filter(|held| !held.is_empty())
+        // An open file stays with its process, so a stranger that got the pid is never read.
+        let file = File::open(self.path("environ")).ok().filter(|_| self.is_alive())?;
+        Some(Environment::from_block(&read(file)?)).filter(|held| !held.is_empty())
     }
 
     /// Its working folder. One that was removed gives a path that does not exist.
@@ -104,7 +105,7 @@ impl Process {
     }
 
     /// Whether its standard input and output are this terminal.
-    pub fn talks_to(self, terminal: &std::path::Path) -> bool {
+    pub fn talks_to(self, terminal: &Path) -> bool {
         ["fd/0", "fd/1"]
             .iter()
             .all(|fd| self.link(fd).is_none_or(|path| path == terminal || path.ends_with("tty")))
@@ -125,34 +126,34 @@ impl Process {
 
     /// The pid as the process itself knows it, which differs inside a sandbox.
     pub fn inner_pid(self) -> Option<i32> {
-        Folder::new(self.pid).ok()?.status().ok()?.nspid?.pop()
+        self.status(&["NSpid:"])?.split_whitespace().last()?.parse().ok()
     }
 
-    /// Whether the two have the same user, namespaces, root folder and privilege limits.
-    ///
-    /// A wrapper that execs, such as `unshare` or `setpriv`, leaves no other trace.
-    pub fn is_confined_like(self, other: Self) -> bool {
-        let limits = |process: Self| {
-            let status = String::from_utf8_lossy(&process.read("status")?).into_owned();
-            let limiting = |line: &&str| {
-                ["Uid:", "NoNewPrivs:", "Seccomp"].iter().any(|key| line.starts_with(key))
-            };
-            Some(status.lines().filter(limiting).collect::<String>())
-        };
-        agree(limits(self), limits(other))
-            && ["ns/mnt", "ns/net", "ns/user", "root"].iter().all(|entry| self.shares(other, entry))
+    pub(super) fn confinement(self) -> Confinement {
+        Confinement {
+            limits: self.status(&["Uid:", "NoNewPrivs:", "Seccomp"]),
+            places: ["ns/mnt", "ns/net", "ns/user", "root"].map(|entry| self.identity(entry)),
+        }
     }
 
     /// Whether the two can reach the same abstract sockets.
     pub fn shares_network_with(self, other: Self) -> bool {
-        self.shares(other, "ns/net")
+        agree(self.identity("ns/net"), other.identity("ns/net"))
     }
 
-    fn shares(self, other: Self, entry: &str) -> bool {
-        let identity = |process: Self| {
-            fs::metadata(process.path(entry)).ok().map(|file| (file.dev(), file.ino()))
-        };
-        agree(identity(self), identity(other))
+    fn identity(self, entry: &str) -> Option<(u64, u64)> {
+        fs::metadata(self.path(entry)).ok().map(|file| (file.dev(), file.ino()))
+    }
+
+    /// The lines of `status` that begin with one of `keys`.
+    fn status(self, keys: &[&str]) -> Option<String> {
+        let status = self.read("status")?;
+        Some(
+            String::from_utf8_lossy(&status)
+                .lines()
+                .filter(|line| keys.iter().any(|key| line.starts_with(key)))
+                .collect(),
+        )
     }
 
     fn path(self, entry: &str) -> String {
@@ -164,7 +165,20 @@ impl Process {
     }
 
     fn read(self, entry: &str) -> Option<Vec<u8>> {
-        read(&Folder::new(self.pid).ok()?, entry)
+        read(File::open(self.path(entry)).ok()?)
+    }
+}
+
+/// A process's user, privilege limits, namespaces and root folder.
+pub(super) struct Confinement {
+    limits: Option<String>,
+    places: [Option<(u64, u64)>; 4],
+}
+
+impl Confinement {
+    pub fn is_like(&self, other: &Self) -> bool {
+        agree(self.limits.as_ref(), other.limits.as_ref())
+            && self.places.iter().zip(other.places).all(|(own, other)| agree(*own, other))
     }
 }
 
@@ -174,9 +188,10 @@ fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
 }
 
 /// procfs's own `cmdline()` drops empty arguments, and its `environ()` takes the wrong duplicate.
-fn read(folder: &Folder, entry: &str) -> Option<Vec<u8>> {
+fn read(file: File) -> Option<Vec<u8>> {
     // Room for all of it in one read: an exec between two reads would cut it short.
     let mut bytes = Vec::with_capacity(16 << 10);
-    folder.open_relative(entry).ok()?.read_to_end(&mut bytes).ok()?;
+    // `take` spares the calls that ask a file's size, which `/proc` does not know.
+    file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }

@@ -1,14 +1,21 @@
 //! Every process at one moment, and how they are related.
 
-use std::{cell::OnceCell, collections::HashMap, ffi::OsString, fs, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    ffi::OsString,
+    fs,
+    rc::Rc,
+};
 
-use super::{Process, Stat};
+use super::{Process, Stat, inspect::Confinement};
 
 #[derive(Default)]
 pub struct Table {
     rows: HashMap<i32, Rc<Stat>>,
     children: HashMap<i32, Vec<i32>>,
     command_lines: OnceCell<Vec<(Process, Vec<OsString>)>>,
+    confinements: RefCell<HashMap<Process, Confinement>>,
 }
 
 impl Table {
@@ -58,6 +65,16 @@ impl Table {
     /// The process, its parent, and so on upwards.
     pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Stat> {
         std::iter::successors(self.get(pid), |stat| self.get(stat.parent)).take(self.rows.len())
+    }
+
+    /// Whether the two have the same user, namespaces, root folder and privilege limits. A wrapper
+    /// that execs, such as `unshare` or `setpriv`, leaves no other trace.
+    pub fn are_confined_alike(&self, one: Process, other: Process) -> bool {
+        let mut known = self.confinements.borrow_mut();
+        for process in [one, other] {
+            known.entry(process).or_insert_with(|| process.confinement());
+        }
+        known[&one].is_like(&known[&other])
     }
 
     /// Every command line, read when first asked for.

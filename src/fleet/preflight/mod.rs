@@ -137,7 +137,14 @@ impl Preflight<'_> {
 
         let mut line = line?;
         let mut step = Step {
-            record: remember::record(self.fleet, session, running, Some(self.wanted), opening.id()),
+            record: remember::record(
+                self.fleet,
+                &self.survey.table,
+                session,
+                running,
+                Some(self.wanted),
+                opening.id(),
+            ),
             head: line.head.len(),
             is_fresh: matches!(opening, Opening::Fresh(_))
                 && harness.is_none_or(|harness| harness.needs_ids()),
@@ -240,8 +247,9 @@ impl Preflight<'_> {
         let is_plain_command = session.harness.is_none() && !session.record.harness_chosen;
         // The launcher is started by the shell or by tmux, and has their freedoms.
         let launched_by = [job.shell, self.survey.server];
-        let is_unlike =
-            |process| launched_by.iter().flatten().any(|parent| !parent.is_confined_like(process));
+        let is_unlike = |process| {
+            launched_by.iter().flatten().any(|parent| !table.are_confined_alike(*parent, process))
+        };
         let must_match =
             if command::is_recorded(session, running) { job.shell } else { Some(job.root.process) };
         ProcessFacts {

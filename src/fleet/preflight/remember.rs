@@ -7,7 +7,7 @@ use crate::{
     env::{Environment, Secret},
     fleet::{Fleet, locate::Running, session::Session, wanted::Wanted},
     harness::{CommandLine, Harness, Word},
-    process::{Process, Table},
+    process::Table,
     store::record::{Origin, Record},
 };
 
@@ -37,6 +37,7 @@ pub fn without_prompt(session: &Session, line: &CommandLine) -> CommandLine {
 /// words are values, so no new ones are stored.
 pub fn record(
     fleet: &Fleet,
+    table: &Table,
     session: &Session,
     running: Option<&Running>,
     wanted: Option<&Wanted>,
@@ -54,14 +55,18 @@ pub fn record(
     record.cwd = Word::new(folder(session, Some(running)));
     record.process = Some(running.job.root.process);
     record.stopped = false;
-    let table = Table::default();
+
     let announces = |harness: &Rc<dyn Harness>| {
-        harness.activity(&running.agent(&table, ""), None).is_announced()
+        harness.activity(&running.agent(table, ""), None).is_announced()
     };
     record.announces = record.announces || session.harness.as_ref().is_some_and(announces);
     let held = running.env.as_ref();
     // Brought back without its sandbox, it would have more rights than it had.
-    let is_whole = command::is_recorded(session, running) || !hides_confinement(running);
+    let root = &running.job.root;
+    let is_whole = command::is_recorded(session, running)
+        || table
+            .get(root.parent)
+            .is_none_or(|parent| table.are_confined_alike(parent.process, root.process));
     let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
     record.command = line.and_then(|line| match wanted {
         Some(wanted) => storable(session, &line, wanted, held),
@@ -71,11 +76,6 @@ pub fn record(
         keep_variables(&mut record, session, held, wanted);
     }
     record
-}
-
-fn hides_confinement(running: &Running) -> bool {
-    let parent = Process::find(running.job.root.parent);
-    parent.is_some_and(|parent| !parent.is_confined_like(running.job.root.process))
 }
 
 pub fn storable(

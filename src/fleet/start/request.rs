@@ -136,7 +136,14 @@ impl Fleet {
                 );
             }
         }
-        let mut record = remember::record(self, session, None, None, conversation.as_deref());
+        let mut record = remember::record(
+            self,
+            &Default::default(),
+            session,
+            None,
+            None,
+            conversation.as_deref(),
+        );
         record.command = remember::storable(session, line, &wanted, Some(&self.caller.env));
         remember::keep_variables(&mut record, session, &self.caller.env, &wanted);
         let cwd = record.cwd.as_path().to_owned();

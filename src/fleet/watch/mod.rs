@@ -331,6 +331,7 @@ impl Watcher<'_> {
                     server: survey.server,
                     ..remember::record(
                         self.fleet,
+                        &survey.table,
                         session,
                         Some(running),
                         wanted.as_ref(),
