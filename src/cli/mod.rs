@@ -84,7 +84,8 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().max_blocking_threads(4).enable_all().build();
     runtime
         .map_err(|error| {
             Failure::refusal(format!("cannot start: {error}"), "check the limit on open files")

@@ -26,7 +26,7 @@ use super::{
 };
 
 /// tmux drains a client's queue before it serves anyone else, so a long one freezes every terminal.
-const MAX_IN_FLIGHT: usize = 8;
+const MAX_IN_FLIGHT: usize = 4;
 
 /// What tmux sends unasked: notifications, and the output of hooks. Read it or drop it; unread
 /// frames pile up.

@@ -77,7 +77,7 @@ impl Fleet {
                 for (seen, pane) in sessions.iter().zip(&panes) {
                     // A tag without a record means nothing, so the tag goes first.
                     tmux.run(set_pane_option(pane.id, TAG, Some(seen.name()))).await?;
-                    self.state.save(&seen.session.record)?;
+                    self.state.save(&seen.session.record).await?;
                     if let Some(old) =
                         survey.get(&pane.id.to_string()).filter(|old| old.name() != seen.name())
                     {

@@ -244,7 +244,7 @@ impl<'a> Setting<'a> {
             session.record.conversation.as_deref(),
         );
         let server = seen.running().and(self.survey.server).or(record.server);
-        self.fleet.state.save(&Record { intent: None, server, ..record })
+        self.fleet.state.save(&Record { intent: None, server, ..record }).await
     }
 }
 

@@ -136,7 +136,7 @@ impl Stopping<'_> {
                 conversation,
             )
         };
-        state.save(&record).map_err(|failure| failure.to_string())?;
+        state.save(&record).await.map_err(|failure| failure.to_string())?;
         let mut restore = session.record.intent.clone().unwrap_or_default().restore;
         if let Some((running, tmux)) = seen.running().zip(tmux) {
             if !running.pane.remains_on_exit {
@@ -166,7 +166,7 @@ impl Stopping<'_> {
         if let Some(tmux) = tmux {
             self.leave_pane(seen, tmux, &restore).await;
         }
-        if self.forget { state.forget(seen.name()) } else { state.save(&record) }
+        if self.forget { state.forget(seen.name()) } else { state.save(&record).await }
             .map_err(|failure| failure.to_string())
     }
 

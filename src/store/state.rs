@@ -2,9 +2,8 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File, OpenOptions},
+    fs::{self, File},
     io::{self, Read, Write},
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
 
@@ -34,6 +33,24 @@ fn file_stem(name: &str) -> String {
 fn later_version(record: &str) -> Option<u64> {
     let record: serde_json::Value = serde_json::from_str(record).ok()?;
     record["version"].as_u64().filter(|&version| version > VERSION.into())
+}
+
+fn replace(path: &Path, record: &Record) -> io::Result<()> {
+    // Writers hold the roll lock, so the draft needs no unique name, and a killed writer's is reused.
+    let draft = path.with_extension("draft");
+    let write = || {
+        let mut file = append_private(&draft)?;
+        if file.metadata()?.len() > 0 {
+            file.set_len(0)?;
+        }
+        file.write_all(&serde_json::to_vec_pretty(record)?)?;
+        // File systems order a replacement before its rename, but not a new file's contents.
+        if record.origin != Origin::Registered && !path.exists() {
+            file.sync_data()?;
+        }
+        fs::rename(&draft, path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 impl State {
@@ -113,27 +130,19 @@ impl State {
     }
 
     /// Replaces a record in one step, so that a reader sees the old one or the new.
-    pub fn save(&self, record: &Record) -> Result<()> {
-        let path = self.record_path(&record.name);
-        // Writers hold the roll lock, so one draft name serves, and a killed writer's is reused.
-        let draft = self.sessions().join(".draft");
-        let write = || {
-            let create = || {
-                OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)
-            };
-            let mut file = create()
-                .or_else(|_| create_private_folder(&self.sessions()).and_then(|()| create()))?;
-            file.write_all(&serde_json::to_vec_pretty(record)?)?;
-            // File systems order a replacement before its rename, but not a new file's contents.
-            if record.origin != Origin::Registered && !path.exists() {
-                file.sync_data()?;
-            }
-            fs::rename(&draft, &path)
-        };
-        write().map_err(|error| {
-            let _ = fs::remove_file(&draft);
-            Failure::unwritable(&path, error)
-        })
+    ///
+    /// The rename waits for the disk, so it is done on another thread while the roll goes on.
+    pub async fn save(&self, record: &Record) -> Result<()> {
+        let (path, record) = (self.record_path(&record.name), record.clone());
+        let saved = tokio::task::spawn_blocking({
+            let path = path.clone();
+            move || replace(&path, &record)
+        });
+        saved
+            .await
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(|error| Failure::unwritable(&path, error))
     }
 
     /// Refuses a name whose record a later release wrote.

@@ -67,7 +67,7 @@ impl Run<'_, '_> {
         // Whoever finishes this on tmux's environment must know every name that is to go.
         step.record.names = wanted.handed.iter().chain(&wanted.absent).cloned().collect();
         step.record.intent = Some(self.intent.clone());
-        if let Err(failure) = self.roll.setting.fleet.state.save(&step.record) {
+        if let Err(failure) = self.roll.setting.fleet.state.save(&step.record).await {
             return Err(Skip::Halted(self.roll.failure.get_or_init(|| failure).cause.clone()));
         }
         tmux.run_all(commands).await.map_err(refused)?;
@@ -82,7 +82,7 @@ impl Run<'_, '_> {
         let before = &self.task.seen.session.record;
         if self.task.step.record.intent.is_some() && before.intent.is_none() {
             let intent = self.restore_options().await.then(|| self.intent.clone());
-            let _ = self.roll.setting.fleet.state.save(&Record { intent, ..before.clone() });
+            let _ = self.roll.setting.fleet.state.save(&Record { intent, ..before.clone() }).await;
         }
     }
 
@@ -122,7 +122,7 @@ impl Run<'_, '_> {
             None => Some(Intent { failed: true, source: None, ..self.intent.clone() }),
         };
         let fleet = self.roll.setting.fleet;
-        if let Err(failure) = fleet.state.save(record) {
+        if let Err(failure) = fleet.state.save(record).await {
             self.row.note("its record could not be updated");
             let _ = self.roll.failure.set(failure);
         }

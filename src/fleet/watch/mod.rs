@@ -244,7 +244,7 @@ impl Watcher<'_> {
         let environments = fleet.environments(&survey, &sources);
         self.publish(&survey, &environments).await?;
         if !self.roller.is_busy {
-            self.keep_records_current(&survey, &sources);
+            self.keep_records_current(&survey, &sources).await;
             if self.request.auto {
                 self.consider_rolling(&survey, &environments, sources);
             }
@@ -314,7 +314,7 @@ impl Watcher<'_> {
     }
 
     /// After a crash, `start --all` has only the records to go by.
-    fn keep_records_current(&mut self, survey: &Survey, sources: &Sources) {
+    async fn keep_records_current(&mut self, survey: &Survey, sources: &Sources) {
         let updated = |seen: &Seen| {
             let (session, running) = (&seen.session, seen.running()?);
             let harness = session.harness.as_deref().filter(|_| {
@@ -352,7 +352,7 @@ impl Watcher<'_> {
             };
             // Another command may have changed it since the survey.
             if State::read(&state.record_path(&record.name)).as_ref() == Ok(before)
-                && let Err(failure) = state.save(&record)
+                && let Err(failure) = state.save(&record).await
             {
                 self.observer.warn(failure.to_string());
             }

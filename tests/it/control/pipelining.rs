@@ -20,15 +20,15 @@ async fn commands_go_out_before_any_reply_and_are_answered_in_order() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_eight_commands_wait_in_the_server_at_a_time() {
+async fn only_four_commands_wait_in_the_server_at_a_time() {
     let (client, _frames, mut tmux) = Scripted::connect();
-    let _replies: Vec<_> = (0..9).map(|n| client.run(print(&n.to_string()))).collect();
-    for _ in 0..8 {
+    let _replies: Vec<_> = (0..5).map(|n| client.run(print(&n.to_string()))).collect();
+    for _ in 0..4 {
         tmux.hear().await;
     }
     assert!(timeout(Duration::from_secs(1), tmux.hear()).await.is_err());
     tmux.reply("").await;
-    assert_eq!(tmux.hear().await, "display-message -p \"8\"\n");
+    assert_eq!(tmux.hear().await, "display-message -p \"4\"\n");
 }
 
 #[tokio::test(start_paused = true)]
