@@ -214,6 +214,11 @@ impl Running {
         self.job.root.process != self.main.process
     }
 
+    /// The environment that it is started on again: its wrapper's, if it has one.
+    pub fn root_environment(&self) -> Option<Environment> {
+        if self.is_wrapped() { self.job.root.process.environment() } else { self.env.clone() }
+    }
+
     /// As a harness sees it.
     pub fn agent<'a>(&'a self, table: &'a Table, title: &'a str) -> Agent<'a> {
         static UNREADABLE: LazyLock<Environment> = LazyLock::new(Environment::default);

@@ -1,18 +1,19 @@
 //! Reading the sources of a run, each of them once.
 
-use super::{Fleet, session::Session};
-use super::{Observer, wanted::Wanted};
-use crate::{
-    env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
-    failure::{Failure, Result},
-    store::record::{Origin, Record},
-};
-use futures_util::future::join_all;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
     path::Path,
     rc::Rc,
+};
+
+use futures_util::future::join_all;
+
+use super::{Fleet, Observer, session::Session, wanted::Wanted};
+use crate::{
+    env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
+    failure::{Failure, Result},
+    store::record::{Origin, Record},
 };
 
 /// Each source as it was read, once, for this run.

@@ -13,7 +13,7 @@ use super::{
     Fleet, Observer,
     panes::TAG,
     plan::Skip,
-    preflight::{remember, runs_loop},
+    preflight::{facts::runs_loop, remember},
     report::{Outcome, Report, Row},
     roll::{leftovers, seat, shell},
     sources::Sources,
@@ -95,7 +95,8 @@ impl Stopping<'_> {
         if let Place::Disputed(skip) = &seen.place {
             return row.skipped(skip.clone());
         } else if seen.running().is_some_and(|running| runs_loop(running, self.survey)) {
-            return row.skipped(Skip::Own(seen.name().to_owned()));
+            let detail = "loop itself runs under it; stop it from another pane".into();
+            return Row { detail, ..row.skipped(Skip::Own(seen.name().to_owned())) };
         }
         row.previous_pid = row.pid;
         if let Err(why) = self.end(seen, tmux, &mut row).await {

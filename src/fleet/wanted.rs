@@ -3,8 +3,10 @@
 use std::{collections::BTreeSet, ffi::OsStr, rc::Rc};
 
 use super::session::Session;
-use crate::env::{Declared, Environment, RESERVED, Secret, Source, is_name};
-use crate::process::Process;
+use crate::{
+    env::{Declared, Environment, RESERVED, Secret, Source, is_name},
+    process::Process,
+};
 
 pub const SESSION_VARIABLE: &str = "LOOP_SESSION";
 /// Lists the names handed over, which is how one that is later deleted from the source is known.
@@ -78,6 +80,11 @@ impl Wanted {
             }
         }
         Self { source: declared.map(|(source, _)| source.clone()), values, absent, handed, ours }
+    }
+
+    /// The length of our own list of names, as `NAME=value`.
+    pub fn names_length(&self) -> usize {
+        NAMES_VARIABLE.len() + self.handed.iter().map(|name| 1 + name.len()).sum::<usize>()
     }
 
     /// The names in which `held` is out of date, in order.

@@ -1,18 +1,20 @@
 //! What must hold of the server and the values before any session is touched.
 
-use crate::fleet::{
-    roll::{Setting, Task},
-    tmux::COMMANDS,
-};
+use std::{collections::BTreeMap, process::Stdio, time::Duration};
+
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
 use crate::{
     control::{Facts, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
+    fleet::{
+        roll::{Setting, Task},
+        tmux::COMMANDS,
+    },
     process::Process,
     store::config::Delivery,
 };
-use std::{collections::BTreeMap, process::Stdio, time::Duration};
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
 

@@ -1,7 +1,10 @@
 //! Getting a process started in its seat, on the right environment.
 
-use super::seat::Seat;
-use super::{Roll, Task};
+use std::{ffi::OsString, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Roll, Task, seat::Seat};
 use crate::{
     control::{self, DEADLINE},
     env::{Environment, Secret},
@@ -13,8 +16,6 @@ use crate::{
     process::{Process, Stat},
     store::config::Delivery,
 };
-use std::{ffi::OsString, time::Duration};
-use tokio::time::{Instant, sleep, timeout};
 
 /// Why no process is running after a launch.
 pub enum Miss {

@@ -1,19 +1,21 @@
 //! What a step writes down before it stops anything, and clears up afterwards.
 
-use super::Task;
-use super::{run::Run, seat::Seat, shell::discard_typing};
+use super::{Task, run::Run, seat::Seat, shell::discard_typing};
 use crate::{
     control,
     fleet::{
         panes::TAG,
         plan::Skip,
         report::Outcome,
+        sources::spelled_out,
         tmux::{save_screen, set_pane_option},
     },
     process::Scope,
-    store::{events::Event, record::Intent},
+    store::{
+        events::Event,
+        record::{Intent, Record},
+    },
 };
-use crate::{fleet::sources::spelled_out, store::record::Record};
 
 impl Run<'_, '_> {
     /// Stores the intent, and readies the pane to outlive its process. Nothing is stopped yet.

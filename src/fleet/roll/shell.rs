@@ -1,16 +1,19 @@
 //! Starting a process again in the interactive shell that it was typed into.
 
-use super::launch::Miss;
-use super::{Roll, Task};
-use crate::fleet::plan::Skip;
+use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Roll, Task, launch::Miss};
 use crate::{
     control::{DEADLINE, PaneId},
-    fleet::launcher::{Launcher, Ticket},
+    fleet::{
+        launcher::{Launcher, Ticket},
+        plan::Skip,
+    },
     harness::{base_name, is_interactive_shell},
     process::{Process, Terminal},
 };
-use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration};
-use tokio::time::{Instant, sleep, timeout};
 
 /// How long a shell gets to return to its prompt, and then to run the launcher.
 const SHELL_PATIENCE: Duration = Duration::from_secs(5);

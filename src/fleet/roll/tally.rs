@@ -1,5 +1,7 @@
 //! The closing count of a roll.
 
+use std::collections::HashMap;
+
 use crate::fleet::{
     report::{Outcome, Report},
     roll::Setting,
@@ -7,7 +9,6 @@ use crate::fleet::{
     status::Drift,
     survey::Place,
 };
-use std::collections::HashMap;
 
 impl Setting<'_> {
     /// Puts the rows in the fleet's order, and counts who is still stale, in this roll or not.

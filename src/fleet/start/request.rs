@@ -1,20 +1,22 @@
 //! What `start NAME` asks for, and the step of a command that is run for the first time.
 
-use crate::fleet::{
-    Fleet, Observer,
-    plan::Skip,
-    preflight::{Step, command::missing_program, remember},
-    roll::{Task, seat::Seat},
-    survey::{Place, Seen, Survey},
-    wanted::Wanted,
-};
+use std::{ffi::OsString, path::PathBuf};
+
+use tokio::time::Instant;
+
 use crate::{
     failure::{Failure, Result},
+    fleet::{
+        Fleet, Observer,
+        plan::Skip,
+        preflight::{Step, command::missing_program, remember},
+        roll::{Task, seat::Seat},
+        survey::{Place, Seen, Survey},
+        wanted::Wanted,
+    },
     harness::{COMMAND, CommandLine, Opening, Word, is_conversation_id},
     store::record::{Origin, Record, is_session_name},
 };
-use std::{ffi::OsString, path::PathBuf};
-use tokio::time::Instant;
 
 impl Fleet {
     /// Checks a request for one session, and puts the session into the survey as it is to be.

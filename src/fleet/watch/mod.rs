@@ -8,36 +8,22 @@
 mod auto;
 mod changes;
 mod link;
+mod publish;
+mod records;
 mod versions;
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::{auto::Roller, changes::Changes, link::Link, versions::Versions};
-use super::{
-    Fleet, Observer,
-    panes::DRIFT,
-    plan::Options,
-    preflight::remember,
-    sources::Sources,
-    status::{Environments, Verdict},
-    survey::{Seen, Survey},
-    tmux::set_pane_option,
-};
+use super::{Fleet, Observer, plan::Options};
 use crate::{
-    control::Command,
     failure::{Failure, Result},
-    store::{
-        State,
-        events::Event,
-        locks::{Lock, Role},
-        record::{Origin, Record},
-    },
+    store::locks::{Lock, Role},
 };
 
-const STATUS: &str = "@loop-status";
 const TICK: Duration = Duration::from_millis(250);
 /// For whatever changed without any sign.
 const SLOW_SURVEY: Duration = Duration::from_secs(60);
@@ -259,119 +245,12 @@ impl Watcher<'_> {
         });
     }
 
-    async fn publish(&mut self, survey: &Survey, environments: &Environments) -> Result<()> {
-        let Environments { stale, running, sessions, .. } = environments;
-        let stale_ones = || {
-            survey
-                .sessions
-                .iter()
-                .zip(sessions)
-                .filter(|(_, standing)| standing.verdict == Verdict::Stale)
-                .map(|(seen, _)| seen)
-        };
-        let is_behind_halt = |seen: &Seen| {
-            self.fleet
-                .source_of(&seen.session)
-                .and_then(|source| self.versions.get(source))
-                .is_some_and(|version| version.halted)
-        };
-        let is_down = |seen: &&Seen| seen.session.record.intent.is_some();
-        let parts = [
-            (*stale > 0).then(|| format!("{stale}/{running} stale")),
-            stale_ones()
-                .chain(survey.sessions.iter().filter(is_down))
-                .any(is_behind_halt)
-                .then(|| "roll halted".to_owned()),
-            self.versions.has_broken().then(|| "source unusable".to_owned()),
-        ];
-        let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let marked: HashSet<_> = stale_ones().filter_map(|seen| Some(seen.pane()?.id)).collect();
-        let wrong =
-            survey.panes.iter().filter(|pane| marked.contains(&pane.id) == pane.drift.is_empty());
-        self.set_options(wrong.map(|pane| {
-            set_pane_option(pane.id, DRIFT, marked.contains(&pane.id).then_some("stale"))
-        }))
-        .await;
-        if self.shown.as_ref().is_none_or(|(shown, _)| *shown != text) {
-            self.link
-                .run(self.fleet, Command::new("set-option").word("-g").word(STATUS).arg(&text))
-                .await?;
-        }
-        if self.shown.replace((text, *stale)).map_or(0, |(_, before)| before) != *stale {
-            self.fleet.events.log(Event::DriftChanged { stale: *stale, running: *running }, None);
-        }
-        Ok(())
-    }
-
-    /// A pane may close meanwhile; the next survey then sets what was skipped.
-    async fn set_options(&self, commands: impl Iterator<Item = Command>) {
-        let commands: Vec<_> = commands.collect();
-        for line in
-            commands.chunks(20).filter_map(|chunk| chunk.iter().cloned().reduce(Command::then))
-        {
-            let _ = self.link.run(self.fleet, line).await;
-        }
-    }
-
-    /// After a crash, `start --all` has only the records to go by.
-    async fn keep_records_current(&mut self, survey: &Survey, sources: &Sources) {
-        let updated = |seen: &Seen| {
-            let (session, running) = (&seen.session, seen.running()?);
-            let harness = session.harness.as_deref().filter(|_| {
-                session.record.origin != Origin::Registered && session.record.intent.is_none()
-            })?;
-            let id = running
-                .conversation(session, harness, &running.agent(&survey.table, &running.pane.title))
-                .ok()?;
-            let is_current = session.record.conversation.as_ref() == Some(&id)
-                && session.record.process == Some(running.job.root.process);
-            (!is_current).then(|| {
-                let wanted = sources.wanted(self.fleet, session, running.env.as_ref());
-                Record {
-                    server: survey.server,
-                    ..remember::record(
-                        self.fleet,
-                        &survey.table,
-                        session,
-                        Some(running),
-                        wanted.as_ref(),
-                        Some(&id),
-                    )
-                }
-            })
-        };
-        let updates: Vec<_> = survey
-            .sessions
-            .iter()
-            .filter_map(|seen| Some((&seen.session.record, updated(seen)?)))
-            .collect();
-        let state = &self.fleet.state;
-        for (before, record) in updates {
-            let Ok(Some(_lock)) = Lock::try_take(self.fleet.server.socket(), Role::Roll) else {
-                return self.look_again_in(Duration::from_secs(1));
-            };
-            // Another command may have changed it since the survey.
-            if State::read(&state.record_path(&record.name)).as_ref() == Ok(before)
-                && let Err(failure) = state.save(&record).await
-            {
-                self.observer.warn(failure.to_string());
-            }
-        }
-    }
-
     /// Lets a roll finish, and takes back all that was published.
     async fn leave(mut self) {
         if self.roller.is_busy {
             self.roller.results.recv().await;
         }
-        if let Ok(survey) = self.link.survey(self.fleet).await {
-            let marked = survey.panes.iter().filter(|pane| !pane.drift.is_empty());
-            self.set_options(marked.map(|pane| set_pane_option(pane.id, DRIFT, None))).await;
-            let _ = self
-                .link
-                .run(self.fleet, Command::new("set-option").word("-gu").word(STATUS))
-                .await;
-        }
+        self.unpublish().await;
         self.link.detach().await;
     }
 }
