@@ -97,7 +97,8 @@ pub fn socket(global: &Global, caller: &Caller) -> Result<PathBuf> {
 }
 
 fn configs(global: &Global, caller: &Caller) -> Configs {
-    let is_own = |path: &&Path| path.extension() == Some("toml".as_ref());
+    let is_own =
+        |path: &&Path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
     let given = global.config.as_deref();
     let named = |given: Option<&Path>, name| {
         given.or(variable(caller, name)).map(|path| absolute(caller, path))

@@ -120,7 +120,7 @@ impl Config {
             invalid(format!(
                 "line {}: {}",
                 before.matches('\n').count() + 1,
-                without_strings(error.message())
+                without_strings(error.message()).replace("expected f64", Seconds::EXPECTED)
             ))
         })?;
         for (name, spec) in &file.harness {

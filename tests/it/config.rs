@@ -113,3 +113,10 @@ fn a_temporary_folder_too_long_for_a_socket_does_not_stop_a_roll() {
     world.restart("--all", 0);
     world.assert_holds(&agent, NEW);
 }
+
+#[test]
+fn seconds_given_as_text_are_refused_in_plain_words_whatever_the_case_of_the_files_ending() {
+    let world = World::bare();
+    world.write("Loop.TOML", "[restart]\nprobe = \"soon\"\n");
+    world.run("status -c Loop.TOML").exits(2).mentions("line 2").mentions("seconds").omits("soon");
+}

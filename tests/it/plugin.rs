@@ -16,8 +16,7 @@ fn drift_shows_and_the_key_rolls_it_away(config: &str) {
     let variables =
         world.env().iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
     let variables: Vec<_> = variables.collect();
-    let mut command =
-        vec!["new-session", "-d", "-x", "120", "-y", "30", "env", "-i", "TERM=screen"];
+    let mut command = vec!["new-session", "-d", "-x", "80", "-y", "30", "env", "-i", "TERM=screen"];
     command.extend(variables.iter().map(String::as_str));
     command.extend([
         "tmux",
