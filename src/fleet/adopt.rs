@@ -81,7 +81,7 @@ impl Fleet {
                     if let Some(old) =
                         survey.get(&pane.id.to_string()).filter(|old| old.name() != seen.name())
                     {
-                        self.state.forget(old.name())?;
+                        self.state.hand_on(old.name(), seen.name())?;
                     }
                     self.log(Event::Adopted, &seen.session, pane.session());
                 }
@@ -196,7 +196,7 @@ impl Fleet {
         record.source = self.given_source.clone().or_else(|| old?.session.record.source.clone());
         record.server = survey.server;
         if running.line.is_none() && record.command.is_none() {
-            record.command = Some(CommandLine::split(&running.main.process.argv(), 0));
+            record.command = Some(CommandLine::of_unknown(&running.main.process.argv()));
         }
         Ok(Seen { session: self.session(record), place: Place::Running(Box::new(running)) })
     }
@@ -207,11 +207,7 @@ impl Fleet {
         let held = running.env.as_ref();
         let wanted =
             sources.wanted(self, session, held).unwrap_or_else(|| Wanted::new(session, None, held));
-        let agent = running.agent(&survey.table, &running.pane.title);
-        let conversation = session
-            .harness
-            .as_deref()
-            .and_then(|harness| running.conversation(session, harness, &agent).ok());
+        let conversation = seen.conversation(survey).and_then(Result::ok);
         let mut record = remember::record(
             self,
             &survey.table,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     failure::{Failure, Result},
-    harness::{Activity, is_interactive_shell},
+    harness::{Activity, Harness, is_interactive_shell},
     process::{Stat, Terminal},
     store::{
         events::Event,
@@ -25,6 +25,7 @@ use crate::{
 pub const MAX_MESSAGE: usize = 1 << 20;
 /// What a terminal in line mode keeps of one line, less the marks of a paste.
 const MAX_BUFFERED_LINE: usize = 4095 - 12;
+const READING_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Text that cannot end its own paste, or act as a key.
 pub struct Message(String);
@@ -79,7 +80,8 @@ impl Fleet {
         };
         let (session, target) =
             survey.as_ref().map_or_else(|_| find(&self.survey_of(None, Vec::new())), find)?;
-        if session.harness.is_some() && message.0.trim_start().starts_with('!') {
+        let is_agent = session.harness.is_some() || session.record.inner_agent.is_some();
+        if is_agent && message.0.trim_start().starts_with('!') {
             return Err(Failure::refusal(
                 "agents run a message that begins with ! as a shell command",
                 "put a word before it",
@@ -138,7 +140,12 @@ impl Fleet {
         let seen = survey.get(name).ok_or("it is no longer managed")?;
         let (running, facts) =
             seen.running().zip(survey.facts.as_ref()).ok_or("it is not running")?;
-        let check = || self.check_listening(seen, running, &survey, message);
+        let inner = self.inner_agent(&seen.session, &survey.table, running.job.root.pid());
+        let harness =
+            inner.as_ref().map(|found| found.harness.clone()).or(seen.session.harness.clone());
+        let inner = inner.map(|found| Running::of_agent(&running.pane, found, running.job.clone()));
+        let running = inner.as_ref().unwrap_or(running);
+        let check = || self.check_listening(seen, running, harness.as_deref(), &survey, message);
         check()?;
         let paste = async |tmux: &Tmux| {
             // Checked before each paste: if the agent has ended, a shell may be reading instead.
@@ -153,6 +160,9 @@ impl Fleet {
             if is_live { Ok(()) } else { Err("it ended during the paste".to_owned()) }
         };
         self.connected(facts, paste).await.map_err(|failure| failure.to_string())??;
+        if running.job.shell.is_some() {
+            await_reading(running).await?;
+        }
         if let Some(Err(error)) = id.map(|id| ledger.add(id)) {
             observer.warn(format!("the message was delivered, but its id could not be stored ({error}), so do not send it again"));
         }
@@ -164,6 +174,7 @@ impl Fleet {
         &self,
         seen: &Seen,
         running: &Running,
+        harness: Option<&dyn Harness>,
         survey: &Survey,
         message: &Message,
     ) -> Result<(), String> {
@@ -175,7 +186,7 @@ impl Fleet {
             .filter(|_| running.main.process.is_alive())
             .ok_or("it is not running")?;
         let front = Stat::read(root.foreground).map(|stat| stat.process).unwrap_or(root.process);
-        let activity = seen.session.harness.as_ref().map(|harness| {
+        let activity = harness.map(|harness| {
             harness.activity(&running.agent(&survey.table, &running.pane.title), None)
         });
         let is_line_buffered = || {
@@ -204,4 +215,19 @@ impl Fleet {
         };
         Err(obstacle.into())
     }
+}
+
+/// Takes a message back that the agent does not read. Its shell would run it once the agent ended.
+async fn await_reading(running: &Running) -> Result<(), String> {
+    let Ok(terminal) = Terminal::open(&running.pane.terminal) else { return Ok(()) };
+    let is_unread = || terminal.has_input().unwrap_or(false);
+    let deadline = Instant::now() + READING_PATIENCE;
+    while is_unread() {
+        if Instant::now() > deadline || !running.main.process.is_alive() {
+            let _ = terminal.drain_input().await;
+            return Err("it does not read its input".into());
+        }
+        let _ = timeout(Duration::from_millis(5), running.main.process.exited()).await;
+    }
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! Finding a session's process inside a pane: behind a shell, an interpreter or a wrapper.
 
-use std::{ffi::OsString, path::PathBuf, rc::Rc, sync::LazyLock};
+use std::{collections::HashSet, ffi::OsString, path::PathBuf, rc::Rc, sync::LazyLock};
 
-use super::{panes::Pane, session::Session, wanted::SESSION_VARIABLE};
+use super::{Fleet, panes::Pane, session::Session, wanted::SESSION_VARIABLE};
 use crate::{
     env::Environment,
     harness::{
@@ -92,6 +92,13 @@ pub fn agent_in(
         fallback.get_or_insert((found, job));
     }
     fallback
+}
+
+impl Fleet {
+    /// A known agent at or under `root`, in a session that was taken for a plain command.
+    pub(super) fn inner_agent(&self, session: &Session, table: &Table, root: i32) -> Option<Found> {
+        session.is_presumed_plain().then(|| agents(table, root, self.harnesses.all()).next())?
+    }
 }
 
 impl Job {
@@ -239,6 +246,7 @@ impl Running {
         session: &Session,
         harness: &dyn Harness,
         agent: &Agent,
+        all_recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {
         let record = &session.record;
         // What was recorded says nothing of another agent that was since started in the pane.
@@ -253,6 +261,6 @@ impl Running {
             }
             _ => recorded.or(named.as_deref()).map(Known::Id),
         };
-        harness.conversation(agent, known.unwrap_or(Known::Nothing))
+        harness.conversation(agent, known.unwrap_or(Known::Nothing), all_recorded)
     }
 }

@@ -1,5 +1,7 @@
 //! `restart`: from a selection to a report.
 
+use std::collections::{BTreeSet, HashSet};
+
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -73,7 +75,7 @@ impl Fleet {
             return Err(no_source());
         }
         // The others are read only for the closing count, which is not worth a password prompt.
-        let others: std::collections::BTreeSet<_> =
+        let others: BTreeSet<_> =
             survey.sessions.iter().filter_map(|seen| seen.session.own_source.as_ref()).collect();
         let mut sources = Sources::default();
         sources
@@ -109,6 +111,14 @@ impl<'a> Setting<'a> {
         let daemons = Daemons::plan(&tasks, self);
         self.announce(&tasks, &skipped);
         report.rows = skipped;
+        if !options.dry_run {
+            let rolled: HashSet<_> = tasks.iter().map(|task| task.seen.name()).collect();
+            let others = survey.sessions.iter().filter(|seen| !rolled.contains(seen.name()));
+            for record in others.filter_map(|seen| remember::moved_on(fleet, survey, seen, sources))
+            {
+                fleet.state.save(&record).await?;
+            }
+        }
         if options.dry_run {
             report.rows.extend(
                 tasks.iter().map(|task| preview(task, options)).inspect(|row| observer.row(row)),

@@ -48,6 +48,11 @@ impl Session {
         self.deployment.as_ref()?.passthrough.as_ref()
     }
 
+    /// Whether it is a plain command only because its command line showed no agent.
+    pub fn is_presumed_plain(&self) -> bool {
+        self.harness.is_none() && !self.record.harness_chosen
+    }
+
     pub fn should_be_running(&self) -> bool {
         !self.record.stopped
             && self.registration.as_ref().is_none_or(|registration| registration.is_active)

@@ -23,6 +23,7 @@ use super::{
 use crate::{
     control::Command,
     failure::Result,
+    harness::Doubt,
     process::{Census, stop},
     store::{events::Event, record::Record},
 };
@@ -108,17 +109,11 @@ impl Stopping<'_> {
 
     async fn end(&self, seen: &Seen, tmux: Option<&Tmux>, row: &mut Row) -> Result<(), String> {
         let (session, state) = (&seen.session, &self.fleet.state);
-        let current =
-            seen.running().zip(session.harness.as_deref()).and_then(|(running, harness)| {
-                running
-                    .conversation(
-                        session,
-                        harness,
-                        &running.agent(&self.survey.table, &running.pane.title),
-                    )
-                    .ok()
-            });
-        let conversation = current.as_deref().or(session.record.conversation.as_deref());
+        let current = seen.conversation(self.survey);
+        if current == Some(Err(Doubt::Unsure)) {
+            row.note("nothing shows which conversation it was on, so resume that by hand");
+        }
+        let conversation = current.map_or_else(|| session.record.conversation.clone(), Result::ok);
         let wanted = self.sources.wanted(
             self.fleet,
             session,
@@ -134,7 +129,7 @@ impl Stopping<'_> {
                 session,
                 seen.running(),
                 wanted.as_ref(),
-                conversation,
+                conversation.as_deref(),
             )
         };
         state.save(&record).await.map_err(|failure| failure.to_string())?;

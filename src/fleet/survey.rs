@@ -18,6 +18,7 @@ use super::{
 use crate::{
     control::{DEADLINE, Facts, PaneId},
     failure::{Failure, Result},
+    harness::Doubt,
     process::{Process, Stat, Table},
     store::{record::Origin, the_loop::normalise_ref},
 };
@@ -30,6 +31,8 @@ pub struct Survey {
     pub table: Rc<Table>,
     pub taken: Instant,
     pub sessions: Vec<Seen>,
+    /// Those that the records name.
+    pub conversations: HashSet<String>,
     /// One for each record that could not be read.
     pub warnings: Vec<String>,
 }
@@ -63,6 +66,13 @@ impl Seen {
             Place::Running(running) => Some(&running.pane),
             Place::Absent | Place::Disputed(_) => None,
         }
+    }
+
+    /// The conversation that it is on now. `None` unless it is a running agent.
+    pub fn conversation(&self, survey: &Survey) -> Option<Result<String, Doubt>> {
+        let (running, harness) = self.running().zip(self.session.harness.as_deref())?;
+        let agent = running.agent(&survey.table, &running.pane.title);
+        Some(running.conversation(&self.session, harness, &agent, &survey.conversations))
     }
 
     /// Why nothing can be done to a session that is not running.
@@ -127,9 +137,20 @@ impl Fleet {
             }
             seen
         };
+        let conversations =
+            sessions.iter().filter_map(|session| session.record.conversation.clone()).collect();
         let sessions = sessions.into_iter().map(&mut see).collect();
         let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
-        Survey { facts, server, panes, table: Rc::new(table), taken, sessions, warnings }
+        Survey {
+            facts,
+            server,
+            panes,
+            table: Rc::new(table),
+            taken,
+            sessions,
+            conversations,
+            warnings,
+        }
     }
 }
 
@@ -201,10 +222,19 @@ impl Survey {
         })
     }
 
-    /// Known agents in panes that belong to no session.
+    /// Known agents in panes that no session runs in, or is to come back to.
     pub fn unmanaged(&self, fleet: &Fleet) -> Vec<(&Rc<Pane>, Found, Job)> {
-        let owned: HashSet<_> =
-            self.sessions.iter().filter_map(|seen| Some(seen.pane()?.id)).collect();
+        let holds_pane = |seen: &&Seen| {
+            seen.running().is_some()
+                || seen.session.registration.is_some()
+                || seen.session.record.intent.is_some()
+        };
+        let owned: HashSet<_> = self
+            .sessions
+            .iter()
+            .filter(holds_pane)
+            .filter_map(|seen| Some(seen.pane()?.id))
+            .collect();
         let disputed: HashSet<_> = self
             .sessions
             .iter()

@@ -1,6 +1,7 @@
 //! Claude Code, as of 2.1.358.
 
 use std::{
+    collections::HashSet,
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
@@ -82,6 +83,10 @@ fn describes(file: &Value, process: Process) -> bool {
     start.is_null() || start.to_string().trim_matches('"') == process.start.to_string()
 }
 
+fn conversation_of(pid_file: &Value) -> Option<String> {
+    pid_file["sessionId"].as_str().filter(|id| is_conversation_id(id)).map(String::from)
+}
+
 fn has_transcript(projects: &Path, cwd: &Path, id: &str) -> bool {
     let holds = |project: PathBuf| project.join(format!("{id}.jsonl")).exists();
     // It is nearly always here, which saves listing every project.
@@ -103,15 +108,24 @@ impl Harness for Claude {
         &self.flags
     }
 
-    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+    fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        _: &HashSet<String>,
+    ) -> Result<String, Doubt> {
         // After `/clear`, only the pid file names the new conversation.
-        let current =
-            pid_file(agent).and_then(|(_, file)| Some(file["sessionId"].as_str()?.to_owned()));
-        match (current.filter(|id| is_conversation_id(id)), known) {
+        match (pid_file(agent).and_then(|(_, file)| conversation_of(&file)), known) {
             (Some(id), _) => Ok(id),
             (None, Known::Id(id) | Known::Registered(id)) => Ok(id.to_owned()),
             (None, Known::Nothing) => Err(Doubt::NoConversation),
         }
+    }
+
+    fn last_conversation(&self, process: Process, cwd: &Path, env: &Environment) -> Option<String> {
+        let file =
+            read_json(&config_folder(env, cwd).join(format!("sessions/{}.json", process.pid)))?;
+        conversation_of(&file).filter(|_| !file["procStart"].is_null() && describes(&file, process))
     }
 
     fn check_resumable(

@@ -5,7 +5,7 @@
 //! every agent of one Codex home shares.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     ffi::OsString,
     fs,
     path::{Path, PathBuf},
@@ -19,7 +19,10 @@ use super::{
     rollouts::{Meta, Rollout, Rollouts},
     words,
 };
-use crate::{env::Environment, process::Process};
+use crate::{
+    env::Environment,
+    process::{Invocation, Process},
+};
 
 const HOME: &str = "CODEX_HOME";
 const INDEX: &str = "session_index.jsonl";
@@ -57,14 +60,15 @@ fn title_shows(title: &str, name: &str) -> bool {
     title.starts_with(&start) || (was_cut && start.starts_with(uncut))
 }
 
-/// The latest name of each conversation.
-fn thread_names(home: &Path) -> HashMap<String, String> {
+/// The conversations whose latest name a title shows.
+fn titled(home: &Path, title: &str) -> Vec<String> {
     let index = fs::read(home.join(INDEX)).unwrap_or_default();
     let entry = |line| {
         let entry: Value = serde_json::from_slice(line).ok()?;
         Some((entry["id"].as_str()?.to_owned(), entry["thread_name"].as_str()?.to_owned()))
     };
-    index.split(|&byte| byte == b'\n').filter_map(entry).collect()
+    let names: HashMap<_, _> = index.split(|&byte| byte == b'\n').filter_map(entry).collect();
+    names.into_iter().filter(|(_, name)| title_shows(title, name)).map(|(id, _)| id).collect()
 }
 
 fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -101,10 +105,10 @@ impl Codex {
     fn neighbours(&self, agent: &Agent, folder: &Path) -> Vec<Option<String>> {
         let others = agent
             .table
-            .command_lines()
+            .invocations()
             .iter()
-            .filter(|(process, _)| !agent.processes.contains(process));
-        let neighbour = |(process, argv): &(Process, Vec<OsString>)| {
+            .filter(|other| !agent.processes.contains(&other.process));
+        let neighbour = |Invocation { process, argv, cwd }: &Invocation| {
             let arguments = self.flags.parse(&CommandLine::of_process(argv, &self.programs)?.args);
             let is_ancestor = agent
                 .table
@@ -112,7 +116,7 @@ impl Codex {
                 .any(|stat| stat.process == *process);
             let shares = !is_ancestor
                 && self.flags.is_interactive(&arguments)
-                && workspace(&process.cwd()?, &arguments) == folder;
+                && workspace(cwd.as_ref()?, &arguments) == folder;
             shares.then(|| self.named_conversation(&arguments))
         };
         others.filter_map(neighbour).collect()
@@ -144,7 +148,14 @@ impl Harness for Codex {
         &self.flags
     }
 
-    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+    fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
+        // Read now, since a roll asks again after it has stopped some of the neighbours.
+        agent.table.invocations();
         let (home, folder) = (home(agent.env, agent.cwd), workspace(agent.cwd, agent.arguments));
         let rollouts = self.rollouts.under(&home);
         let started = agent.processes.first().ok_or(Doubt::NoConversation)?.started_at();
@@ -157,43 +168,47 @@ impl Harness for Codex {
             ),
             Known::Nothing => (None, false),
         };
-        // A conversation that this process went to has been written since it started.
+        let is_here = |meta: &&Meta| meta.is_interactive && meta.cwd == folder;
+        // A conversation that this process went to has nearly always been written since it started.
         let candidates: Vec<(&Rollout, &Meta)> = rollouts
             .iter()
             .filter(|rollout| {
                 rollout.modified >= started || known.as_ref().is_some_and(|id| rollout.is_named(id))
             })
-            .filter_map(|rollout| Some((rollout, rollout.meta()?)))
-            .filter(|(_, meta)| meta.is_interactive && meta.cwd == folder)
+            .filter_map(|rollout| Some((rollout, rollout.meta().filter(is_here)?)))
             .collect();
 
         // Without a daemon, the agent holds its transcript open itself.
         let open: Vec<_> =
             agent.processes.iter().flat_map(|process| process.open_files()).collect();
-        let names = thread_names(&home);
-        let is_titled =
-            |meta: &Meta| names.get(&meta.id).is_some_and(|name| title_shows(agent.title, name));
+        let titled = titled(&home, agent.title);
+        let older = rollouts.iter().filter(|rollout| titled.iter().any(|id| rollout.is_named(id)));
         let shown = only(candidates.iter().filter(|(rollout, _)| open.contains(&rollout.path)))
-            .or_else(|| only(candidates.iter().filter(|(_, meta)| is_titled(meta))));
-        if let Some((_, meta)) = shown {
+            .or_else(|| only(candidates.iter().filter(|(_, meta)| titled.contains(&meta.id))))
+            .map(|(_, meta)| *meta)
+            .or_else(|| only(older.filter_map(|rollout| rollout.meta().filter(is_here))));
+        if let Some(meta) = shown {
             return Ok(meta.id.clone());
         }
 
-        // What began before the known conversation is one that the agent has left.
-        let known_since = candidates
-            .iter()
-            .find(|(_, meta)| Some(&meta.id) == known.as_ref())
-            .map(|(_, meta)| meta.began);
-        let since = started.max(known_since.unwrap_or(started));
-        let mut later: Vec<_> = candidates
-            .iter()
-            .filter(|(_, meta)| meta.began >= since && Some(&meta.id) != known.as_ref())
-            .collect();
+        // It has not moved on to one that began, or was last written, before the known one.
+        let own = candidates.iter().find(|(_, meta)| Some(&meta.id) == known.as_ref());
+        let is_later = |(rollout, meta): &&(&Rollout, &Meta)| {
+            meta.began >= started
+                && own.is_none_or(|(own_rollout, own)| {
+                    meta.id != own.id
+                        && meta.began >= own.began
+                        && rollout.modified >= own_rollout.modified
+                })
+        };
+        let mut later: Vec<_> = candidates.iter().filter(is_later).collect();
         let neighbours =
             if later.is_empty() { Vec::new() } else { self.neighbours(agent, &folder) };
         later.retain(|(rollout, meta)| {
-            let is_another_work_items = is_registered && rollout.marker().is_some();
-            !is_another_work_items && !neighbours.contains(&Some(meta.id.clone()))
+            let is_anothers = recorded.contains(&meta.id)
+                || neighbours.contains(&Some(meta.id.clone()))
+                || (is_registered && rollout.marker().is_some());
+            !is_anothers
         });
         match later[..] {
             [] => known.ok_or(Doubt::NoConversation),

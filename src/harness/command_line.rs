@@ -16,7 +16,6 @@ const SHELLS: [&str; 13] = [
     "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "tcsh", "csh", "nu", "elvish",
     "yash",
 ];
-const INTERPRETERS: [&str; 7] = ["node", "nodejs", "bun", "deno", "python", "perl", "ruby"];
 
 /// An argument or a path. It is stored as a string, or as an array of bytes if it is not UTF-8.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -39,19 +38,13 @@ impl CommandLine {
 
     /// A process that is one of `programs`, run directly or by an interpreter.
     pub fn of_process(argv: &[OsString], programs: &[String]) -> Option<Self> {
-        let first = argv.first()?;
-        if is_one_of(first, programs) {
-            return Some(Self::split(argv, 0));
-        }
-        let language = base_name(first).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        if !INTERPRETERS.contains(&language) && !SHELLS.contains(&language) {
-            return None;
-        }
-        let script = 1 + argv[1..].iter().position(|word| !word.as_bytes().starts_with(b"-"))?;
-        // After `-c` or `-e` comes code, not a file.
-        let is_code =
-            argv[1..script].iter().any(|flag| is_short_flag_with(flag, b'c') || flag == "-e");
-        (!is_code && is_one_of(&argv[script], programs)).then(|| Self::split(argv, script))
+        let program = if is_one_of(argv.first()?, programs) { 0 } else { script_position(argv)? };
+        is_one_of(&argv[program], programs).then(|| Self::split(argv, program))
+    }
+
+    /// A program that is not known by its name, run directly or by an interpreter.
+    pub fn of_unknown(argv: &[OsString]) -> Self {
+        Self::split(argv, script_position(argv).unwrap_or(0))
     }
 
     /// A typed command that runs one of `programs`, perhaps through a wrapper.
@@ -71,7 +64,7 @@ impl CommandLine {
         // In `sandbox --profile claude claude`, the second is the program.
         let first = argv.iter().position(is_program)?;
         let repeats = argv[first + 1..].iter().take_while(|word| is_program(word)).count();
-        Some(Self::split(argv, first + repeats))
+        (!is_shell_code(argv, first)).then(|| Self::split(argv, first + repeats))
     }
 
     /// This command as part of a wrapper's, if that ends with its program and arguments and so
@@ -79,12 +72,46 @@ impl CommandLine {
     pub fn within(&self, wrapper: &[OsString], programs: &[String]) -> Option<Self> {
         let program = wrapper.len().checked_sub(self.args.len() + 1)?;
         let line = Self::split(wrapper, program);
-        (line.args == self.args && is_one_of(&wrapper[program], programs)).then_some(line)
+        let is_program = is_one_of(&wrapper[program], programs) && !is_shell_code(wrapper, program);
+        (line.args == self.args && is_program).then_some(line)
     }
 
     pub fn words(&self) -> impl Iterator<Item = &OsStr> {
         self.head.iter().chain(&self.args).map(Word::deref)
     }
+}
+
+/// Where the file is that an interpreter or a shell runs.
+fn script_position(argv: &[OsString]) -> Option<usize> {
+    let language =
+        base_name(argv.first()?).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let take_a_value: &[&str] = match language {
+        "node" | "nodejs" | "bun" => &["-r", "--require", "--import", "--loader", "--env-file"],
+        "python" => &["-W", "-X"],
+        "deno" | "perl" | "ruby" => &["-I"],
+        shell if SHELLS.contains(&shell) => &["-o", "-O"],
+        _ => return None,
+    };
+    let mut words = argv.iter().enumerate().skip(1);
+    loop {
+        let (position, word) = words.next()?;
+        if !word.as_bytes().starts_with(b"-") {
+            return Some(position);
+        } else if is_short_flag_with(word, b'c') || word == "-e" {
+            // What follows is code, not a file.
+            return None;
+        } else if take_a_value.iter().any(|flag| word == flag) {
+            words.next();
+        }
+    }
+}
+
+/// Whether a word is handed to a shell whole, as in `bash -lc claude` or `flock FILE -c claude`.
+/// Words after it would never reach the agent.
+fn is_shell_code(argv: &[OsString], position: usize) -> bool {
+    let mut flags =
+        argv[..position].iter().rev().take_while(|word| word.as_bytes().starts_with(b"-"));
+    flags.any(|flag| is_short_flag_with(flag, b'c') || flag == "--command" || flag == "--run")
 }
 
 fn is_one_of(word: &OsStr, programs: &[String]) -> bool {
@@ -104,7 +131,7 @@ fn is_one_of(word: &OsStr, programs: &[String]) -> bool {
 }
 
 fn is_short_flag_with(word: &OsStr, letter: u8) -> bool {
-    matches!(word.as_bytes(), [b'-', letters @ ..] if letters.contains(&letter) && !letters.starts_with(b"-"))
+    matches!(word.as_bytes(), [b'-', letters @ ..] if letters.contains(&letter) && letters.iter().all(u8::is_ascii_alphabetic))
 }
 
 /// The file name of a program. A login shell's has a dash before it.

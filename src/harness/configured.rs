@@ -1,7 +1,7 @@
 //! A harness that is data: a `[harness.NAME]` table of the config, or one of those shipped.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -185,9 +185,9 @@ impl Configured {
                 };
                 let lines = agent
                     .table
-                    .command_lines()
+                    .invocations()
                     .iter()
-                    .filter_map(|(_, argv)| (self as &dyn Harness).recognise(argv));
+                    .filter_map(|other| (self as &dyn Harness).recognise(&other.argv));
                 names(id)
                     || lines
                         .filter_map(|line| self.named_conversation(&self.flags.parse(&line.args)))
@@ -213,7 +213,12 @@ impl Harness for Configured {
         &self.flags
     }
 
-    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+    fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        _: &HashSet<String>,
+    ) -> Result<String, Doubt> {
         match (self.open_conversation(agent), known) {
             (Some(id), _) => Ok(id),
             (None, Known::Nothing) => Err(Doubt::NoConversation),

@@ -12,7 +12,7 @@ mod flags;
 mod rollouts;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     ffi::OsString,
     path::{Path, PathBuf},
     rc::Rc,
@@ -117,8 +117,23 @@ pub trait Harness {
 
     fn flags(&self) -> &Flags;
 
-    /// The conversation that it is on now.
-    fn conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt>;
+    /// The conversation that it is on now. Those that sessions have `recorded` are never guessed.
+    fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        recorded: &HashSet<String>,
+    ) -> Result<String, Doubt>;
+
+    /// The conversation that a process was on when it was killed, if it left word.
+    fn last_conversation(
+        &self,
+        _process: Process,
+        _cwd: &Path,
+        _env: &Environment,
+    ) -> Option<String> {
+        None
+    }
 
     /// Whether a process on `env` would find the conversation. `agent` is the one it replaces.
     fn check_resumable(

@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 
 pub use inspect::Stat;
 use serde::{Deserialize, Serialize};
-pub use stop::{Census, Scope, stop};
-pub use table::Table;
+pub use stop::{Census, Scope, Stopped, stop};
+pub use table::{Invocation, Table};
 pub use terminal::Terminal;
 use uuid::Uuid;
 

@@ -5,6 +5,7 @@ use std::{
     collections::HashMap,
     ffi::OsString,
     fs,
+    path::PathBuf,
     rc::Rc,
 };
 
@@ -14,8 +15,15 @@ use super::{Process, Stat, inspect::Confinement};
 pub struct Table {
     rows: HashMap<i32, Rc<Stat>>,
     children: HashMap<i32, Vec<i32>>,
-    command_lines: OnceCell<Vec<(Process, Vec<OsString>)>>,
+    invocations: OnceCell<Vec<Invocation>>,
     confinements: RefCell<HashMap<Process, Confinement>>,
+}
+
+/// What a process runs, and in which folder.
+pub struct Invocation {
+    pub process: Process,
+    pub argv: Vec<OsString>,
+    pub cwd: Option<PathBuf>,
 }
 
 impl Table {
@@ -77,9 +85,13 @@ impl Table {
         known[&one].is_like(&known[&other])
     }
 
-    /// Every command line, read when first asked for.
-    pub fn command_lines(&self) -> &[(Process, Vec<OsString>)] {
-        self.command_lines
-            .get_or_init(|| self.all().map(|stat| (stat.process, stat.process.argv())).collect())
+    /// Read when first asked for, and still known once a roll has ended the process.
+    pub fn invocations(&self) -> &[Invocation] {
+        let read = |&Stat { process, .. }: &Stat| Invocation {
+            process,
+            argv: process.argv(),
+            cwd: process.cwd(),
+        };
+        self.invocations.get_or_init(|| self.all().map(read).collect())
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use rustix::{
     fs::{Mode, OFlags},
-    termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector},
+    termios::{self, Action, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector},
 };
 
 pub struct Terminal(File);
@@ -25,12 +25,24 @@ impl Terminal {
         Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)
     }
 
+    /// Whether keys are waiting that nobody has read.
+    pub fn has_input(&self) -> io::Result<bool> {
+        Ok(rustix::io::ioctl_fionread(&self.0)? > 0)
+    }
+
+    /// Undoes a Ctrl-S, under which whoever prints would hang.
+    pub fn resume_output(&self) -> io::Result<()> {
+        // Linux resumes only what this same call has suspended.
+        termios::tcflow(&self.0, Action::OOff)?;
+        Ok(termios::tcflow(&self.0, Action::OOn)?)
+    }
+
     /// Drops input until no more comes, and gives whether that happened in time. The kernel holds
     /// a few KB, and tmux refills that from the rest of a paste.
     pub async fn drain_input(&self) -> io::Result<bool> {
         let (mut looks_owed, began) = (1, Instant::now());
         while looks_owed > 0 && began.elapsed() < Duration::from_secs(10) {
-            looks_owed = if rustix::io::ioctl_fionread(&self.0)? > 0 { 50 } else { looks_owed - 1 };
+            looks_owed = if self.has_input()? { 50 } else { looks_owed - 1 };
             self.discard_input()?;
             tokio::time::sleep(Duration::from_millis(2)).await;
         }

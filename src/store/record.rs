@@ -33,6 +33,9 @@ pub struct Record {
     /// Whether the harness was named, rather than worked out from the command.
     #[serde(default)]
     pub harness_chosen: bool,
+    /// The harness of an agent that was seen inside what was taken for a plain command.
+    #[serde(default)]
+    pub inner_agent: Option<String>,
     pub cwd: Word,
     /// Without the first prompt. `None` where it is unknown or holds a value.
     pub command: Option<CommandLine>,
@@ -93,6 +96,7 @@ impl Record {
             origin,
             harness: harness.to_owned(),
             harness_chosen: false,
+            inner_agent: None,
             cwd,
             command: None,
             conversation: None,

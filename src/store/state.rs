@@ -178,6 +178,16 @@ impl State {
         Ok(())
     }
 
+    /// Forgets a session that has been renamed, but not which ids it was sent.
+    pub fn hand_on(&self, old: &str, new: &str) -> Result<()> {
+        match fs::rename(self.ledger_path(old), self.ledger_path(new)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(Failure::unwritable(&self.ledger_path(new), error))
+            }
+            _ => self.forget(old),
+        }
+    }
+
     /// The ids delivered to a session, or `None` while another sender holds them.
     pub fn ledger(&self, name: &str) -> Result<Option<Ledger>> {
         let path = self.ledger_path(name);

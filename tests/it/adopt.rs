@@ -116,3 +116,15 @@ fn an_agent_whose_wrapper_cannot_be_run_again_is_left_running() {
     world.restart("--all", 0).gives(&agent, "skipped");
     world.assert_untouched(&agent);
 }
+
+#[test]
+fn another_kind_of_agent_in_an_adopted_pane_is_mentioned_and_adopted() {
+    let world = World::new();
+    let first = world.adopted("mine", "claude");
+    world.tell(&first, "/exit");
+    world.wait_for_shell(&first.pane, "true");
+    world.type_line(&first.pane, "gemini");
+    wait_for("the mention", || world.ok("status").stdout.contains("loop adopt --all"));
+    world.ok("adopt --all").mentions("gemini");
+    assert_eq!(world.drift()["running"], 1);
+}

@@ -1,6 +1,6 @@
 //! An agent in the middle of a turn finishes it first, unless the key has leaked.
 
-use crate::support::{NEW, World, wait_for};
+use crate::support::{FATAL, NEW, World, wait_for};
 
 #[test]
 fn the_others_roll_while_a_busy_agent_finishes_its_turn() {
@@ -52,4 +52,22 @@ fn now_interrupts_and_tells_only_the_interrupted_to_carry_on() {
 
     world.restart("busy", 0);
     assert_eq!(world.live(&busy).start.prompt, None, "it was told a second time");
+}
+
+#[test]
+fn an_interrupted_agent_is_named_even_if_it_was_rolled_back() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.tell(&agent, "/work");
+    world.rotate(FATAL);
+    world.restart("--all --now --probe 1", 1).mentions("interrupted").mentions("told to carry on");
+}
+
+#[test]
+fn an_agent_that_begins_anew_is_not_said_to_have_been_told_to_carry_on() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.tell(&agent, "/work");
+    std::fs::remove_file(&world.find("home/.claude/projects/*/*.jsonl")[0]).unwrap();
+    world.restart("--all --now --allow-fresh", 0).mentions("interrupted").omits("carry on");
 }

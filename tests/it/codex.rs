@@ -72,7 +72,8 @@ fn agents_in_one_folder_are_told_apart_by_their_titles() {
 #[test]
 fn an_agent_that_cannot_be_told_from_another_is_left_running() {
     let world = World::new();
-    let [first, second] = ["a", "b"].map(|name| titled(&world, name, "the same task"));
+    let [first, second] = ["a", "b"].map(|name| world.by_hand(name, "codex 'the same task'"));
+    world.ok("adopt --all");
     world.rotate(NEW);
     let roll = world.run("restart --all --format json").gives(&first, "skipped");
     assert_ne!(roll.row(&first)["detail"], "");
@@ -89,6 +90,61 @@ fn after_new_the_earlier_conversation_is_never_resumed() {
     world.rotate(NEW);
     world.restart("--all --refresh-daemons", 0);
     world.assert_holds(&second, NEW);
+}
+
+#[test]
+fn a_neighbour_that_the_roll_has_already_stopped_does_not_lend_its_conversation() {
+    let world = World::new();
+    let ours = titled(&world, "z", "the same task");
+    let theirs = world.by_hand("other", "codex 'the same task'");
+    world.tell(&theirs, "/exit");
+    world.by_hand("a", &format!("codex resume {}", theirs.id));
+    world.ok("adopt a");
+    // Only its command line is left to say whose conversation that is.
+    let record = world.records().into_iter().find(|path| path.ends_with("a.json")).unwrap();
+    world.write(&record, world.read(&record).replace(&format!("\"{}\"", theirs.id), "null"));
+    world.rotate(NEW);
+    assert_eq!(world.restart("--all --refresh-daemons", 0).outcomes(), ["restarted"; 2]);
+    assert_eq!(world.assert_holds(&ours, NEW).pane, ours.pane);
+}
+
+#[test]
+fn a_later_conversation_that_is_another_sessions_or_was_left_behind_is_not_taken() {
+    let world = World::new();
+    let ours = titled(&world, "ours", "the same task");
+    let passing = world.by_hand("passing", "codex 'the same task'");
+    world.tell(&passing, "/exit");
+    world.tell(&ours, "more work");
+    titled(&world, "stopped", "the same task");
+    world.ok("stop stopped");
+    world.rotate(NEW);
+    world.restart("ours --refresh-daemons", 0);
+    assert_eq!(world.assert_holds(&ours, NEW).pane, ours.pane);
+}
+
+#[test]
+fn a_title_names_a_conversation_that_has_not_been_written_since_it_was_resumed() {
+    let world = World::new();
+    let earlier = world.by_hand("earlier", "codex 'fix the build'");
+    world.tell(&earlier, "/exit");
+    let agent = titled(&world, "mine", "write the docs");
+    let rollout = &world.find(&format!("home/.codex/sessions/*/*/*/*{}.jsonl", earlier.id))[0];
+    std::fs::File::open(rollout).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    world.tmux(&["select-pane", "-t", &agent.pane, "-T", "fix the build | work"]);
+    world.rotate(NEW);
+    world.restart("--all --refresh-daemons", 0);
+    assert_eq!(world.assert_holds(&earlier, NEW).pane, agent.pane);
+}
+
+#[test]
+fn an_agent_that_was_stopped_on_an_unknown_conversation_is_not_started_on_an_earlier_one() {
+    let world = World::new();
+    let agent = titled(&world, "mine", "fix the build");
+    world.tell(&agent, "/new");
+    world.tell(&agent, "/new");
+    wait_for("the title", || world.show(&agent.pane, "#{pane_title}").starts_with("/new"));
+    world.ok("stop mine").mentions("by hand");
+    world.run("start mine").exits(2).mentions("no conversation");
 }
 
 #[test]

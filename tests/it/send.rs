@@ -137,3 +137,28 @@ fn the_first_agent_of_a_home_is_not_written_to_at_its_dialog() {
     world.ok("start api --probe 0 -- claude");
     world.run("send api --retries 0 yes").exits(1).mentions("dialog");
 }
+
+#[test]
+fn a_message_that_the_program_does_not_read_is_taken_back_before_its_shell_can_run_it() {
+    let world = World::new();
+    let (pane, _) = world.open("mine", &world.work(), &["bash", "--norc", "-i"]);
+    world.type_line(&pane, "sleep 600");
+    wait_for_eq(|| world.show(&pane, "#{pane_current_command}"), "sleep");
+    world.ok("adopt mine");
+    world.run("send mine --retries 0 '; touch ran ;'").exits(1).mentions("does not read");
+    let pid = world.drift()["sessions"][0]["pids"][0].as_u64().unwrap();
+    process::signal(pid.try_into().unwrap(), Signal::KILL);
+    world.wait_for_shell(&pane, "true");
+    assert!(!world.work().join("ran").exists());
+}
+
+#[test]
+fn a_renamed_session_keeps_its_delivered_ids() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.ok("send mine one --id a");
+    world.ok(&format!("adopt {} --name renamed", agent.pane));
+    world.ok("send renamed again --id a");
+    world.ok("send renamed two --id b");
+    wait_for_eq(|| world.inputs(&agent), ["one", "two"]);
+}

@@ -1,5 +1,7 @@
 //! An agent under an interactive shell comes back in that shell, whatever state the pane is in.
 
+use rustix::fs::{Mode, OFlags};
+
 use crate::support::{Agent, Habit, NEW, NEWER, Signal, World, process, wait_for, wait_for_eq};
 
 #[track_caller]
@@ -131,7 +133,8 @@ fn text_that_the_agent_never_read_is_not_run_by_its_shell() {
             process::command_line(job()).iter().any(|word| word.ends_with("deaf"))
         });
         world.ok(&format!("adopt {pane} --name mine"));
-        world.ok(&format!("send mine '{}'", "printf x >>ran\n".repeat(4000)));
+        let paste = world.write("paste", "printf x >>ran\n".repeat(4000));
+        world.tmux(&["load-buffer", paste.to_str().unwrap(), ";", "paste-buffer", "-t", &pane]);
         world.ok(command);
         world.ok("stop mine");
         world.wait_for_shell(&pane, "true");
@@ -159,4 +162,30 @@ fn a_second_agent_in_the_pane_is_not_taken_for_the_suspended_one() {
     world.rotate(NEW);
     world.restart("--stale", 1).gives(&agent, "skipped");
     world.assert_untouched(&other);
+}
+
+#[test]
+fn a_pane_that_was_paused_with_ctrl_s_gets_its_agent_back() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    let terminal = rustix::fs::open(
+        world.show(&agent.pane, "#{pane_tty}"),
+        OFlags::RDWR | OFlags::NOCTTY,
+        Mode::empty(),
+    )
+    .unwrap();
+    rustix::termios::tcflow(&terminal, rustix::termios::Action::OOff).unwrap();
+    roll_and_keep_the_shell(&world, &agent, NEW);
+}
+
+#[test]
+fn an_agent_that_takes_a_nested_shell_along_returns_in_the_outer_one() {
+    let world = World::new();
+    let (pane, _) = world.open("mine", &world.work(), &["bash", "--norc", "-i"]);
+    world.wait_for_shell(&pane, "true");
+    world.type_line(&pane, "bash --norc -i");
+    world.type_line(&pane, "claude; exit");
+    let agent = world.agent_in("mine", &pane);
+    world.ok("adopt --all");
+    roll_and_keep_the_shell(&world, &agent, NEW);
 }

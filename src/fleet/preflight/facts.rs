@@ -6,7 +6,7 @@ use super::{Preflight, Present, command, remember};
 use crate::{
     env::Environment,
     fleet::{
-        locate::{Running, agents},
+        locate::Running,
         plan::{Conversation, Facts, ProcessFacts, Skip},
         session::Session,
         survey::Survey,
@@ -32,7 +32,13 @@ impl Preflight<'_> {
         };
         Facts {
             name: session.name().to_owned(),
-            process: running.map(|running| self.process_facts(running)).unwrap_or_default(),
+            process: running.map_or_else(
+                || ProcessFacts {
+                    hidden_agent: session.record.inner_agent.clone(),
+                    ..ProcessFacts::default()
+                },
+                |running| self.process_facts(running),
+            ),
             command: line
                 .as_ref()
                 .map_or_else(|skip| Some(skip.clone()), |line| ambiguity(session, line)),
@@ -64,8 +70,13 @@ impl Preflight<'_> {
             return Conversation::NotNeeded;
         };
         let id = match live {
-            Some((running, agent)) => running.conversation(session, harness, agent),
-            None => recorded_conversation(session).ok_or(Doubt::NoConversation),
+            Some((running, agent)) => {
+                running.conversation(session, harness, agent, &self.survey.conversations)
+            }
+            None => (session.record.process)
+                .and_then(|process| harness.last_conversation(process, cwd, env))
+                .or_else(|| recorded_conversation(session))
+                .ok_or(Doubt::NoConversation),
         };
         match id.and_then(|id| {
             harness.check_resumable(&id, cwd, env, live.map(|(_, agent)| agent)).map(|()| id)
@@ -88,7 +99,7 @@ impl Preflight<'_> {
     fn process_facts(&self, running: &Running) -> ProcessFacts {
         let (session, job, table) = (&self.seen.session, &running.job, &self.survey.table);
         let now = |process: Process| process.stat();
-        let is_plain_command = session.harness.is_none() && !session.record.harness_chosen;
+
         // The launcher is started by the shell or by tmux, and has their freedoms.
         let launched_by = [job.shell, self.survey.server];
         let is_unlike = |process| {
@@ -106,13 +117,10 @@ impl Preflight<'_> {
             redirected: !command::is_recorded(session, running)
                 && !job.root.process.talks_to(&running.pane.terminal),
             confined: must_match.is_some_and(is_unlike),
-            hidden_agent: is_plain_command
-                .then(|| {
-                    agents(table, job.root.pid(), self.fleet.harnesses.all())
-                        .next()
-                        .map(|found| found.harness.name().to_owned())
-                })
-                .flatten(),
+            hidden_agent: self
+                .fleet
+                .inner_agent(session, table, job.root.pid())
+                .map(|found| found.harness.name().to_owned()),
         }
     }
 
@@ -160,10 +168,10 @@ impl Preflight<'_> {
             };
             self.survey
                 .table
-                .command_lines()
+                .invocations()
                 .iter()
-                .filter(move |(_, argv)| names_it(argv))
-                .map(|(process, _)| *process)
+                .filter(move |other| names_it(&other.argv))
+                .map(|other| other.process)
         });
         let mut holders = record.process.into_iter().chain(announced).chain(named);
         holders

@@ -39,9 +39,18 @@ pub struct Step {
     pub is_fresh: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
-
+    /// Whether `argv` tells the agent to carry on.
+    pub prompts: bool,
     /// What the row should say even if all goes well.
     pub notes: Vec<String>,
+}
+
+impl Step {
+    /// The conversation that was to be resumed, if the new process names another.
+    pub fn missed(&self, named: Option<&str>) -> Option<&str> {
+        let meant = self.record.conversation.as_deref().filter(|_| !self.is_fresh)?;
+        (named? != meant).then_some(meant)
+    }
 }
 
 pub struct Preflight<'a> {
@@ -114,6 +123,7 @@ impl Preflight<'_> {
             head: line.head.len(),
             is_fresh: true,
             mid_turn: false,
+            prompts: false,
             notes: Vec::new(),
             base,
             cwd,
@@ -141,6 +151,9 @@ impl Preflight<'_> {
             head.chain(harness.arguments(&kept, opening, prompt)).collect()
         };
         step.argv = argv(opening);
+        step.prompts = prompt.is_some_and(|prompt| {
+            step.argv.iter().any(|word| word.to_string_lossy().contains(prompt))
+        });
         if let Opening::Fresh(Some(id)) = opening {
             step.argv_once_begun = Some(argv(&Opening::Resume(id.clone())));
         }

@@ -5,7 +5,14 @@ use std::{path::PathBuf, rc::Rc};
 use super::command;
 use crate::{
     env::{Environment, Secret},
-    fleet::{Fleet, locate::Running, session::Session, wanted::Wanted},
+    fleet::{
+        Fleet,
+        locate::Running,
+        session::Session,
+        sources::Sources,
+        survey::{Seen, Survey},
+        wanted::Wanted,
+    },
     harness::{CommandLine, Harness, Word},
     process::Table,
     store::record::{Origin, Record},
@@ -55,6 +62,9 @@ pub fn record(
     record.cwd = Word::new(folder(session, Some(running)));
     record.process = Some(running.job.root.process);
     record.stopped = false;
+    record.inner_agent = fleet
+        .inner_agent(session, table, running.job.root.pid())
+        .map(|found| found.harness.name().to_owned());
 
     let announces = |harness: &Rc<dyn Harness>| {
         harness.activity(&running.agent(table, ""), None).is_announced()
@@ -63,10 +73,10 @@ pub fn record(
     let held = running.env.as_ref();
     // Brought back without its sandbox, it would have more rights than it had.
     let root = &running.job.root;
+    let server = table.get(running.job.leader.pid).map(|leader| leader.parent);
+    let mut parents = server.into_iter().chain([root.parent]).filter_map(|pid| table.get(pid));
     let is_whole = command::is_recorded(session, running)
-        || table
-            .get(root.parent)
-            .is_none_or(|parent| table.are_confined_alike(parent.process, root.process));
+        || parents.all(|parent| table.are_confined_alike(parent.process, root.process));
     let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
     record.command = line.and_then(|line| match wanted {
         Some(wanted) => storable(session, &line, wanted, held),
@@ -76,6 +86,23 @@ pub fn record(
         keep_variables(&mut record, session, held, wanted);
     }
     record
+}
+
+/// The record of a running agent, if that is on another conversation than the stored one says.
+/// After a crash, `start --all` has only the records to go by.
+pub fn moved_on(fleet: &Fleet, survey: &Survey, seen: &Seen, sources: &Sources) -> Option<Record> {
+    let (session, running, stored) = (&seen.session, seen.running()?, &seen.session.record);
+    if stored.origin == Origin::Registered || stored.intent.is_some() {
+        return None;
+    }
+    let id = seen.conversation(survey)?.ok()?;
+    if stored.conversation.as_ref() == Some(&id) && stored.process == Some(running.job.root.process)
+    {
+        return None;
+    }
+    let wanted = sources.wanted(fleet, session, running.env.as_ref());
+    let current = record(fleet, &survey.table, session, Some(running), wanted.as_ref(), Some(&id));
+    Some(Record { server: survey.server, ..current })
 }
 
 pub fn storable(

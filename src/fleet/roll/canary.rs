@@ -23,6 +23,10 @@ pub struct Trial {
     halt: Option<String>,
 }
 
+pub fn second_in_a_row(name: &str) -> String {
+    format!("{name} is the second in a row that does not come back, so the program may be broken")
+}
+
 impl Trial {
     pub fn new(wants_canary: bool) -> Self {
         Self { proven: !wants_canary, ..Self::default() }
@@ -45,7 +49,7 @@ impl Trial {
             Evidence::Waiting => Some(format!("{name} waits at a prompt")),
             Evidence::ValuesAtFault => Some(format!("the new values killed {name}")),
             Evidence::Unexplained => Some(format!("{name} died")),
-            Evidence::Broken => self.last_was_broken.then(|| format!("{name} is the second in a row that does not come back, so the program may be broken")),
+            Evidence::Broken => self.last_was_broken.then(|| second_in_a_row(name)),
         };
         self.proven |= evidence == Evidence::Lived;
         self.last_was_broken = evidence == Evidence::Broken;

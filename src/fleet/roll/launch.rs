@@ -41,12 +41,18 @@ pub enum Values {
 impl Roll<'_> {
     /// Starts the task's command, and gives its process once it has been exec'd.
     pub(super) async fn launch(&self, task: &mut Task<'_>, values: Values) -> Result<Stat, Miss> {
-        if let Seat::Shell { pane, shell, leader, terminal } = task.seat.clone() {
+        while let Seat::Shell { pane, shell, leader, terminal } = task.seat.clone() {
             match self.type_into_shell(task, pane, shell, &terminal).await? {
                 Some(launcher) => return self.hand_over(task, launcher, leader, values).await,
                 // `claude; exit` takes the shell along.
                 None if shell.pid == leader => task.seat = Seat::Pane { pane, ended: Some(leader) },
-                None => return Err(Miss::Blocked("the shell that it ran in has ended".into())),
+                None => {
+                    let outer = self.shell_around(shell, leader);
+                    let shell = outer.ok_or_else(|| {
+                        Miss::Blocked("the shell that it ran in has ended".into())
+                    })?;
+                    task.seat = Seat::Shell { pane, shell, leader, terminal };
+                }
             }
         }
         if self.setting.options.delivery == Delivery::Flags && values == Values::New {

@@ -28,7 +28,10 @@ pub struct Alive {
     pub is_waiting: bool,
     pub has_announced: bool,
     pub daemon: Option<Daemon>,
+    /// The conversation that the agent itself names.
     pub conversation: Option<String>,
+    /// The harness of an agent inside what was taken for a plain command.
+    pub inner_agent: Option<String>,
 }
 
 impl Roll<'_> {
@@ -51,6 +54,7 @@ impl Roll<'_> {
     }
 
     async fn inspect(&self, task: &Task<'_>, root: &Stat, began: Instant) -> Option<Alive> {
+        let is_probed = !self.setting.options.probe.is_zero();
         let mut alive = Alive {
             root: root.clone(),
             main: root.process,
@@ -59,9 +63,15 @@ impl Roll<'_> {
             has_announced: false,
             daemon: None,
             conversation: None,
+            inner_agent: None,
         };
         let Some(harness) = &task.seen.session.harness else {
             alive.env = settled_environment(root.process, task).await;
+            if is_probed {
+                let table = self.census.since(Instant::now() - POLL).await;
+                let found = self.setting.fleet.inner_agent(&task.seen.session, &table, root.pid());
+                alive.inner_agent = found.map(|found| found.harness.name().to_owned());
+            }
             return Some(alive);
         };
         let mut processes = vec![root.process];
@@ -83,7 +93,7 @@ impl Roll<'_> {
                 Err(_) => return Some(alive),
             }
             alive.main = *processes.first()?;
-        } else if !self.setting.options.probe.is_zero() {
+        } else if is_probed {
             processes = self.agent_under(task, root).await.unwrap_or(processes);
         }
         let held = settled_environment(alive.main, task).await;
@@ -93,8 +103,7 @@ impl Roll<'_> {
         let arguments = harness
             .flags()
             .parse(&task.step.argv[task.step.head..].iter().map(Word::new).collect::<Vec<_>>());
-        let awaits_readiness =
-            (task.step.record.announces || task.is_first) && !self.setting.options.probe.is_zero();
+        let awaits_readiness = (task.step.record.announces || task.is_first) && is_probed;
         loop {
             let agent = Agent {
                 processes: &processes,
@@ -106,14 +115,19 @@ impl Roll<'_> {
             };
             let activity = awaits_readiness.then(|| harness.activity(&agent, None));
             let is_unready = activity == Some(Activity::NotReady);
-            if !is_unready || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
+            // Of agents that take no id, the conversation could only be guessed.
+            let named = || {
+                harness
+                    .conversation(&agent, Known::Nothing, &self.setting.survey.conversations)
+                    .ok()
+            };
+            alive.conversation = (harness.assigns_ids() && is_probed).then(named).flatten();
+            let is_settled =
+                !is_unready && task.step.missed(alive.conversation.as_deref()).is_none();
+            if is_settled || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
                 alive.is_waiting = is_unready;
                 alive.has_announced = activity.is_some_and(Activity::is_announced);
                 alive.daemon = harness.daemon(&agent);
-                // Only an agent that announces itself can say where a new conversation is.
-                let is_unnamed = task.step.record.conversation.is_none() && harness.assigns_ids();
-                alive.conversation =
-                    is_unnamed.then(|| harness.conversation(&agent, Known::Nothing).ok()).flatten();
                 return Some(alive);
             }
             sleep(POLL).await;

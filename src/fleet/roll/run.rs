@@ -20,7 +20,7 @@ use crate::{
         tmux::save_screen,
         wanted::handed_before,
     },
-    process::{Process, Scope, Stat, stop},
+    process::{Process, Scope, Stat, Stopped, stop},
     store::record::Intent,
 };
 
@@ -56,10 +56,14 @@ impl<'r, 'a> Run<'r, 'a> {
                 format!("process {} survived KILL, so no second copy was started", survivor.pid),
                 Evidence::Broken,
             ),
-            Ok(()) => match self.attempt(Values::New).await {
-                Ok(alive) => self.succeed(alive).await,
-                Err(miss) => self.recover(miss).await,
-            },
+            Ok(stopped) => {
+                let evidence = match self.attempt(Values::New).await {
+                    Ok(alive) => self.succeed(alive).await,
+                    Err(miss) => self.recover(miss).await,
+                };
+                self.note_cost_of(stopped);
+                evidence
+            }
         };
         self.settle().await;
         evidence
@@ -84,28 +88,33 @@ impl<'r, 'a> Run<'r, 'a> {
         scope
     }
 
-    async fn stop_old(&mut self, scope: &Scope) -> Result<(), Process> {
+    /// `None` if there was nothing to stop.
+    async fn stop_old(&mut self, scope: &Scope) -> Result<Option<Stopped>, Process> {
         if scope.required.is_empty() && scope.sessions.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         self.phase(Phase::Stopping);
-
         let stopped = stop(scope, self.roll.setting.options.grace, &self.roll.census).await?;
         (self.row.pid, self.row.stale) = (None, Vec::new());
-        let notes = &mut self.task.step.notes;
+        self.task.step.record.leftovers.extend(&stopped.left);
+        Ok(Some(stopped))
+    }
+
+    fn note_cost_of(&mut self, stopped: Option<Stopped>) {
+        let Some(stopped) = stopped else { return };
         if self.task.step.mid_turn {
-            notes.insert(0, "interrupted in the middle of a turn, and told to carry on".into());
+            let was_told = self.task.step.prompts && self.alive.is_some();
+            let told = if was_told { ", and told to carry on" } else { "" };
+            self.row.note(format!("interrupted in the middle of a turn{told}"));
         }
         if stopped.killed {
             let cost =
                 self.task.seen.session.harness.as_ref().and_then(|harness| harness.cost_of_kill());
-            notes.push(format!(
+            self.row.note(format!(
                 "it ignored TERM and was killed{}",
                 cost.map(|cost| format!(", so {cost}")).unwrap_or_default()
             ));
         }
-        self.task.step.record.leftovers.extend(stopped.left);
-        Ok(())
     }
 
     async fn attempt(&mut self, values: Values) -> Result<Alive, Miss> {
@@ -124,10 +133,17 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     async fn succeed(&mut self, alive: Alive) -> Evidence {
+        let missed = self.task.step.missed(alive.conversation.as_deref()).map(|meant| {
+            format!("it came back on another conversation, as if its arguments were dropped; resume {meant} by hand")
+        });
         let (wanted, record) = (&self.task.wanted, &mut self.task.step.record);
         record.names = wanted.handed.clone();
         record.announces |= alive.has_announced;
-        record.conversation = record.conversation.take().or(alive.conversation);
+        record.inner_agent = record.inner_agent.take().or(alive.inner_agent);
+        record.conversation = alive.conversation.or(record.conversation.take());
+        if let Some(why) = missed {
+            return self.fail(why, Evidence::Broken);
+        }
         self.row.outcome = Outcome::Restarted;
         let daemon = alive
             .daemon

@@ -19,6 +19,18 @@ use crate::{
 const SHELL_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Roll<'_> {
+    /// The interactive shell that `shell` was started from, in the terminal session of `leader`.
+    pub(super) fn shell_around(&self, shell: Process, leader: i32) -> Option<Process> {
+        let outer = self
+            .setting
+            .survey
+            .table
+            .lineage(shell.pid)
+            .skip(1)
+            .take_while(|stat| stat.session == leader);
+        outer.map(|stat| stat.process).find(|process| is_interactive_shell(&process.argv()))
+    }
+
     /// Gives the launcher that the shell ran, or `None` if the shell has ended.
     pub(super) async fn type_into_shell(
         &self,
@@ -69,6 +81,7 @@ pub fn shell_line(argv: &[OsString]) -> Option<Vec<u8>> {
 pub fn tidy(shell: Process, terminal: &Path, is_alternate: bool) -> std::io::Result<()> {
     let mut terminal = Terminal::open(terminal)?;
     terminal.discard_input()?;
+    terminal.resume_output()?;
     // Shells with a line editor set their own modes; the others read whatever they are left.
     if shell
         .argv()
@@ -83,5 +96,7 @@ pub fn tidy(shell: Process, terminal: &Path, is_alternate: bool) -> std::io::Res
 /// Drops what an agent has not read, which its shell would run as soon as the agent has gone.
 pub async fn discard_typing(terminal: &Path) -> Result<(), Skip> {
     let Ok(terminal) = Terminal::open(terminal) else { return Ok(()) };
+    // Paused, it could not print its last words, and would have to be killed.
+    let _ = terminal.resume_output();
     if terminal.drain_input().await.unwrap_or(true) { Ok(()) } else { Err(Skip::Busy) }
 }

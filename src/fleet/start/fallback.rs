@@ -12,11 +12,10 @@ use crate::{
         preflight::{Preflight, remember},
         session::Session,
         sources::Sources,
-        survey::{Place, Seen},
+        survey::{Place, Seen, Survey},
         wanted::Wanted,
     },
     harness::{Agent, Known},
-    process::Table,
 };
 
 impl Fleet {
@@ -26,7 +25,7 @@ impl Fleet {
         let (survey, options) = (self.survey_of(None, Vec::new()), Options::default());
         let mut session = survey.named(name)?.session.clone();
         session.record.conversation =
-            last_conversation(&session, &survey.table).or(session.record.conversation);
+            last_conversation(&session, &survey).or(session.record.conversation);
         // `respawn-pane -k` only hangs the old process up, and does not wait for it.
         let record = &session.record;
         for old in
@@ -64,7 +63,8 @@ impl Fleet {
 
 /// The conversation that the old process is on, if it has not quite gone. The record may be from
 /// before a `/clear`.
-fn last_conversation(session: &Session, table: &Table) -> Option<String> {
+fn last_conversation(session: &Session, survey: &Survey) -> Option<String> {
+    let table = &survey.table;
     let root = session.record.process.filter(|process| process.is_alive())?;
     let found = agents(table, root.pid, session.harness.as_slice()).next()?;
     let (cwd, env) = found.stat.process.cwd().zip(found.stat.process.environment())?;
@@ -82,6 +82,7 @@ fn last_conversation(session: &Session, table: &Table) -> Option<String> {
         .conversation(
             &agent,
             session.record.conversation.as_deref().map_or(Known::Nothing, Known::Id),
+            &survey.conversations,
         )
         .ok()
 }

@@ -110,7 +110,7 @@ impl Fleet {
             session: self.session(record),
             place: old.map_or(Place::Absent, |old| old.place),
         });
-        Ok((name.to_owned(), Some(line.unwrap_or_else(|| CommandLine::split(&command, 0)))))
+        Ok((name.to_owned(), Some(line.unwrap_or_else(|| CommandLine::of_unknown(&command)))))
     }
 
     /// The command as it was typed, with an id for its conversation where the agent takes one.
@@ -172,7 +172,7 @@ impl Fleet {
             record,
             is_fresh: true,
             mid_turn: false,
-
+            prompts: false,
             notes: notes.into_iter().collect(),
         };
         Ok(Task {

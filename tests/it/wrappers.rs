@@ -1,0 +1,82 @@
+//! Agents that stand behind a shell's `-c`, an interpreter, a script or a sandbox.
+
+use crate::support::{DIALOG, NEW, World, process, wait_for, wait_for_eq};
+
+#[test]
+fn a_wrapper_that_takes_the_agent_as_shell_code_is_not_given_a_new_tail() {
+    let world = World::new();
+    world.install_script("sandbox", "\"$@\"; exit");
+    let typed = world.adopted("typed", "sandbox sh -c claude");
+    let started = world.started("started", "-- bash -c claude");
+    world.rotate(NEW);
+    let roll = world.restart("--all", 0);
+    assert_eq!(roll.outcomes(), ["skipped"; 2]);
+    world.assert_untouched(&typed);
+    world.assert_untouched(&started);
+}
+
+#[test]
+fn an_agent_whose_wrapper_drops_its_arguments_is_not_called_restarted() {
+    let world = World::new();
+    world.install_script("careless", "exec claude");
+    let agent = world.started("api", "--harness claude -- careless");
+    world.rotate(NEW);
+    world.restart("--all", 1).gives(&agent, "failed").mentions(&agent.id);
+}
+
+#[test]
+fn a_script_of_another_name_gets_its_arguments_after_its_interpreters() {
+    let world = World::new();
+    let script = world.write(
+        "claude-work",
+        r#"mkdir -p ~/.claude/sessions ~/.claude/projects/work
+        touch ~/.claude/projects/work/abc.jsonl
+        echo '{"sessionId": "abc"}' >~/.claude/sessions/$$.json
+        echo "$*" >~/arguments
+        read -r _"#,
+    );
+    let line = ["bash", "-o", "nounset", script.to_str().unwrap(), "--model", "opus"];
+    let (pane, _) = world.open("mine", &world.work(), &line);
+    wait_for_eq(|| world.read("home/arguments"), "--model opus\n");
+    world.ok(&format!("adopt {pane} --harness claude"));
+    world.restart("--all", 0);
+    wait_for_eq(|| world.read("home/arguments"), "--resume abc --model opus\n");
+}
+
+#[test]
+fn an_agent_in_a_sandboxed_shell_is_neither_restarted_nor_started_outside_it() {
+    let world = World::new();
+    if std::fs::read_to_string("/proc/self/status").unwrap().contains("NoNewPrivs:\t1") {
+        return;
+    }
+    let shell = ["setpriv", "--no-new-privs", "bash", "--norc", "-i"];
+    let (pane, _) = world.open("mine", &world.work(), &shell);
+    world.type_line(&pane, "claude");
+    let agent = world.agent_in("mine", &pane);
+    world.ok("adopt --all");
+    world.restart("--all", 0).gives(&agent, "skipped").mentions("sandbox");
+    world.kill_server();
+    wait_for("the agent to end", || !process::alive(agent.pid));
+    world.run("start --all --format json").gives(&agent, "skipped");
+    assert_eq!(world.starts(&agent).len(), 1);
+}
+
+#[test]
+fn an_agent_inside_a_plain_command_is_not_started_anew_unasked() {
+    let world = World::new();
+    world.ok("start job --probe 1 -- sh -c 'claude \"fix the build\"; exit'");
+    let agent = world.agent_in("job", &world.show("=loop-job:", "#{pane_id}"));
+    world.kill_server();
+    wait_for("the agent to end", || !process::alive(agent.pid));
+    world.run("start --all").exits(1).mentions("--allow-fresh");
+    world.ok("start --all --allow-fresh");
+}
+
+#[test]
+fn a_message_does_not_answer_the_dialog_of_an_agent_inside_a_plain_command() {
+    let world = World::new();
+    world.rotate(DIALOG);
+    world.ok("start job -- sh -c 'claude; exit'");
+    wait_for("the dialog", || world.screen("=loop-job:").contains("Trust the key"));
+    world.run("send job yes --retries 0").exits(1).mentions("dialog");
+}
