@@ -43,7 +43,10 @@ _loop_sessions() {
 }
 "#;
 
-const FISH: &str = "complete -c loop -n '__fish_seen_subcommand_from restart start stop send' -f -a '(loop names 2>/dev/null)'\n";
+const FISH: &str = "
+complete -c loop -n '__fish_seen_subcommand_from restart start stop send' -f -a '(loop names 2>/dev/null)'
+complete -c loop -n '__fish_seen_subcommand_from restart' -l except -l work-item -x -a '(loop names 2>/dev/null)'
+";
 
 fn takes_session(arg: &Arg) -> bool {
     arg.get_value_names()

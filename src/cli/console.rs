@@ -78,6 +78,11 @@ impl Console {
         }
     }
 
+    /// Whether some of the output was lost to a full disk.
+    pub fn is_cut_short(&self) -> bool {
+        self.failed.get() == Some(io::ErrorKind::StorageFull)
+    }
+
     /// Whether nobody reads stdout any more.
     pub fn is_closed(&self) -> bool {
         let stdout = io::stdout();

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    fs::OpenOptions,
+    fs::{OpenOptions, TryLockError},
     io::BufReader,
     os::unix::{
         ffi::OsStrExt,
@@ -196,8 +196,24 @@ fn recorder(path: &Path) -> Result<Recorder> {
             "give --record another name",
         ));
     }
-    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
-    file.map(Recorder::new).map_err(|error| Failure::unwritable(path, error))
+    let unwritable = |error| Failure::unwritable(path, error);
+    let file = OpenOptions::new()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(path)
+        .map_err(unwritable)?;
+    if path.is_file() {
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(Failure::refusal(
+                format!("another loop is recording to {}", path.display()),
+                "give --record another name",
+            ));
+        }
+        file.set_len(0).map_err(unwritable)?;
+    }
+    Ok(Recorder::new(file))
 }
 
 /// How a roll goes when no flag says otherwise: our config, then the-loop's, then the defaults.

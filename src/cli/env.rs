@@ -52,6 +52,9 @@ pub async fn exec(args: ExecArgs, fleet: &Fleet, console: &Console) -> Result<u8
         env: fleet.environment_for_exec(console).await?,
         argv: args.command,
     };
+    if let Some(recorder) = &fleet.recorder {
+        let _ = recorder.finish();
+    }
     let error = order.exec();
     console.error(&Failure::fault(
         format!("cannot run {}: {error}", order.argv[0].display()),

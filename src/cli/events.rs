@@ -39,6 +39,7 @@ pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
         };
         log.print_new(path, console).map_err(unreadable)?;
         if !args.follow || console.is_closed() {
+            log.print_line(path, console);
             return Ok(0);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -72,16 +73,23 @@ impl Log {
             && self.partial.ends_with(b"\n")
             && !console.is_closed()
         {
-            match serde_json::from_slice(&std::mem::take(&mut self.partial)) {
-                Ok(event) if console.is_json() => console.json(&event),
-                Ok(event) => console.print(&describe(event)),
-                Err(_) => console.complain(
-                    "warning",
-                    &format!("a line of {} is no event, and is left out", path.display()),
-                ),
-            }
+            self.print_line(path, console);
         }
         Ok(())
+    }
+
+    fn print_line(&mut self, path: &Path, console: &Console) {
+        let bytes = std::mem::take(&mut self.partial);
+        let line = encoding_rs::UTF_8.decode(&bytes).0;
+        match serde_json::from_str(&line) {
+            Ok(event) if console.is_json() => console.json(&event),
+            Ok(event) => console.print(&describe(event)),
+            Err(_) if line.trim().is_empty() => {}
+            Err(_) => console.complain(
+                "warning",
+                &format!("a line of {} is no event, and is left out", path.display()),
+            ),
+        }
     }
 }
 

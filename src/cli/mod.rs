@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
     let is_status = matches!(command, Command::Status(_));
     let code = block_on(run(command, &global, &console))
         .unwrap_or_else(|failure| console.fail(&failure, is_status));
-    code.into()
+    code.max(console.is_cut_short().into()).into()
 }
 
 async fn run(command: Command, global: &Global, console: &Console) -> Result<u8> {

@@ -168,9 +168,14 @@ impl Connection {
         &self.version
     }
 
-    /// Removes the private session, and waits for the client to end.
+    /// Removes the private session, and waits for the client to end. A pane that somebody else has
+    /// opened there stays, and the session with it.
     pub async fn close(mut self) {
-        if self.client.failure().is_none() {
+        let count = Command::new("display-message")
+            .word("-p")
+            .target(self.session)
+            .word("#{session_windows} #{window_panes}");
+        if self.client.run(count.public_reply()).await.is_ok_and(|reply| reply.text() == "1 1") {
             // Its reply may never come: the client is dismissed along with the session.
             let _ = self.client.run(Command::new("kill-session").target(self.session)).await;
             let ended = async { tokio::join!(self.client.closed(), self.process.wait()) };

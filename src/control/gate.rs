@@ -18,6 +18,9 @@ use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 use super::Command;
 
+/// How the script of the private session's own pane begins.
+pub(crate) const ANCHOR_SCRIPT: &str = "read _ <";
+
 /// Keeps the private session alive for as long as it is held.
 #[derive(Debug)]
 pub(super) struct Anchor {
@@ -41,7 +44,7 @@ impl Gate {
     pub fn command(&self, name: &str, format: &str) -> Command {
         let draft = format!("{name}-new");
         let target = format!("={draft}:");
-        let anchor = format!("read _ <{}", path(&self.anchor.0));
+        let anchor = format!("{ANCHOR_SCRIPT}{}", path(&self.anchor.0));
         // At EOF our client may be half connected, so it is given time to finish or to go. Any
         // output or failure would be shown in one of the operator's panes.
         let (held, release) = (path(&self.held.1), path(&self.release.0));

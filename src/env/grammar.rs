@@ -29,10 +29,12 @@ pub struct Declared {
 }
 
 impl Declared {
-    /// Whether every line was understood. If not, a missing name may be a typo rather than a
-    /// deletion.
+    /// Whether every line was understood and no layer is empty. If not, a missing name may be an
+    /// accident rather than a deletion.
     pub fn is_complete(&self) -> bool {
-        self.warnings.iter().all(|warning| warning.reason != Reason::NoAssignment)
+        self.warnings
+            .iter()
+            .all(|warning| !matches!(warning.reason, Reason::NoAssignment | Reason::EmptyLayer))
     }
 }
 
@@ -56,6 +58,8 @@ pub struct Diagnostic {
 pub enum Reason {
     #[error("not a NAME=value line, so it is skipped; fix it or put # before it")]
     NoAssignment,
+    #[error("this file declares nothing, so no name counts as deleted; fill it or leave it out")]
+    EmptyLayer,
     #[error("the name is declared twice; this value wins")]
     Duplicate,
     #[error("loop or tmux sets this name for each pane, so the line is ignored")]

@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Declared, Diagnostic, parse};
+use super::{Declared, Diagnostic, Reason, parse};
 
 /// The most bytes that a source may hold, over all its files.
 pub const MAX_SOURCE: usize = 1 << 20;
@@ -83,6 +83,13 @@ impl Source {
             let locate = |diagnostic| Diagnostic { file: Some(path.clone()), ..diagnostic };
             let layer = parse(&bytes)
                 .map_err(|error| SourceError::Invalid { what, diagnostic: locate(error) })?;
+            if layer.values.is_empty() && files.len() > 1 {
+                all.warnings.push(locate(Diagnostic {
+                    file: None,
+                    line: 1,
+                    reason: Reason::EmptyLayer,
+                }));
+            }
             all.values.overlay(&layer.values);
             all.warnings.extend(layer.warnings.into_iter().map(locate));
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf, rc::Rc, sync::LazyLock};
 
-use crate::control::{Command, PRIVATE_SESSION_PREFIX, PaneId};
+use crate::control::{ANCHOR_SCRIPT, Command, PRIVATE_SESSION_PREFIX, PaneId};
 
 /// The pane option that says whose pane it is.
 pub const TAG: &str = "@loop-session";
@@ -54,13 +54,10 @@ pub fn query() -> Command {
     Command::new("list-panes").word("-a").word("-F").arg(MARKER.clone() + &fields)
 }
 
-/// Each pane once, without those of `loop`'s private sessions.
+/// Each pane once, without those that keep `loop`'s private sessions alive.
 pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Rc<Pane>> {
     let (mut panes, mut positions) = (Vec::<Pane>::new(), HashMap::new());
-    for pane in lines
-        .filter_map(Pane::parse)
-        .filter(|pane| !pane.session().starts_with(PRIVATE_SESSION_PREFIX))
-    {
+    for pane in lines.filter_map(Pane::parse).filter(|pane| !pane.is_anchor()) {
         let position = *positions.entry(pane.id).or_insert(panes.len());
         match panes.get_mut(position) {
             Some(first) => first.sessions.extend(pane.sessions),
@@ -90,6 +87,12 @@ impl Pane {
             title: next()?.to_owned(),
             start_command: next()?.to_owned(),
         })
+    }
+
+    /// A window that is opened from outside tmux, with no target, can land beside it.
+    fn is_anchor(&self) -> bool {
+        self.session().starts_with(PRIVATE_SESSION_PREFIX)
+            && self.start_command.contains(ANCHOR_SCRIPT)
     }
 
     pub fn session(&self) -> &str {

@@ -114,7 +114,9 @@ impl Config {
                 "fix that file, or name another with --config",
             )
         };
-        let text = read_text(path).map_err(|error| invalid(error.to_string()))?;
+        // A command of several lines would keep each CR, and `sh` takes that for part of a word.
+        let text =
+            read_text(path).map_err(|error| invalid(error.to_string()))?.replace("\r\n", "\n");
         let file: File = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             invalid(format!(

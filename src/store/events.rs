@@ -3,7 +3,8 @@
 use std::{
     cell::RefCell,
     io::{self, Seek, Write},
-    path::PathBuf,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
     process::Stdio,
 };
 
@@ -101,8 +102,7 @@ impl Events {
         }
         let line = format!("{line}\n");
         if let Some(path) = &self.path
-            && let Err(error) =
-                append_private(path).and_then(|mut file| file.write_all(line.as_bytes()))
+            && let Err(error) = append(path, &line)
         {
             self.failure.replace(Some(format!(
                 "events were not logged to {}: {error}; check its permissions and free space",
@@ -120,6 +120,16 @@ impl Events {
     pub fn take_failure(&self) -> Option<String> {
         self.failure.take()
     }
+}
+
+fn append(path: &Path, line: &str) -> io::Result<()> {
+    let (mut file, mut last) = (append_private(path)?, *b"\n");
+    // A full disk or an editor may have left the last line without its end.
+    if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        file.read_at(&mut last, end)?;
+    }
+    let gap = if last == *b"\n" { "" } else { "\n" };
+    file.write_all([gap, line].concat().as_bytes())
 }
 
 /// Starts the command and does not wait for it; the runtime reaps it.

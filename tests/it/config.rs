@@ -120,3 +120,12 @@ fn seconds_given_as_text_are_refused_in_plain_words_whatever_the_case_of_the_fil
     world.write("Loop.TOML", "[restart]\nprobe = \"soon\"\n");
     world.run("status -c Loop.TOML").exits(2).mentions("line 2").mentions("seconds").omits("soon");
 }
+
+#[test]
+fn a_command_of_several_lines_works_from_a_config_saved_with_crlf() {
+    let world = World::bare();
+    let source = world.text_path(ENV_FILE);
+    world.rotate(NEW);
+    world.write(CONFIG, format!("env_command = '''\r\ntrue\r\ncat {source}\r\n'''\r\n"));
+    world.ok("env").mentions(&fingerprint(NEW));
+}

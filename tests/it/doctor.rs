@@ -3,7 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{ENV_FILE, Habit, NEW, OLD, World, process, tmux_program, wait_for};
+use crate::support::{
+    CONFIG, ENV_FILE, Habit, NEW, OLD, Signal, World, process, tmux_program, wait_for,
+};
 
 #[test]
 fn a_healthy_machine_passes_and_its_tmux_is_named() {
@@ -85,4 +87,35 @@ fn fix_leaves_another_value_in_a_tmux_session_that_is_not_managed() {
         world.tmux(&["show-environment", "-t", "=operator:", "TOKEN"]),
         "TOKEN=another-projects-own"
     );
+}
+
+#[test]
+fn a_name_that_was_deleted_from_the_source_is_found_in_the_server() {
+    let world = World::new();
+    world.started("api", "-- claude");
+    world.declare("OTHER=1\n");
+    world.run("doctor").exits(1).mentions("retired value of TOKEN");
+}
+
+#[test]
+fn no_value_is_called_retired_while_a_source_cannot_be_read() {
+    let world = World::new();
+    world.started("locked", "--env-command 'cat secrets/app.env && test ! -e locked' -- claude");
+    world.write("secrets/other.env", format!("TOKEN={NEW}\n"));
+    world.started("other", "--env-file secrets/other.env -- claude");
+    world.write(CONFIG, "");
+    world.write("locked", "");
+    world.run("doctor --fix").exits(1).omits("retired");
+    assert!(world.tmux(&["show-environment", "-g"]).contains(OLD));
+}
+
+#[test]
+fn a_server_that_does_not_answer_is_not_taken_for_one_without_panes() {
+    let world = World::new();
+    world.started("api", "-- claude");
+    let server = world.server_pid().unwrap();
+    process::signal(server, Signal::STOP);
+    let run = world.run("doctor");
+    process::signal(server, Signal::CONT);
+    run.exits(1).omits("no pane");
 }

@@ -54,3 +54,14 @@ fn a_slow_or_failing_on_event_holds_nothing_up() {
     world.configure("on_event = 'echo noise; exit 1'");
     world.restart("api", 0).gives(&agent, "restarted");
 }
+
+#[test]
+fn a_log_saved_with_a_bom_and_no_final_newline_loses_no_event() {
+    let world = World::new();
+    world.started("api", "-- claude");
+    let log = &world.find("home/.local/state/loop/*/events.jsonl")[0];
+    world.write(log, format!("\u{feff}{}", world.read(log).trim_end()));
+    world.ok("events").mentions("session.spawned");
+    world.ok("stop api");
+    world.ok("events").mentions("session.spawned").mentions("session.stopped").omits("warning");
+}

@@ -72,3 +72,15 @@ fn a_recording_that_cannot_be_written_is_refused_before_the_roll() {
     world.run("restart --all --record nowhere/roll.jsonl").exits(2).mentions("nowhere");
     world.assert_untouched(&agent);
 }
+
+#[test]
+fn a_recording_in_progress_is_not_overwritten_and_exec_ends_its_own() {
+    let world = World::new();
+    let watcher = crate::watch::attach(&world, "--record first.jsonl");
+    world.run("watch --record first.jsonl").exits(2).mentions("recording");
+    world.ok("watch --stop");
+    watcher.finish();
+    world.ok("replay first.jsonl").mentions("list-panes");
+    world.ok("--record second.jsonl exec -- true");
+    world.ok("replay second.jsonl");
+}

@@ -182,3 +182,14 @@ fn exec_runs_a_command_on_the_current_values_and_passes_its_exit_code_on() {
     assert_eq!(run.stdout, format!("{NEW} kept\n"));
     assert_ne!(world.run("exec -- nonesuch").mentions("nonesuch").code, 0);
 }
+
+#[test]
+fn an_empty_layer_is_warned_of_and_deletes_no_name() {
+    let world = World::new();
+    world.write("secrets/base.env", "REGION=north\n");
+    let agent = world
+        .started("api", &format!("--env-file secrets/base.env --env-file {ENV_FILE} -- claude"));
+    world.declare("");
+    world.restart("--all", 0).mentions("declares nothing");
+    world.assert_holds(&agent, OLD);
+}

@@ -167,3 +167,19 @@ fn a_source_commands_prompt_reaches_the_terminal() {
     );
     assert!(final_screen(&world, &pane).contains("Unlock the vault"));
 }
+
+#[test]
+fn session_names_complete_after_except_in_fish() {
+    let world = World::new();
+    world.started("billing", "-- claude");
+    std::os::unix::fs::symlink(loop_program(), world.bin().join("loop")).unwrap();
+    let script = "loop completions fish | source; complete -C 'loop restart --all --except bil'";
+    world.run_command(world.command("fish").args(["-c", script])).mentions("billing");
+}
+
+#[test]
+fn output_that_is_lost_to_a_full_disk_fails_the_command() {
+    let world = World::bare();
+    let line = format!("{} man >/dev/full", loop_program().display());
+    world.run_command(world.command("sh").args(["-c", &line])).exits(1).mentions("full");
+}

@@ -3,7 +3,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::support::{ENV_FILE, NEW, OLD, Running, Signal, World, process, wait_for, wait_for_eq};
+use crate::support::{
+    ENV_FILE, NEW, OLD, Running, Signal, World, loop_program, process, wait_for, wait_for_eq,
+};
 
 pub fn status_line(world: &World) -> String {
     world.show("=operator:", "#{@loop-status}")
@@ -187,4 +189,48 @@ fn a_real_attached_client_shows_the_drift() {
     let _watcher = attach(&world, "");
     world.rotate(NEW);
     wait_for("the drift", || world.screen(&terminal).contains("[1/1 stale]"));
+}
+
+#[test]
+fn a_window_that_lands_in_the_private_session_is_seen_and_outlives_the_watcher() {
+    let world = World::new();
+    let watcher = attach(&world, "");
+    let private = world.sessions().into_iter().find(|name| name.starts_with("_loop-")).unwrap();
+    let pane =
+        world.tmux(&["new-window", "-PF", "#{pane_id}", "-t", &format!("={private}:"), "claude"]);
+    let agent = world.agent_in("guest", pane.trim());
+    world.ok("adopt --all --name guest");
+    world.ok("watch --stop");
+    watcher.finish().exits(0);
+    wait_for_eq(|| control_clients(&world), 0);
+    world.tell(&agent, "still here");
+    assert_eq!(world.drift()["running"], 1);
+}
+
+#[test]
+fn a_watcher_from_tmux_conf_lives_on_when_loop_itself_starts_the_server() {
+    let world = World::bare();
+    world.configure("");
+    let start =
+        format!("run-shell '{} watch --detach >/dev/null 2>&1'\n", loop_program().display());
+    world.write("home/.tmux.conf", world.read("home/.tmux.conf") + &start);
+    world.started("api", "-- claude");
+    world.rotate(NEW);
+    wait_for_eq(|| world.show("=loop-api:", "#{@loop-status}"), "1/1 stale");
+}
+
+#[test]
+fn the_watcher_of_an_earlier_server_gives_way() {
+    let world = World::new();
+    world.started("api", "-- claude");
+    world.rotate(NEW);
+    let old = world.background("watch --no-attach");
+    wait_for_eq(|| status_line(&world), "1/1 stale");
+    old.signal(Signal::STOP);
+    world.kill_server();
+    world.boot();
+    let _new = world.background("watch");
+    old.signal(Signal::CONT);
+    old.finish().exits(0);
+    wait_for_eq(|| control_clients(&world), 1);
 }

@@ -149,3 +149,50 @@ fn a_watchers_override_never_reaches_a_later_session_with_another_source() {
     world.wait_until_holds(&second, NEWER);
     assert_eq!(world.starts(&second).len(), 2);
 }
+
+#[test]
+fn a_roll_from_a_shell_is_not_undone_from_a_commands_earlier_answer() {
+    let world = World::new();
+    let agent = world.started("api", "--env-command 'cat secrets/app.env; echo >>calls' -- claude");
+    world.write("calls", "");
+    let _watcher = attach(&world, "--auto --settle 0.1");
+    wait_for("the watcher's reading", || !world.read("calls").is_empty());
+    world.rotate(NEW);
+    world.restart("--stale", 0);
+    wait_for("its second reading", || world.read("calls").len() > 2);
+    assert_never("it was undone", || {
+        world.starts(&agent).len() > 2 || !status_line(&world).is_empty()
+    });
+}
+
+#[test]
+fn two_sessions_that_stay_down_halt_it_though_they_turn_idle_one_by_one() {
+    let world = World::deployed();
+    let fleet = world.fleet::<3>();
+    world.set_common_habits(&[Habit::CannotResume]);
+    for agent in &fleet {
+        world.tell(agent, "/work");
+    }
+    let _watcher = attach(&world, "--auto --settle 0.1");
+    world.rotate(NEW);
+    world.tell(&fleet[0], "/rest");
+    wait_for_eq(|| status_line(&world), "2/2 stale, 1 down");
+    world.tell(&fleet[1], "/rest");
+    wait_for_eq(|| status_line(&world), "1/1 stale, 2 down, roll halted");
+    world.tell(&fleet[2], "/rest");
+    assert_never("the third was stopped too", || !world.is_untouched(&fleet[2]));
+}
+
+#[test]
+fn a_layer_that_is_emptied_is_never_acted_on() {
+    let world = World::new();
+    world.write("secrets/base.env", "TOKEN=placeholder\n");
+    let agent = world
+        .started("api", &format!("--env-file secrets/base.env --env-file {ENV_FILE} -- claude"));
+    let _watcher = attach(&world, "--auto --settle 0.1");
+    world.rotate(NEW);
+    world.wait_until_holds(&agent, NEW);
+    world.declare("");
+    wait_for("the complaint", || status_line(&world).contains("unusable"));
+    assert_never("it was acted on", || world.starts(&agent).len() > 2);
+}

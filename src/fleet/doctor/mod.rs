@@ -52,7 +52,9 @@ struct Doctor<'a> {
 impl Fleet {
     pub async fn doctor(&self, fix: bool) -> Vec<Finding> {
         let mut doctor = Doctor { fleet: self, fix, findings: Vec::new() };
-        let survey = self.survey().await.unwrap_or_else(|failure| {
+        let survey = self.survey().await;
+        let has_answered = survey.is_ok();
+        let survey = survey.unwrap_or_else(|failure| {
             doctor.failure("tmux", failure);
             self.survey_of(None, Vec::new())
         });
@@ -69,7 +71,9 @@ impl Fleet {
             .await;
         doctor.tmux(survey.facts.as_ref()).await;
         doctor.sources(&sources).await;
-        doctor.sessions(&survey, &sources);
+        if has_answered {
+            doctor.sessions(&survey, &sources);
+        }
         if let Err(failure) = doctor.server_environment(&survey, &sources).await {
             doctor.failure("server-environment", failure);
         }

@@ -7,8 +7,12 @@ use futures_util::future::try_join_all;
 use super::{Doctor, Level};
 use crate::{
     control::{Command, PaneId},
+    env::Secret,
     failure::Result,
-    fleet::{sources::Sources, survey::Survey},
+    fleet::{
+        sources::Sources,
+        survey::{Seen, Survey},
+    },
 };
 
 /// A source may declare these for its agents while the operator's panes rightly have others.
@@ -26,8 +30,12 @@ fn within(scope: Scope, command: Command) -> Command {
     }
 }
 
-/// The names of a listing that some source declares, and none with the value shown.
-fn retired<'a>(listing: &'a str, sources: &'a Sources) -> impl Iterator<Item = &'a str> {
+/// The names of a listing whose value is none that a source declares, or one that was deleted.
+fn retired<'a>(
+    listing: &'a str,
+    sources: &'a Sources,
+    deleted: &'a [(String, &Secret)],
+) -> impl Iterator<Item = &'a str> {
     // Some versions of tmux put a backslash before `$`.
     let plain = format!("\n{}", listing.replace('\\', ""));
     let names = listing.lines().filter_map(|line| Some(line.split_once('=')?.0));
@@ -36,22 +44,47 @@ fn retired<'a>(listing: &'a str, sources: &'a Sources) -> impl Iterator<Item = &
             .iter()
             .filter_map(|(_, result)| result.as_ref().ok()?.values.get(name))
             .collect();
-        let is_shown =
-            |value: &str| plain.contains(&format!("\n{name}={}\n", value.replace('\\', "")));
-        let is_current = declared
-            .iter()
-            .any(|value| value.is_unresolved() || is_shown(&value.expose().to_string_lossy()));
-        !declared.is_empty() && !is_current && !OPERATORS_OWN.contains(name)
+        let is_shown = |value: &Secret| {
+            let value = value.expose().to_string_lossy().replace('\\', "");
+            plain.contains(&format!("\n{name}={value}\n"))
+        };
+        let is_retired = match &declared[..] {
+            [] => deleted.iter().any(|(own, value)| own == name && is_shown(value)),
+            values => !values.iter().any(|value| value.is_unresolved() || is_shown(value)),
+        };
+        is_retired && !OPERATORS_OWN.contains(name)
     })
 }
 
 impl Doctor<'_> {
-    pub(super) async fn server_environment(
+    pub(super) async fn server_environment<'a>(
         &mut self,
-        survey: &Survey,
+        survey: &'a Survey,
         sources: &Sources,
     ) -> Result<()> {
         let Some(facts) = &survey.facts else { return Ok(()) };
+        // What looks retired may be the current value of a source that cannot be read.
+        if sources.iter().any(|(_, result)| result.is_err()) {
+            self.add(
+                "server-environment",
+                Level::Note,
+                "tmux's own environments were not checked",
+                "run this again once every source can be read",
+            );
+            return Ok(());
+        }
+        let still_held = |seen: &'a Seen| {
+            let held = seen.running()?.env.as_ref()?;
+            let wanted = sources.wanted(self.fleet, &seen.session, Some(held))?;
+            Some(
+                wanted
+                    .retired(held)
+                    .into_iter()
+                    .filter(move |(name, _)| wanted.absent.contains(name)),
+            )
+        };
+        let mut deleted: Vec<_> = survey.sessions.iter().filter_map(still_held).flatten().collect();
+        deleted.dedup();
         let sessions: BTreeMap<_, _> =
             survey.panes.iter().map(|pane| (pane.session(), pane.id)).collect();
         let scopes: Vec<Scope> = [None].into_iter().chain(sessions.into_iter().map(Some)).collect();
@@ -72,7 +105,7 @@ impl Doctor<'_> {
                 .unwrap_or_default();
             for (scope, listing) in chunk.iter().zip(String::from_utf8_lossy(&output).split(END)) {
                 found.extend(
-                    retired(listing, sources)
+                    retired(listing, sources, &deleted)
                         .map(|name| (*scope, name.to_owned(), first_line(listing, name))),
                 );
             }

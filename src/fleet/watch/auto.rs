@@ -5,15 +5,15 @@ use std::{collections::HashSet, time::Duration};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use super::{TICK, Watcher};
+use super::{TICK, Watcher, versions::Version};
 use crate::{
     env::Source,
     failure::Result,
     fleet::{
         Fleet, Observer,
         plan::{Options, Skip},
-        report::Report,
-        roll::Setting,
+        report::{Outcome, Report, Row},
+        roll::{Setting, canary},
         select::{Selection, Selector},
         sources::Sources,
         status::{Environments, Verdict},
@@ -29,6 +29,8 @@ use crate::{
 
 /// How long a window must be still for an agent with no busy signal to count as idle.
 const QUIET_SECONDS: i64 = 5;
+/// For how long after it has settled a command's answer may still be rolled out.
+const ANSWER_LIFE: Duration = Duration::from_secs(5);
 
 /// Sessions of one source, to be rolled onto the values that it settled on.
 pub struct Batch {
@@ -115,9 +117,15 @@ impl Watcher<'_> {
             return;
         };
         let Ok(Some(lock)) = Lock::try_take(fleet.server.socket(), Role::Roll) else { return };
+        if self.versions.renew_if_older_than(&source, self.request.settle + ANSWER_LIFE) {
+            return;
+        }
+        // After one that did not come back, the next decides whether the program itself is broken.
+        let goes_alone = self.versions.get(&source).is_some_and(|version| version.last_was_broken);
         let names = ready
             .iter()
             .filter(|(_, own, _)| **own == source)
+            .take(if goes_alone { 1 } else { usize::MAX })
             .map(|(seen, ..)| seen.name().to_owned())
             .collect();
         self.roller.is_busy = self
@@ -132,19 +140,22 @@ impl Watcher<'_> {
         (Batch { source, sources, mut names }, report): (Batch, Result<Report>),
     ) {
         self.roller.is_busy = false;
+        let mut version = self.versions.still_at(&source, &sources);
+        let log_halt = |why: &String| self.fleet.events.log(Event::Halted { error: why }, None);
         let halt = match report {
             Ok(report) => {
                 for row in report.rows.iter().filter(|row| row.skip == Some(Skip::Busy)) {
                     names.remove(&row.name);
                 }
-                report.halts.into_iter().next().or(report.failure.map(|failure| failure.cause))
+                // Agents turn idle one by one, so two in a row are seldom in one roll.
+                let second =
+                    version.as_mut().and_then(|version| second_broken(version, &report.rows));
+                let failure = report.failure.map(|failure| failure.cause);
+                report.halts.into_iter().next().or(failure).or_else(|| second.inspect(log_halt))
             }
-            Err(failure) => {
-                self.fleet.events.log(Event::Halted { error: &failure.cause }, None);
-                Some(failure.cause)
-            }
+            Err(failure) => Some(failure.cause).inspect(log_halt),
         };
-        if let Some(version) = self.versions.still_at(&source, &sources) {
+        if let Some(version) = version {
             version.tried.extend(names);
             version.halted = halt.is_some();
         }
@@ -153,6 +164,15 @@ impl Watcher<'_> {
                 .warn(format!("roll halted: {why}; the next is tried when {source} changes"));
         }
     }
+}
+
+/// Gives the reason to halt, if a roll's first session stayed down as the last one before it did.
+fn second_broken(version: &mut Version, rows: &[Row]) -> Option<String> {
+    let is_broken = |row: &&Row| row.outcome == Outcome::Failed && !row.rolled_back;
+    let mut tried = rows.iter().filter(|row| row.outcome != Outcome::Skipped);
+    let second = tried.clone().next().filter(|row| version.last_was_broken && is_broken(row));
+    version.last_was_broken = is_broken(&tried.next_back()?);
+    second.map(|row| canary::second_in_a_row(&row.name))
 }
 
 fn is_idle(seen: &Seen, survey: &Survey) -> bool {

@@ -14,13 +14,20 @@ mod versions;
 
 use std::time::Duration;
 
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::{auto::Roller, changes::Changes, link::Link, versions::Versions};
-use super::{Fleet, Observer, plan::Options};
+use super::{
+    Fleet, Observer,
+    plan::Options,
+    status::{Environments, Verdict},
+    survey::Survey,
+};
 use crate::{
+    control::{DEADLINE, Facts},
     failure::{Failure, Result},
+    process::Process,
     store::locks::{Lock, Role},
 };
 
@@ -41,6 +48,8 @@ pub struct Request {
 /// The right to be this server's one watcher.
 pub struct Post {
     _lock: Lock,
+    /// The pid of that server.
+    server: i32,
 }
 
 struct Watcher<'a> {
@@ -48,6 +57,7 @@ struct Watcher<'a> {
     request: &'a Request,
     observer: &'a dyn Observer,
     cancel: &'a CancellationToken,
+    server: i32,
     link: Link,
     versions: Versions,
     changes: Changes,
@@ -69,6 +79,13 @@ impl Fleet {
             )
         };
         let facts = self.server.look(None).await?.ok_or_else(no_server)?.facts;
+        // The watcher of an earlier server on this socket is about to notice, and go.
+        let predates_server = |holder: &Process| {
+            Process::find(facts.pid).is_some_and(|server| holder.start < server.start)
+        };
+        if let Some(old) = Lock::holder(self.server.socket(), Role::Watch).filter(predates_server) {
+            let _ = timeout(DEADLINE, old.exited()).await;
+        }
         let lock = Lock::try_take(self.server.socket(), Role::Watch)?;
         let lock = lock.ok_or_else(|| {
             Failure::refusal(
@@ -86,7 +103,7 @@ impl Fleet {
                 ));
             }
         }
-        Ok(Post { _lock: lock })
+        Ok(Post { _lock: lock, server: facts.pid })
     }
 
     /// Asks this server's watcher to end, and waits until it has. Gives whether there was one.
@@ -103,23 +120,22 @@ impl Fleet {
                 "it ends when that does",
             )
         };
-        tokio::time::timeout(Duration::from_secs(60), watcher.exited()).await.map_err(overdue)?;
+        timeout(Duration::from_secs(60), watcher.exited()).await.map_err(overdue)?;
         Ok(true)
     }
 
     /// Runs until cancelled, or until the operator's last session has gone.
     pub async fn watch(
         &self,
-        _post: Post,
+        post: Post,
         request: &Request,
         observer: &dyn Observer,
         cancel: &CancellationToken,
     ) -> Result<()> {
         // Connecting first would make our private session the one that `tmux attach` picks.
         let deadline = Instant::now() + FIRST_SESSION_PATIENCE;
-        while self.server.look(None).await?.is_some_and(|look| !look.facts.has_sessions)
-            && Instant::now() < deadline
-            && !cancel.is_cancelled()
+        let is_empty = |survey: Survey| survey.facts.is_some() && survey.panes.is_empty();
+        while is_empty(self.survey().await?) && Instant::now() < deadline && !cancel.is_cancelled()
         {
             sleep(TICK).await;
         }
@@ -129,6 +145,7 @@ impl Fleet {
             request,
             observer,
             cancel,
+            server: post.server,
             link: Link::default(),
             versions: Versions::new(request.interval),
             changes: Changes::default(),
@@ -206,7 +223,8 @@ impl Watcher<'_> {
     async fn refresh(&mut self) -> Result<bool> {
         let fleet = self.fleet;
         let survey = self.link.survey(fleet).await?;
-        let Some(facts) = survey.facts.as_ref().filter(|_| !survey.panes.is_empty()) else {
+        let is_watched = |facts: &&Facts| facts.pid == self.server && !survey.panes.is_empty();
+        let Some(facts) = survey.facts.as_ref().filter(is_watched) else {
             return Ok(false);
         };
         if self.request.attach && self.link.tmux().is_none() {
@@ -228,6 +246,9 @@ impl Watcher<'_> {
         self.warn_unusable(causes);
         let sources = self.versions.sources();
         let environments = fleet.environments(&survey, &sources);
+        if self.awaits_newer_values(&survey, &environments) {
+            return Ok(true);
+        }
         self.publish(&survey, &environments).await?;
         if !self.roller.is_busy {
             self.keep_records_current(&survey, &sources).await;
@@ -237,6 +258,21 @@ impl Watcher<'_> {
         }
         fleet.events.take_failure().into_iter().for_each(|warning| self.observer.warn(warning));
         Ok(true)
+    }
+
+    /// A process that is younger than a command's answer may hold newer values than that, not older.
+    fn awaits_newer_values(&mut self, survey: &Survey, environments: &Environments) -> bool {
+        let mut awaits = false;
+        for (seen, standing) in survey.sessions.iter().zip(&environments.sessions) {
+            if standing.verdict == Verdict::Stale
+                && let Some((running, source)) =
+                    seen.running().zip(self.fleet.source_of(&seen.session))
+            {
+                awaits |=
+                    self.versions.renew_if_asked_before(source, running.main.process.started_at());
+            }
+        }
+        awaits
     }
 
     fn warn_unusable(&self, causes: impl IntoIterator<Item = String>) {

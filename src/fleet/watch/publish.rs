@@ -39,8 +39,14 @@ impl Watcher<'_> {
                 .is_some_and(|version| version.halted)
         };
         let is_down = |seen: &&Seen| seen.session.record.intent.is_some();
+        let has_failed = |seen: &&Seen| {
+            seen.running().is_none()
+                && seen.session.record.intent.as_ref().is_some_and(|intent| intent.failed)
+        };
+        let down = survey.sessions.iter().filter(has_failed).count();
         let parts = [
             (*stale > 0).then(|| format!("{stale}/{running} stale")),
+            (down > 0).then(|| format!("{down} down")),
             stale_ones()
                 .chain(survey.sessions.iter().filter(is_down))
                 .any(is_behind_halt)
@@ -77,7 +83,9 @@ impl Watcher<'_> {
     }
 
     pub(super) async fn unpublish(&mut self) {
-        if let Ok(survey) = self.link.survey(self.fleet).await {
+        if let Ok(survey) = self.link.survey(self.fleet).await
+            && survey.facts.as_ref().is_some_and(|facts| facts.pid == self.server)
+        {
             let marked = survey.panes.iter().filter(|pane| !pane.drift.is_empty());
             self.set_options(marked.map(|pane| set_pane_option(pane.id, DRIFT, None))).await;
             let _ = self
