@@ -44,7 +44,9 @@ impl Gate {
     pub fn command(&self, name: &str, format: &str) -> Command {
         let draft = format!("{name}-new");
         let target = format!("={draft}:");
-        let anchor = format!("{ANCHOR_SCRIPT}{}", path(&self.anchor.0));
+        // A tmux built with libutempter misses the exit of a child while it closes a pane, and
+        // would then hold the queue on. The hook ends at once or after a second, so this does neither.
+        let anchor = format!("{ANCHOR_SCRIPT}{}; sleep 0.5", path(&self.anchor.0));
         // At EOF our client may be half connected, so it is given time to finish or to go. Any
         // output or failure would be shown in one of the operator's panes.
         let (held, release) = (path(&self.held.1), path(&self.release.0));
@@ -93,9 +95,8 @@ impl Gate {
         self.held.0.read_u8().await.map(drop)
     }
 
-    /// Lets the hook go, and waits until it has ended. A tmux built with libutempter can miss the
-    /// exit of a child while it closes a pane, so the hook must not end together with the anchor:
-    /// the queue would stay held.
+    /// Lets the hook go, and waits until it has ended, so that it cannot end just as a pane of
+    /// ours does.
     pub async fn open(mut self) -> io::Result<Anchor> {
         let (mut held, ours) = self.held;
         drop(ours);
