@@ -7,7 +7,10 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -25,8 +28,7 @@ use super::{
     notification::text,
 };
 
-/// tmux drains a client's queue before it serves anyone else, so a long one freezes every terminal.
-const MAX_IN_FLIGHT: usize = 4;
+const DEFAULT_IN_FLIGHT: usize = 4;
 
 /// What tmux sends unasked: notifications, and the output of hooks. Read it or drop it; unread
 /// frames pile up.
@@ -68,6 +70,7 @@ impl Default for ClientOptions {
 pub struct Client {
     requests: mpsc::UnboundedSender<Request>,
     failure: Arc<OnceLock<Error>>,
+    max_in_flight: Arc<AtomicUsize>,
 }
 
 type Answer = oneshot::Sender<Result<Reply, Error>>;
@@ -81,12 +84,17 @@ impl Client {
     {
         let (requests, mut inbox) = mpsc::unbounded_channel();
         let (unasked, frames) = mpsc::unbounded_channel();
-        let client = Self { requests, failure: Arc::default() };
+        let client = Self {
+            requests,
+            failure: Arc::default(),
+            max_in_flight: Arc::new(DEFAULT_IN_FLIGHT.into()),
+        };
         let failure = Arc::clone(&client.failure);
         let mut driver = Driver {
             options,
             unasked,
             pending: VecDeque::new(),
+            max_in_flight: Arc::clone(&client.max_in_flight),
             outgoing: BytesMut::new(),
             due: Instant::now(),
             fences: 0,
@@ -111,6 +119,13 @@ impl Client {
             let ended = |_| Err(failure.get().cloned().unwrap_or(Error::Closed));
             reply.await.unwrap_or_else(ended)
         }
+    }
+
+    /// Sets how many lines may wait in the server at once, for every handle: four at first, and
+    /// never less than one. tmux drains a client's queue before it serves anyone else, so a long
+    /// one freezes every terminal.
+    pub fn limit_in_flight(&self, lines: usize) {
+        self.max_in_flight.store(lines.max(1), Ordering::Relaxed);
     }
 
     /// Why the connection ended, if it has.
@@ -178,6 +193,7 @@ struct Driver {
     options: ClientOptions,
     unasked: mpsc::UnboundedSender<Frame>,
     pending: VecDeque<Pending>,
+    max_in_flight: Arc<AtomicUsize>,
     outgoing: BytesMut,
     due: Instant,
     fences: u64,
@@ -198,7 +214,7 @@ impl Driver {
         let mut frames = FramedRead::new(reader, Codec::default());
         let mut has_handles = true;
         loop {
-            let has_room = self.pending.len() < MAX_IN_FLIGHT;
+            let has_room = self.pending.len() < self.max_in_flight.load(Ordering::Relaxed);
             // Reading comes before the deadline: a process that was suspended finds its replies.
             tokio::select! {
                 biased;

@@ -32,6 +32,9 @@ pub const COMMANDS: [&str; 12] = [
     "copy-mode",
 ];
 
+/// With more panes than this, four respawns at a time can hold a key back for over 100 ms.
+const CROWDED: usize = 400;
+
 #[derive(Clone)]
 pub struct Tmux {
     pub client: Client,
@@ -118,6 +121,12 @@ fn unexpected() -> Error {
 impl Tmux {
     pub fn of(connection: &Connection) -> Self {
         Self { client: connection.client().clone(), version: connection.version().clone() }
+    }
+
+    /// Keeps the operator's keys flowing through a roll. A respawn costs the server more the more
+    /// panes it has, and an echo waits behind several turns of its queue.
+    pub fn pace_for(&self, panes: usize) {
+        self.client.limit_in_flight(if panes > CROWDED { 2 } else { 4 });
     }
 
     pub async fn run(&self, command: Command) -> Result<Reply, Error> {

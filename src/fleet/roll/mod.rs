@@ -143,6 +143,8 @@ impl<'a> Setting<'a> {
             .current
             .unwrap_or(u64::MAX);
         let affordable = usize::try_from(descriptors.saturating_sub(64) / 8).unwrap_or(usize::MAX);
+        // The panes of a fleet that is being started do not exist yet.
+        tmux.pace_for(self.survey.panes.len().max(tasks.len()));
         let roll = Roll {
             setting: self,
             tmux,

@@ -20,15 +20,18 @@ async fn commands_go_out_before_any_reply_and_are_answered_in_order() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_four_commands_wait_in_the_server_at_a_time() {
-    let (client, _frames, mut tmux) = Scripted::connect();
-    let _replies: Vec<_> = (0..5).map(|n| client.run(print(&n.to_string()))).collect();
-    for _ in 0..4 {
-        tmux.hear().await;
+async fn only_as_many_commands_as_the_limit_wait_in_the_server_at_a_time() {
+    for (limit, sent) in [(None, 4), (Some(2), 2), (Some(0), 1), (Some(6), 6)] {
+        let (client, _frames, mut tmux) = Scripted::connect();
+        limit.inspect(|&lines| client.clone().limit_in_flight(lines));
+        let _replies: Vec<_> = (0..8).map(|n| client.run(print(&n.to_string()))).collect();
+        for _ in 0..sent {
+            tmux.hear().await;
+        }
+        assert!(timeout(Duration::from_secs(1), tmux.hear()).await.is_err(), "{limit:?}");
+        tmux.reply("").await;
+        assert_eq!(tmux.hear().await, format!("display-message -p \"{sent}\"\n"));
     }
-    assert!(timeout(Duration::from_secs(1), tmux.hear()).await.is_err());
-    tmux.reply("").await;
-    assert_eq!(tmux.hear().await, "display-message -p \"4\"\n");
 }
 
 #[tokio::test(start_paused = true)]
