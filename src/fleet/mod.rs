@@ -10,6 +10,7 @@ pub mod doctor;
 pub mod launcher;
 mod locate;
 mod panes;
+mod paste;
 pub mod plan;
 mod preflight;
 pub mod report;

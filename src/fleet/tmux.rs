@@ -2,12 +2,8 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    io::Write,
-    os::fd::AsRawFd,
     path::Path,
 };
-
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::{Fleet, panes::TAG};
 use crate::{
@@ -24,7 +20,7 @@ pub const COMMANDS: [&str; 12] = [
     "kill-pane",
     "send-keys",
     "set-environment",
-    "set-buffer",
+    "list-buffers",
     "load-buffer",
     "paste-buffer",
     "delete-buffer",
@@ -61,7 +57,10 @@ impl Fleet {
 
     pub(super) async fn connect(&self, facts: &Facts) -> Result<(Connection, Frames)> {
         facts.check(&COMMANDS)?;
-        Ok(self.server.connect(facts, self.connect_options()).await?)
+        let (connection, frames) = self.server.connect(facts, self.connect_options()).await?;
+        // Another `loop` may be tidying too, and a broken connection fails the work itself.
+        let _ = Tmux::of(&connection).discard_abandoned_pastes().await;
+        Ok((connection, frames))
     }
 
     /// Connects for the length of `work`.
@@ -238,28 +237,5 @@ impl Tmux {
         let parsed =
             reply.split_once(' ').and_then(|(pane, pid)| pane.parse().ok().zip(pid.parse().ok()));
         parsed.ok_or_else(unexpected)
-    }
-
-    /// Puts text into a pane. Keys would be swallowed by copy mode, and copied to the neighbours by
-    /// `synchronize-panes`.
-    pub async fn paste(&self, pane: PaneId, text: &[u8], bracketed: bool) -> Result<(), Error> {
-        if self.version.pastes_through_copy_mode() {
-            // In a mode tmux leaves the brackets out, and each line would be a message of its own.
-            self.run_all(bracketed.then(|| Command::new("copy-mode").word("-q").target(pane)))
-                .await?;
-        } else {
-            let _ =
-                self.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
-        }
-        // As an argument the text would be kept in tmux's message log, so tmux reads it from us.
-        let mut file = std::fs::File::from(
-            memfd_create("paste", MemfdFlags::CLOEXEC).map_err(std::io::Error::from)?,
-        );
-        file.write_all(text)?;
-        let (pid, fd) = (std::process::id(), file.as_raw_fd());
-        let buffer = format!("loop-{pid}-{fd}");
-        let load =
-            Command::new("load-buffer").word("-b").arg(&buffer).arg(format!("/proc/{pid}/fd/{fd}"));
-        self.run(load.then(Command::paste(&buffer, pane, bracketed))).await.map(drop)
     }
 }

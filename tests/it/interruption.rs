@@ -1,5 +1,6 @@
 //! A roll that is interrupted, killed, or begun where it should not be.
 
+use std::os::{fd::AsRawFd, unix::fs::MetadataExt};
 use std::process::Stdio;
 
 use crate::support::{
@@ -110,6 +111,32 @@ fn a_killed_roll_is_finished_in_the_operators_shell_and_its_options_are_put_back
     let live = world.assert_holds(&agent, NEW);
     assert!(live.has_args(&["--model", "opus"]) && process::parent(live.pid) == Some(shell));
     assert!(!world.tmux(&["show-options", "-p", "-t", &agent.pane]).contains("remain-on-exit"));
+}
+
+#[test]
+fn the_buffer_of_a_paste_that_was_cut_off_goes_with_the_next_roll_and_no_other_does() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    // A paste that is still under way, from a file that this test holds open.
+    let file = tempfile::tempfile_in(world.root()).unwrap();
+    let (fd, inode) = (file.as_raw_fd(), file.metadata().unwrap().ino());
+    let under_way = format!("loop-paste-{}-{fd}-{inode}", std::process::id());
+    for name in ["loop-paste-notes", &under_way] {
+        world.tmux(&["set-buffer", "-b", name, "text"]);
+    }
+    let buffers = || world.tmux(&["list-buffers", "-F", "#{buffer_name}"]);
+    let before = buffers();
+
+    let client = "#{client_pid}";
+    let kill = format!("kill -KILL {client}; while test -e /proc/{client}; do sleep 0.05; done");
+    world.tmux(&["set-hook", "-g", "after-load-buffer", &format!("run-shell '{kill}'")]);
+    world.rotate(NEW);
+    world.restart("--all", 1).gives(&agent, "failed");
+    assert_eq!(buffers().lines().count(), 3);
+
+    world.tmux(&["set-hook", "-gu", "after-load-buffer"]);
+    world.restart("--stale", 0).gives(&agent, "restarted");
+    assert_eq!(buffers(), before);
 }
 
 #[test]
