@@ -5,18 +5,18 @@
 //! queue. So one plain call creates a private session and fires a hook that blocks; the client
 //! connects behind it; then the hook is let go.
 //!
-//! The hook and the session's only pane are both `sh` reading a pipe of ours through
-//! `/proc/PID/fd`. However this process ends, they see EOF and end too, so the operator's hooks
-//! never stall and the session removes itself.
+//! The hook and the session's only pane are both `sh` reading a pipe of ours through `/proc`.
+//! However this process ends, they see EOF and end too, so the operator's hooks never stall and
+//! the session removes itself.
 
 use std::{
     io::{self, PipeReader, PipeWriter, Write},
-    os::fd::{AsRawFd, OwnedFd},
+    os::fd::OwnedFd,
 };
 
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
-use super::Command;
+use super::{Command, lease::Lease};
 
 /// How the script of the private session's own pane begins.
 pub(crate) const ANCHOR_SCRIPT: &str = "read _ <";
@@ -24,10 +24,13 @@ pub(crate) const ANCHOR_SCRIPT: &str = "read _ <";
 /// Keeps the private session alive for as long as it is held.
 #[derive(Debug)]
 pub(super) struct Anchor {
+    _lease: Lease,
     _pipe: (PipeReader, PipeWriter),
 }
 
 pub(super) struct Gate {
+    /// First, so that it ends before the pipes are closed.
+    lease: Lease,
     anchor: (PipeReader, PipeWriter),
     release: (PipeReader, PipeWriter),
     held: (pipe::Receiver, PipeWriter),
@@ -37,7 +40,7 @@ impl Gate {
     pub fn new() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let held = (pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?, writer);
-        Ok(Self { anchor: io::pipe()?, release: io::pipe()?, held })
+        Ok(Self { lease: Lease::new()?, anchor: io::pipe()?, release: io::pipe()?, held })
     }
 
     /// Creates the session `name`, prints `format` for it, and closes the gate.
@@ -46,10 +49,10 @@ impl Gate {
         let target = format!("={draft}:");
         // A tmux built with libutempter misses the exit of a child while it closes a pane, and
         // would then hold the queue on. The hook ends at once or after a second, so this does neither.
-        let anchor = format!("{ANCHOR_SCRIPT}{}; sleep 0.5", path(&self.anchor.0));
+        let anchor = format!("{ANCHOR_SCRIPT}{}; sleep 0.5", self.lease.path(&self.anchor.0));
         // At EOF our client may be half connected, so it is given time to finish or to go. Any
         // output or failure would be shown in one of the operator's panes.
-        let (held, release) = (path(&self.held.1), path(&self.release.0));
+        let (held, release) = (self.lease.path(&self.held.1), self.lease.path(&self.release.0));
         let hold = format!(
             "exec >/dev/null 2>&1; test -p {held} && command exec <{release} 3>>{held} \
              && echo >&3 && {{ read _ || sleep 1; }}; exit 0"
@@ -86,7 +89,7 @@ impl Gate {
     /// the [`Anchor`] has gone. The program must lead a session on a terminal: then `kill 0` can
     /// reach nothing else, and the program's own exit hangs the watcher up.
     pub fn leash(&self) -> String {
-        let anchor = path(&self.anchor.0);
+        let anchor = self.lease.path(&self.anchor.0);
         format!("(read _ <{anchor}; sleep 1; kill -KILL 0) >/dev/null 2>&1 & exec \"$@\"")
     }
 
@@ -102,10 +105,6 @@ impl Gate {
         drop(ours);
         self.release.1.write_all(b"\n")?;
         held.read_to_end(&mut Vec::new()).await?;
-        Ok(Anchor { _pipe: self.anchor })
+        Ok(Anchor { _lease: self.lease, _pipe: self.anchor })
     }
-}
-
-fn path(fd: &impl AsRawFd) -> String {
-    format!("/proc/{}/fd/{}", std::process::id(), fd.as_raw_fd())
 }

@@ -37,6 +37,7 @@ mod connect;
 mod error;
 mod gate;
 mod ids;
+mod lease;
 mod notification;
 mod query;
 mod recorder;

@@ -1,7 +1,7 @@
 //! However a connection ends, nothing of it is left and the server lives on.
 
 use std::future::poll_fn;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::task::Poll;
 use std::time::{Duration, Instant};
@@ -70,6 +70,33 @@ async fn a_connect_that_is_given_up_at_any_await_leaves_nothing() {
     assert!(abandoned.len() > 2);
     // The runtime must go on running, since it is the client's task that closes the pty.
     spawn_blocking(move || abandoned.iter().for_each(Live::await_no_trace)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_gate_that_runs_after_its_connect_was_given_up_touches_no_other_descriptor() {
+    let live = Live::start();
+    let facts = live.facts().await;
+    // The gate's hook queues up behind this one.
+    let late = live.sandbox.path("late");
+    let hold = format!("run-shell 'until test -e {}; do sleep 0.05; done'", late.display());
+    live.tmux(&["set-hook", "-g", "session-created", &hold]);
+    tokio::select! {
+        _ = live.server.connect(&facts, Connect::default()) => panic!("the queue was not held"),
+        () = async {
+            while live.sessions() == "operator" {
+                tokio::task::yield_now().await;
+            }
+        } => {}
+    }
+    // These take the numbers that the gate's pipes had.
+    let mut pipes = [(); 16].map(|()| io::pipe().unwrap());
+    pipes.iter_mut().for_each(|(_, writer)| writer.write_all(b"mine\n").unwrap());
+    live.sandbox.write(late, "");
+    live.await_no_trace();
+    for (reader, writer) in pipes {
+        drop(writer);
+        assert_eq!(io::read_to_string(reader).unwrap(), "mine\n");
+    }
 }
 
 #[tokio::test]
