@@ -17,9 +17,13 @@ fn control_clients(world: &World) -> usize {
 
 pub fn attach(world: &World, flags: &str) -> Running {
     let watcher = world.background(&format!("watch {flags}"));
+    await_attachment(world, &watcher);
+    watcher
+}
+
+fn await_attachment(world: &World, watcher: &Running) {
     wait_for("the watcher to attach", || control_clients(world) == 1 || !watcher.is_running());
     assert!(watcher.is_running(), "{}", watcher.stderr());
-    watcher
 }
 
 #[test]
@@ -229,8 +233,19 @@ fn the_watcher_of_an_earlier_server_gives_way() {
     old.signal(Signal::STOP);
     world.kill_server();
     world.boot();
-    let _new = world.background("watch");
+    let new = world.background("watch");
     old.signal(Signal::CONT);
     old.finish().exits(0);
-    wait_for_eq(|| control_clients(&world), 1);
+    await_attachment(&world, &new);
+}
+
+#[test]
+fn a_watcher_waits_for_one_that_is_letting_go_of_the_lock() {
+    let world = World::new();
+    let lock = fs::File::create(world.socket().with_added_extension("loop-watch.lock")).unwrap();
+    lock.lock().unwrap();
+    let watcher = world.background("watch");
+    wait_for("its first look", || world.message_log().contains("update-environment"));
+    lock.unlock().unwrap();
+    await_attachment(&world, &watcher);
 }

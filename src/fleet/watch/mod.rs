@@ -79,20 +79,7 @@ impl Fleet {
             )
         };
         let facts = self.server.look(None).await?.ok_or_else(no_server)?.facts;
-        // The watcher of an earlier server on this socket is about to notice, and go.
-        let predates_server = |holder: &Process| {
-            Process::find(facts.pid).is_some_and(|server| holder.start < server.start)
-        };
-        if let Some(old) = Lock::holder(self.server.socket(), Role::Watch).filter(predates_server) {
-            let _ = timeout(DEADLINE, old.exited()).await;
-        }
-        let lock = Lock::try_take(self.server.socket(), Role::Watch)?;
-        let lock = lock.ok_or_else(|| {
-            Failure::refusal(
-                "another watcher is running on this server",
-                "end it with `loop watch --stop`",
-            )
-        })?;
+        let lock = self.watch_lock(facts.pid).await?;
         self.check_override(self.sessions().0.iter())?;
         if request.attach {
             facts.check(&super::tmux::COMMANDS)?;
@@ -104,6 +91,28 @@ impl Fleet {
             }
         }
         Ok(Post { _lock: lock, server: facts.pid })
+    }
+
+    /// Waits for a holder that is on its way out: the watcher of an earlier server on this socket,
+    /// or one that has already taken its name off the lock.
+    async fn watch_lock(&self, server: i32) -> Result<Lock> {
+        let (socket, deadline) = (self.server.socket(), Instant::now() + DEADLINE);
+        let predates_server = |holder: Process| {
+            Process::find(server).is_some_and(|server| holder.start < server.start)
+        };
+        loop {
+            if let Some(lock) = Lock::try_take(socket, Role::Watch)? {
+                return Ok(lock);
+            }
+            let is_leaving = Lock::holder(socket, Role::Watch).is_none_or(predates_server);
+            if !is_leaving || Instant::now() > deadline {
+                return Err(Failure::refusal(
+                    "another watcher is running on this server",
+                    "end it with `loop watch --stop`",
+                ));
+            }
+            sleep(TICK).await;
+        }
     }
 
     /// Asks this server's watcher to end, and waits until it has. Gives whether there was one.

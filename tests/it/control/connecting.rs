@@ -123,7 +123,8 @@ async fn a_server_that_ended_after_the_look_is_not_started_again() {
     let live = Live::start();
     let facts = live.facts().await;
     live.sandbox.kill_server();
-    assert!(matches!(live.server.connect(&facts, Connect::default()).await, Err(Error::Closed)));
+    let error = live.server.connect(&facts, Connect::default()).await.unwrap_err();
+    assert!(matches!(error, Error::Closed), "{error}");
     assert_eq!(live.sandbox.server_pid(), None);
 }
 

@@ -192,7 +192,10 @@ impl Sandbox {
     pub fn kill_server(&self) {
         let server = self.server_pid().expect("a server is running");
         self.try_tmux(&["kill-server"]);
-        wait_for("the server to exit", || !process::alive(server));
+        // A pane that was just forked keeps the socket open until it execs.
+        wait_for("the server to exit", || {
+            !process::alive(server) && self.server_pid() != Some(server)
+        });
     }
 
     /// Every live process that was started in the sandbox.
