@@ -6,7 +6,7 @@ use std::{
     os::unix::ffi::{OsStrExt, OsStringExt},
 };
 
-use super::{Error, PaneId};
+use super::{Error, PaneId, Version};
 
 /// Stands for what a recording leaves out. Quoting escapes `<`, so no real argument looks like it.
 pub(super) const PRIVATE: &str = "<private>";
@@ -92,14 +92,23 @@ impl Command {
         self
     }
 
+    /// [`Self::paste_on`] for a server before tmux 3.7. A later one spells out the text's control
+    /// characters.
+    pub fn paste(buffer: &str, pane: PaneId, bracketed: bool) -> Self {
+        Self::paste_on(&Version::parse("3.6"), buffer, pane, bracketed)
+    }
+
     /// Pastes a buffer into a pane, unchanged, and deletes it.
     ///
     /// Before tmux 3.4 a paste into a dead pane kills the server, so tmux itself checks first, and
     /// discards the buffer without an error if the pane is dead or gone. tmux brackets a paste only
     /// if the program asked for that, and never while the pane is in copy mode.
-    pub fn paste(buffer: &str, pane: PaneId, bracketed: bool) -> Self {
-        let flags = if bracketed { "-drp" } else { "-dr" };
-        let paste = Self::new("paste-buffer").word(flags).word("-b").arg(buffer).target(pane);
+    pub fn paste_on(version: &Version, buffer: &str, pane: PaneId, bracketed: bool) -> Self {
+        let mut paste = Self::new("paste-buffer").word(if bracketed { "-drp" } else { "-dr" });
+        if version.escapes_pastes() {
+            paste = paste.word("-S");
+        }
+        let paste = paste.word("-b").arg(buffer).target(pane);
         let discard = Self::new("delete-buffer").word("-b").arg(buffer);
         // Where the pane has gone, `if-shell` expands its format for some other one.
         let alive = format!("#{{==:#{{pane_id}} #{{pane_dead}},{pane} 0}}");

@@ -37,6 +37,12 @@ impl Version {
         self.number >= (3, 3)
     }
 
+    /// 3.7: `paste-buffer` spells control characters out, as in `^U`, unless it is given `-S`.
+    /// Earlier versions refuse that flag.
+    pub fn escapes_pastes(&self) -> bool {
+        self.number >= (3, 7)
+    }
+
     /// 3.3 to 3.6: `new-session` under a global `window-size manual` kills the server.
     pub fn crashes_on_manual_window_size(&self) -> bool {
         ((3, 3)..(3, 7)).contains(&self.number)

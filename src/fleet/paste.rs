@@ -35,7 +35,9 @@ impl Tmux {
         let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
         let buffer = origin.buffer()?;
         let load = Command::new("load-buffer").word("-b").arg(&buffer).arg(origin.path());
-        self.run(load.then(Command::paste(&buffer, pane, bracketed))).await.map(drop)
+        self.run(load.then(Command::paste_on(&self.version, &buffer, pane, bracketed)))
+            .await
+            .map(drop)
     }
 
     /// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a

@@ -1,15 +1,16 @@
 //! A paste reaches a live pane unchanged, and never a dead one.
 
-use loop_tmux::control::{Client, Command, PaneId};
+use loop_tmux::control::{Command, Connection, PaneId};
 
 use super::live::Live;
 use crate::support::wait_for_eq;
 
 const BUFFER: &str = "a \"buffer\"; #{odd}";
 
-async fn paste(client: &Client, text: &str, pane: PaneId, bracketed: bool) -> bool {
+async fn paste(connection: &Connection, text: &str, pane: PaneId, bracketed: bool) -> bool {
     let fill = Command::new("set-buffer").word("-b").arg(BUFFER).word("--").private(text);
-    client.run(fill.then(Command::paste(BUFFER, pane, bracketed))).await.is_ok()
+    let paste = Command::paste_on(connection.version(), BUFFER, pane, bracketed);
+    connection.client().run(fill.then(paste)).await.is_ok()
 }
 
 #[tokio::test]
@@ -21,15 +22,15 @@ async fn a_paste_arrives_unchanged_and_is_bracketed_on_request_outside_copy_mode
     wait_for_eq(|| live.tmux(&["capture-pane", "-p", "-t", "%0"]), "ready");
 
     let (connection, _frames) = live.connect().await;
-    assert!(paste(connection.client(), "one\ntwo", PaneId(0), false).await);
-    assert!(paste(connection.client(), "three", PaneId(0), true).await);
-    wait_for_eq(|| live.sandbox.read("pasted"), "one\ntwo\x1b[200~three\x1b[201~");
+    assert!(paste(&connection, "one\n\x15two", PaneId(0), false).await);
+    assert!(paste(&connection, "three", PaneId(0), true).await);
+    wait_for_eq(|| live.sandbox.read("pasted"), "one\n\x15two\x1b[200~three\x1b[201~");
     assert_eq!(live.tmux(&["list-buffers"]), "");
 
     if connection.version().pastes_through_copy_mode() {
         live.tmux(&["copy-mode", "-t", "%0"]);
-        assert!(paste(connection.client(), "four", PaneId(0), true).await);
-        wait_for_eq(|| live.sandbox.read("pasted"), "one\ntwo\x1b[200~three\x1b[201~four");
+        assert!(paste(&connection, "four", PaneId(0), true).await);
+        wait_for_eq(|| live.sandbox.read("pasted"), "one\n\x15two\x1b[200~three\x1b[201~four");
     }
 }
 
@@ -42,7 +43,7 @@ async fn a_paste_into_a_dead_or_missing_pane_is_discarded_and_the_server_lives()
 
     let (connection, _frames) = live.connect().await;
     for pane in [PaneId(0), PaneId(99)] {
-        assert!(paste(connection.client(), "text", pane, true).await, "{pane}");
+        assert!(paste(&connection, "text", pane, true).await, "{pane}");
         let buffers = connection.client().run(Command::new("list-buffers")).await.unwrap();
         assert_eq!(buffers.text(), "", "{pane}");
     }

@@ -1,4 +1,4 @@
-//! What five real versions of tmux said, replayed with no tmux at all.
+//! What six real versions of tmux said, replayed with no tmux at all.
 
 #[path = "../../../fixtures/transcripts/scenarios.rs"]
 mod scenarios;
@@ -13,7 +13,7 @@ use scenarios::Step;
 use super::{decode, notifications};
 use crate::support::Lagging;
 
-const VERSIONS: [&str; 5] = ["3.2a", "3.3a", "3.4", "3.5a", "3.6a"];
+const VERSIONS: [&str; 6] = ["3.2a", "3.3a", "3.4", "3.5a", "3.6a", "3.7c"];
 
 fn entries(version: &str, name: &str) -> Vec<Entry> {
     let root = env!("CARGO_MANIFEST_DIR");

@@ -20,6 +20,7 @@ fn a_capability_lasts_from_its_release_on() {
     assert_eq!(span(Version::has_new_session_environment), ["3.2a", "master"]);
     assert_eq!(span(Version::pastes_through_copy_mode), ["3.2a", "master"]);
     assert_eq!(span(Version::control_client_ends_on_hangup), ["3.3a", "master"]);
+    assert_eq!(span(Version::escapes_pastes), ["3.7", "master"]);
 }
 
 #[test]
