@@ -1,7 +1,7 @@
 //! Everything that is printed goes through here, as text or as one JSON document.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
     io::{self, IsTerminal, Write},
 };
 
@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::args::Format;
+use super::{args::Format, spool};
 use crate::{
     failure::{Failure, Kind},
     fleet::Observer,
@@ -27,7 +27,6 @@ pub struct Console {
     format: Format,
     /// What text mode would have said, kept for the JSON document.
     messages: RefCell<Vec<Value>>,
-    failed: Cell<Option<io::ErrorKind>>,
     /// The terminal's width, if stdout is one.
     pub columns: Option<usize>,
 }
@@ -52,7 +51,7 @@ impl Console {
             .is_terminal()
             .then(|| rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col));
         let columns = size.map(|columns| if columns < 40 { 80 } else { columns.into() });
-        Self { format, messages: RefCell::default(), failed: Cell::new(None), columns }
+        Self { format, messages: RefCell::default(), columns }
     }
 
     pub fn is_json(&self) -> bool {
@@ -70,24 +69,25 @@ impl Console {
 
     /// A reader that has gone is no error, and never a panic.
     pub fn write(&self, bytes: &[u8]) {
-        if let Err(error) = io::stdout().write_all(bytes)
-            && self.failed.replace(Some(error.kind())).is_none()
-            && error.kind() == io::ErrorKind::StorageFull
-        {
-            self.complain("error", "cannot write the output: the disk is full");
-        }
+        spool::stdout(bytes.to_vec());
     }
 
-    /// Whether some of the output was lost to a full disk.
-    pub fn is_cut_short(&self) -> bool {
-        self.failed.get() == Some(io::ErrorKind::StorageFull)
+    /// Waits until all has been written, and gives whether some of it was lost to a full disk.
+    pub fn close(&self) -> bool {
+        spool::finish();
+        let is_cut_short = spool::stdout_failure() == Some(io::ErrorKind::StorageFull);
+        if is_cut_short {
+            self.complain("error", "cannot write the output: the disk is full");
+            spool::finish();
+        }
+        is_cut_short
     }
 
     /// Whether nobody reads stdout any more.
     pub fn is_closed(&self) -> bool {
         let stdout = io::stdout();
         let mut state = [PollFd::new(&stdout, PollFlags::empty())];
-        self.failed.get().is_some()
+        spool::stdout_failure().is_some()
             || poll(&mut state, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
     }
 
@@ -136,7 +136,8 @@ impl Console {
         let line =
             if io::stderr().is_terminal() { self.wrap(&line, "").join("\n") } else { clean(&line) };
         let rest = line.strip_prefix(label).unwrap_or(&line);
-        let _ = writeln!(anstream::stderr(), "{}{rest}", paint(style.bold(), label));
+        let line = format!("{}{rest}", paint(style.bold(), label));
+        spool::run(move || drop(writeln!(anstream::stderr(), "{line}")));
     }
 
     /// An error, on stderr and in the JSON document.

@@ -3,10 +3,10 @@
 use std::{
     ffi::OsStr,
     fs::{OpenOptions, TryLockError},
-    io::BufReader,
+    io::{BufReader, IsTerminal},
     os::unix::{
         ffi::OsStrExt,
-        fs::{MetadataExt, OpenOptionsExt},
+        fs::{FileTypeExt, MetadataExt, OpenOptionsExt},
     },
     path::{Path, PathBuf},
     rc::Rc,
@@ -53,11 +53,9 @@ fn variable<'a>(caller: &'a Caller, name: &str) -> Option<&'a Path> {
         .filter(|value| !value.as_os_str().is_empty())
 }
 
-fn xdg(caller: &Caller, name: &str, default: &str) -> PathBuf {
-    variable(caller, name)
-        .filter(|folder| folder.is_absolute())
-        .map_or_else(|| caller.home.join(default), Path::to_owned)
-        .join("loop")
+/// Our folder under the one that an XDG variable names.
+fn xdg(caller: &Caller, name: &str) -> Option<PathBuf> {
+    Some(variable(caller, name).filter(|folder| folder.is_absolute())?.join("loop"))
 }
 
 fn absolute(caller: &Caller, path: &Path) -> PathBuf {
@@ -105,8 +103,12 @@ fn configs(global: &Global, caller: &Caller) -> Configs {
     };
     // Ours can name commands, so it is never picked up from the working folder.
     let own = || {
-        Some(xdg(caller, "XDG_CONFIG_HOME", ".config").join("config.toml"))
-            .filter(|path| path.exists())
+        Some(
+            xdg(caller, "XDG_CONFIG_HOME")
+                .unwrap_or_else(|| caller.home.join(".config/loop"))
+                .join("config.toml"),
+        )
+        .filter(|path| path.exists())
     };
     let the_loops = || {
         [&caller.cwd, &caller.home]
@@ -124,7 +126,11 @@ fn configs(global: &Global, caller: &Caller) -> Configs {
 pub fn fleet(global: &Global) -> Result<Fleet> {
     let caller = caller()?;
     let socket = socket(global, &caller)?;
-    let state = State::new(&xdg(&caller, "XDG_STATE_HOME", ".local/state"), &socket);
+    let state = State::find(
+        xdg(&caller, "XDG_STATE_HOME").as_deref(),
+        &caller.home.join(".local/state/loop"),
+        &socket,
+    );
     let configs = configs(global, &caller);
     assemble(global, caller, socket, state, configs)
 }
@@ -212,6 +218,9 @@ fn recorder(path: &Path) -> Result<Recorder> {
             ));
         }
         file.set_len(0).map_err(unwritable)?;
+    } else if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) || file.is_terminal() {
+        super::spool::begin().map_err(unwritable)?;
+        return Ok(Recorder::new(super::spool::Spooled(file.into())));
     }
     Ok(Recorder::new(file))
 }

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::{Fleet, launcher::Order, sources},
+    fleet::{Fleet, launcher::Order, secrets::without_value, sources},
 };
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ pub async fn exec(args: ExecArgs, fleet: &Fleet, console: &Console) -> Result<u8
     }
     let error = order.exec();
     console.error(&Failure::fault(
-        format!("cannot run {}: {error}", order.argv[0].display()),
+        format!("cannot run {}: {error}", without_value(&order.argv[0])),
         "check its name, and PATH",
     ));
     // As a shell would.

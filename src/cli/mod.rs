@@ -14,6 +14,7 @@ mod report;
 mod restart;
 mod send;
 mod signals;
+mod spool;
 mod start;
 mod status;
 mod table;
@@ -21,7 +22,10 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{
+    Parser,
+    error::{ContextKind, ContextValue},
+};
 
 use self::{
     args::{Cli, Command, Global, Sessions},
@@ -29,7 +33,7 @@ use self::{
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::launcher,
+    fleet::{launcher, secrets::without_value},
 };
 
 /// Runs `loop` with this process's arguments.
@@ -39,13 +43,22 @@ pub fn main() -> ExitCode {
     if let Some((channel, ticket, record)) = launcher::arguments(&args) {
         return launch::run(channel, ticket, record);
     }
-    let Cli { global, command } = Cli::parse_from(args);
+    let Cli { global, command } = Cli::try_parse_from(&args).unwrap_or_else(|mut error| {
+        for kind in
+            [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+        {
+            if let Some(ContextValue::String(word)) = error.get(kind) {
+                error.insert(kind, ContextValue::String(without_value(word.as_ref())));
+            }
+        }
+        error.exit()
+    });
     start_tracing(global.verbose);
     let console = Console::new(global.format);
     let is_status = matches!(command, Command::Status(_));
     let code = block_on(run(command, &global, &console))
         .unwrap_or_else(|failure| console.fail(&failure, is_status));
-    code.max(console.is_cut_short().into()).into()
+    code.max(console.close().into()).into()
 }
 
 async fn run(command: Command, global: &Global, console: &Console) -> Result<u8> {
@@ -103,7 +116,7 @@ fn start_tracing(verbosity: u8) {
     // Its own complaint about a closed stderr would be a panic, in the middle of a roll.
     let _ = tracing_subscriber::fmt()
         .with_max_level(level)
-        .with_writer(std::io::stderr)
+        .with_writer(spool::stderr)
         .log_internal_errors(false)
         .try_init();
 }

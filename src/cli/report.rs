@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{
     console::{BAD, BOLD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
-    signals,
+    signals, spool,
 };
 use crate::fleet::{
     Observer,
@@ -47,10 +47,11 @@ impl<'a> Progress<'a> {
         cancel: Option<&'a CancellationToken>,
         verb: &'static str,
     ) -> Self {
-        let is_live = console.columns.is_some() && !console.is_json();
-        // Unthrottled: nothing redraws between events, so a dropped frame would stay on screen.
-        let live = is_live
-            .then(|| MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(u8::MAX)));
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let live = console.columns.filter(|_| !console.is_json() && !is_dumb).map(|columns| {
+            let terminal = spool::Terminal(columns.try_into().unwrap_or(u16::MAX));
+            MultiProgress::with_draw_target(ProgressDrawTarget::term_like(Box::new(terminal)))
+        });
         let progress = Self {
             console,
             cancel,
@@ -229,8 +230,9 @@ impl Observer for Progress<'_> {
                 let line = lines
                     .entry(name.to_owned())
                     .or_insert_with(|| live.insert_from_back(1, live_line("{wide_msg:.dim}")));
-                line.set_message(text);
-                line.force_draw();
+                if line.message() != text {
+                    line.set_message(text);
+                }
             }
             // A wait can last minutes, so a log is told of it, once.
             None if phase == Phase::Busy

@@ -1,7 +1,9 @@
 //! Ctrl-C, TERM, a dropped SSH link and a closed stdout all mean one thing: begin nothing more.
+//! So does Ctrl-Z, since a roll that was suspended would leave its agents down.
 
 use std::sync::OnceLock;
 
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -10,13 +12,18 @@ use crate::failure::{Failure, Result};
 /// The first signal that arrived.
 static RECEIVED: OnceLock<SignalKind> = OnceLock::new();
 
-/// From now on these signals cancel the token, and no longer end the process.
+/// From now on these signals cancel the token, and neither they nor output hold the process up.
 pub fn cancellation() -> Result<CancellationToken> {
+    super::spool::begin().map_err(|error| {
+        Failure::refusal(format!("cannot start a thread: {error}"), "check the limit on processes")
+    })?;
     let token = CancellationToken::new();
     for kind in [
         SignalKind::interrupt(),
         SignalKind::terminate(),
         SignalKind::hangup(),
+        SignalKind::quit(),
+        SignalKind::from_raw(Signal::TSTP.as_raw()),
         SignalKind::user_defined1(),
     ] {
         let unhandled = |error| {

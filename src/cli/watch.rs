@@ -68,6 +68,7 @@ pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
 }
 
 fn leave_terminal() -> io::Result<()> {
+    super::spool::finish();
     rustix::process::setsid()?;
     io::stdout().write_all(READY)?;
     io::stdout().flush()?;

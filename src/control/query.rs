@@ -69,6 +69,10 @@ impl Server {
         &self.socket
     }
 
+    pub(crate) fn environment(&self) -> &Variables {
+        &self.environment
+    }
+
     /// Reads the server's [`Facts`] and runs `query`, all in one call. `None` means that no server
     /// is running; one that does not answer is an error.
     pub async fn look(&self, query: Option<Command>) -> Result<Option<Look>, Error> {
@@ -111,7 +115,7 @@ impl Server {
     ///
     /// This is the server's own binary where possible: across 3.6, a client and a server of
     /// different versions hang or crash.
-    pub(super) async fn program(&self) -> Result<Option<PathBuf>, Error> {
+    pub(crate) async fn program(&self) -> Result<Option<PathBuf>, Error> {
         let stream = match UnixStream::connect(&self.socket).await {
             Ok(stream) => stream,
             Err(error)

@@ -72,7 +72,7 @@ impl Fleet {
         if let Some(facts) =
             survey.facts.as_ref().filter(|_| !request.dry_run && !sessions.is_empty())
         {
-            self.state.check_writable()?;
+            self.state.claim()?;
             let store = async |tmux: &super::tmux::Tmux| -> Result<()> {
                 for (seen, pane) in sessions.iter().zip(&panes) {
                     // A tag without a record means nothing, so the tag goes first.
@@ -226,7 +226,7 @@ impl Fleet {
         })
         .step(None)
         {
-            Ok(step) => step.notes.join("; "),
+            Ok(step) => step.all_notes().join("; "),
             Err(skip) => format!("a restart would skip it for now: {skip}"),
         };
         let stale = held.map(|held| wanted.stale(held)).unwrap_or_default();

@@ -16,6 +16,7 @@ mod preflight;
 pub mod report;
 pub mod restart;
 mod roll;
+pub mod secrets;
 pub mod select;
 mod session;
 pub mod sources;

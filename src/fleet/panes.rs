@@ -14,13 +14,12 @@ static MARKER: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
 
 /// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 11] = [
     "pane_id",
     "?pane_dead,,#{pane_pid}",
     "session_name",
     TAG,
     DRIFT,
-    "remain-on-exit",
     "scroll-on-clear",
     "pane_input_off",
     "pane_tty",
@@ -39,7 +38,6 @@ pub struct Pane {
     pub sessions: Vec<String>,
     pub tag: String,
     pub drift: String,
-    pub remains_on_exit: bool,
     pub scrolls_on_clear: bool,
     pub input_off: bool,
     pub terminal: PathBuf,
@@ -49,9 +47,16 @@ pub struct Pane {
     pub start_command: String,
 }
 
+fn format() -> String {
+    FIELDS.iter().fold(MARKER.clone(), |format, field| format + "\t#{" + field + "}")
+}
+
 pub fn query() -> Command {
-    let fields: String = FIELDS.iter().map(|field| format!("\t#{{{field}}}")).collect();
-    Command::new("list-panes").word("-a").word("-F").arg(MARKER.clone() + &fields)
+    Command::new("list-panes").word("-a").word("-F").arg(format())
+}
+
+pub fn query_one(pane: PaneId) -> Command {
+    Command::new("display-message").word("-p").target(pane).arg(format())
 }
 
 /// Each pane once, without those that keep `loop`'s private sessions alive.
@@ -78,7 +83,6 @@ impl Pane {
             sessions: vec![next()?.to_owned()],
             tag: next()?.to_owned(),
             drift: next()?.to_owned(),
-            remains_on_exit: matches!(next()?, "on" | "1"),
             // Before tmux 3.3 there is no such option, and it always does.
             scrolls_on_clear: next()? != "0",
             input_off: next()? == "1",

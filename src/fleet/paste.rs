@@ -11,7 +11,7 @@ use std::{
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::tmux::Tmux;
+use super::tmux::{Tmux, set_input};
 use crate::control::{Command, Error, PaneId};
 
 const PREFIX: &str = "loop-paste-";
@@ -20,6 +20,22 @@ impl Tmux {
     /// Puts text into a pane. Keys would be swallowed by copy mode, and copied to the neighbours by
     /// `synchronize-panes`.
     pub async fn paste(&self, pane: PaneId, text: &[u8], bracketed: bool) -> Result<(), Error> {
+        self.paste_within(pane, text, bracketed, |paste| paste).await
+    }
+
+    /// Pastes into a pane whose input is off, with no gap in which a key could get in too.
+    pub async fn paste_alone(&self, pane: PaneId, text: &[u8]) -> Result<(), Error> {
+        let alone = |paste| set_input(pane, true).then(paste).then(set_input(pane, false));
+        self.paste_within(pane, text, false, alone).await
+    }
+
+    async fn paste_within(
+        &self,
+        pane: PaneId,
+        text: &[u8],
+        bracketed: bool,
+        line: impl FnOnce(Command) -> Command,
+    ) -> Result<(), Error> {
         if self.version.pastes_through_copy_mode() {
             // In a mode tmux leaves the brackets out, and each line would be a message of its own.
             self.run_all(bracketed.then(|| Command::new("copy-mode").word("-q").target(pane)))
@@ -35,7 +51,7 @@ impl Tmux {
         let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
         let buffer = origin.buffer()?;
         let load = Command::new("load-buffer").word("-b").arg(&buffer).arg(origin.path());
-        self.run(load.then(Command::paste_on(&self.version, &buffer, pane, bracketed)))
+        self.run(load.then(line(Command::paste_on(&self.version, &buffer, pane, bracketed))))
             .await
             .map(drop)
     }

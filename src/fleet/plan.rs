@@ -75,6 +75,16 @@ pub enum Skip {
     NotInFront,
     #[error("its process cannot be signalled; loop needs Linux 5.3, and the same user")]
     Unreachable,
+    #[error(
+        "its environment cannot be read, so variables set by hand would be lost; restart it by hand"
+    )]
+    Unreadable,
+    #[error(
+        "its wrapper may take it as shell code, so no argument would reach it; restart it by hand, with -- before its name if the wrapper allows that"
+    )]
+    ShellCode,
+    #[error("its pane is tagged, but no record of it is in {}; set XDG_STATE_HOME as it was when it was adopted, or adopt it again", .0.display())]
+    NoRecord(PathBuf),
     #[error("its pane takes no input; run `tmux select-pane -e` on it")]
     InputOff,
     #[error(
@@ -82,7 +92,7 @@ pub enum Skip {
     )]
     Redirected,
     #[error(
-        "it runs in a sandbox or as another user, and no command line shows how; start it with `loop start NAME -- COMMAND`"
+        "it runs in a sandbox or as another user or group, and no command line shows how; start it with `loop start NAME -- COMMAND`"
     )]
     Confined,
     #[error(
@@ -133,6 +143,7 @@ pub struct ProcessFacts {
     pub runs_loop: bool,
     pub in_background: bool,
     pub unreachable: bool,
+    pub unreadable: bool,
     pub input_off: bool,
     pub redirected: bool,
     pub confined: bool,
@@ -188,6 +199,7 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
         process.unreachable.then_some(Skip::Unreachable),
         facts.command,
         process.confined.then_some(Skip::Confined),
+        process.unreadable.then_some(Skip::Unreadable),
         process.redirected.then_some(Skip::Redirected),
         process.input_off.then_some(Skip::InputOff),
         process.hidden_agent.clone().filter(|_| !may_start_fresh).map(Skip::HiddenAgent),
@@ -253,7 +265,8 @@ mod tests {
     #[test]
     fn each_obstacle_alone_is_a_skip_that_allow_fresh_does_not_lift() {
         type Change = fn(&mut Facts);
-        let cases: [(Change, Skip); 12] = [
+        let cases: [(Change, Skip); 13] = [
+            (|facts| facts.process.unreadable = true, Skip::Unreadable),
             (|facts| facts.process.runs_loop = true, Skip::Own("api".into())),
             (|facts| facts.process.in_background = true, Skip::NotInFront),
             (|facts| facts.process.unreachable = true, Skip::Unreachable),

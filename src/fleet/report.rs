@@ -149,7 +149,7 @@ pub struct Report {
 impl Report {
     pub fn is_success(&self) -> bool {
         let is_unfinished = |row: &Row| match &row.skip {
-            Some(Skip::Busy | Skip::Halted(_)) => true,
+            Some(Skip::Busy | Skip::Halted(_) | Skip::NoRecord(_)) => true,
             Some(Skip::NotRunning | Skip::Unregistered) | None => false,
             Some(_) => self.must_finish,
         };

@@ -14,7 +14,7 @@ use super::{
     sources::{Sources, no_source},
     status::Drift,
     survey::{Place, Seen, Survey},
-    tmux::{Tmux, set_pane_option},
+    tmux::Tmux,
     wanted::Wanted,
 };
 use crate::{
@@ -70,7 +70,9 @@ impl Fleet {
         if needed.is_empty() {
             needed.extend(self.given_source.as_ref().or(self.default_source()));
         }
-        if needed.is_empty() && survey.sessions.iter().all(|seen| seen.session.own_source.is_none())
+        if needed.is_empty()
+            && survey.sessions.iter().all(|seen| seen.session.own_source.is_none())
+            && survey.unrecorded(self).is_empty()
         {
             return Err(no_source());
         }
@@ -113,7 +115,9 @@ impl<'a> Setting<'a> {
         report.rows = skipped;
         if !options.dry_run {
             let rolled: HashSet<_> = tasks.iter().map(|task| task.seen.name()).collect();
-            let others = survey.sessions.iter().filter(|seen| !rolled.contains(seen.name()));
+            let others = survey.sessions.iter().filter(|seen| {
+                !rolled.contains(seen.name()) && seen.session.record.intent.is_none()
+            });
             for record in others.filter_map(|seen| remember::moved_on(fleet, survey, seen, sources))
             {
                 fleet.state.save(&record).await?;
@@ -124,10 +128,10 @@ impl<'a> Setting<'a> {
                 tasks.iter().map(|task| preview(task, options)).inspect(|row| observer.row(row)),
             );
         } else if let Some(facts) = facts {
-            fleet.state.check_writable()?;
+            fleet.state.claim()?;
             let work = async |tmux: &Tmux| {
                 for seen in &finished {
-                    self.clear_up(seen, tmux).await?;
+                    self.clear_up(seen, sources, tmux).await?;
                 }
                 self.roll(tasks, tmux, survey.server, &daemons, &mut report).await
             };
@@ -158,6 +162,15 @@ impl<'a> Setting<'a> {
             skipped: selected.unregistered.iter().map(|name| Row::unknown(name)).collect(),
             ..Plan::default()
         };
+        for pane in self.survey.unrecorded(self.fleet).iter().filter(|_| selected.is_whole) {
+            let row = Row {
+                pane: Some(pane.id),
+                tmux_target: pane.session().into(),
+                ..Row::unknown(&pane.tag)
+            };
+            plan.skipped.push(row.skipped(Skip::NoRecord(self.fleet.state.sessions())));
+            report.unchecked += 1;
+        }
         for (seen, reason) in selected.sessions {
             let (record, held) =
                 (&seen.session.record, seen.running().and_then(|running| running.env.as_ref()));
@@ -234,27 +247,16 @@ impl<'a> Setting<'a> {
     }
 
     /// Ends an interrupted roll whose session is running again, or whose pane has been closed.
-    async fn clear_up(&self, seen: &Seen, tmux: &Tmux) -> Result<()> {
-        let session = &seen.session;
-        if let Some((pane, intent)) = seen.pane().zip(session.record.intent.as_ref()) {
-            tmux.run_all(
-                intent
-                    .restore
-                    .iter()
-                    .map(|(option, value)| set_pane_option(pane.id, option, value.as_deref())),
-            )
-            .await?;
+    async fn clear_up(&self, seen: &Seen, sources: &Sources, tmux: &Tmux) -> Result<()> {
+        let stored = &seen.session.record;
+        if let Some(pane) = seen.pane() {
+            tmux.undo(pane.id, stored.intent.as_ref()).await?;
         }
-        let record = remember::record(
-            self.fleet,
-            &self.survey.table,
-            session,
-            seen.running(),
-            None,
-            session.record.conversation.as_deref(),
-        );
-        let server = seen.running().and(self.survey.server).or(record.server);
-        self.fleet.state.save(&Record { intent: None, server, ..record }).await
+        let current = remember::moved_on(self.fleet, self.survey, seen, sources);
+        self.fleet
+            .state
+            .save(&current.unwrap_or_else(|| Record { intent: None, ..stored.clone() }))
+            .await
     }
 }
 
@@ -270,6 +272,6 @@ fn preview(task: &Task, options: &Options) -> Row {
             "it is busy, and would finish its turn first"
         });
     }
-    task.step.notes.iter().for_each(|note| row.note(note));
+    task.step.all_notes().iter().for_each(|note| row.note(note));
     row
 }

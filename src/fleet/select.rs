@@ -37,6 +37,8 @@ pub enum Reason {
 pub(super) struct Selected<'a> {
     pub sessions: Vec<(&'a Seen, Reason)>,
     pub unregistered: Vec<String>,
+    /// Whether it is about every session, and so also about those whose records were not found.
+    pub is_whole: bool,
 }
 
 impl Selection {
@@ -75,6 +77,10 @@ impl Selection {
         };
         let sessions =
             survey.sessions.iter().filter_map(|seen| Some((seen, reason(seen)?))).collect();
-        Ok(Selected { sessions, unregistered })
+        Ok(Selected {
+            sessions,
+            unregistered,
+            is_whole: matches!(self.selector, Selector::All | Selector::Stale),
+        })
     }
 }

@@ -114,8 +114,9 @@ pub struct Status {
     /// Sessions that `start --all` would bring back.
     pub died_with_server: Vec<String>,
     pub warnings: Vec<String>,
+    /// Whether a source or a record is missing, so that drift may go unseen.
     #[serde(skip)]
-    pub has_broken_source: bool,
+    pub is_blind: bool,
     #[serde(skip)]
     pub should_be_running: bool,
     #[serde(skip)]
@@ -126,7 +127,7 @@ impl Status {
     /// What `--check` asks.
     pub fn is_healthy(&self) -> bool {
         self.session_environment.stale == 0
-            && !self.has_broken_source
+            && !self.is_blind
             && (self.server_running || !self.should_be_running)
     }
 }
@@ -161,6 +162,10 @@ impl Fleet {
         overridden.dedup();
         warnings.extend(overridden);
 
+        let unrecorded = survey.unrecorded(self);
+        let missed = Skip::NoRecord(self.state.sessions());
+        warnings.extend(unrecorded.iter().map(|pane| format!("{}: {missed}", pane.tag)));
+
         let is_rolling = Lock::holder(self.server.socket(), Role::Roll).is_some();
         let names = |wanted: &dyn Fn(&Seen) -> bool| {
             survey
@@ -185,7 +190,7 @@ impl Fleet {
                     && !survey.died_with_server(seen)
             }),
             died_with_server: names(&|seen| survey.died_with_server(seen)),
-            has_broken_source: !broken.is_empty(),
+            is_blind: !broken.is_empty() || !unrecorded.is_empty(),
             should_be_running: survey.sessions.iter().any(|seen| seen.session.should_be_running()),
             is_rolling,
             warnings,

@@ -1,10 +1,6 @@
 //! `stop`: ends sessions as a roll does, and starts nothing.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    rc::Rc,
-    time::Duration,
-};
+use std::{collections::HashSet, rc::Rc, time::Duration};
 
 use futures_util::{StreamExt, stream};
 use tokio::sync::Mutex;
@@ -15,7 +11,7 @@ use super::{
     plan::Skip,
     preflight::{facts::runs_loop, remember},
     report::{Outcome, Report, Row},
-    roll::{leftovers, seat, shell},
+    roll::{keyboards::Keyboards, leftovers, seat, shell},
     sources::Sources,
     survey::{Place, Seen, Survey},
     tmux::{Tmux, set_pane_option},
@@ -25,7 +21,10 @@ use crate::{
     failure::Result,
     harness::Doubt,
     process::{Census, stop},
-    store::{events::Event, record::Record},
+    store::{
+        events::Event,
+        record::{Intent, Record},
+    },
 };
 
 const REMAIN: &str = "remain-on-exit";
@@ -55,7 +54,7 @@ impl Fleet {
         let mut chosen = names.iter().map(|name| survey.named(name)).collect::<Result<Vec<_>>>()?;
         let mut unique = HashSet::new();
         chosen.retain(|seen| unique.insert(seen.name()));
-        self.state.check_writable()?;
+        self.state.claim()?;
         // Only a source tells which words of a command may be stored, but that is worth no prompt.
         let mut sources = Sources::default();
         sources
@@ -77,7 +76,10 @@ impl Fleet {
         };
         observer.expect(&chosen.iter().map(|seen| seen.name()).collect::<Vec<_>>());
         let all = async |tmux: Option<&Tmux>| {
-            let rows = stream::iter(&chosen).map(|seen| stopping.session(seen, tmux)).buffered(32);
+            let keyboards = tmux.map(|tmux| Keyboards::new(&self.server, tmux));
+            let rows = stream::iter(&chosen)
+                .map(|seen| stopping.session(seen, tmux.zip(keyboards.as_ref())))
+                .buffered(32);
             rows.inspect(|row| observer.row(row)).collect().await
         };
         let rows =
@@ -91,7 +93,7 @@ impl Fleet {
 }
 
 impl Stopping<'_> {
-    async fn session(&self, seen: &Seen, tmux: Option<&Tmux>) -> Row {
+    async fn session(&self, seen: &Seen, tmux: Option<(&Tmux, &Keyboards<'_>)>) -> Row {
         let mut row = Row::of(seen, Outcome::Stopped);
         if let Place::Disputed(skip) = &seen.place {
             return row.skipped(skip.clone());
@@ -107,7 +109,12 @@ impl Stopping<'_> {
         row
     }
 
-    async fn end(&self, seen: &Seen, tmux: Option<&Tmux>, row: &mut Row) -> Result<(), String> {
+    async fn end(
+        &self,
+        seen: &Seen,
+        tmux: Option<(&Tmux, &Keyboards<'_>)>,
+        row: &mut Row,
+    ) -> Result<(), String> {
         let (session, state) = (&seen.session, &self.fleet.state);
         let current = seen.conversation(self.survey);
         if current == Some(Err(Doubt::Unsure)) {
@@ -119,7 +126,6 @@ impl Stopping<'_> {
             session,
             seen.running().and_then(|running| running.env.as_ref()),
         );
-        // Stored first, so that `start` finds the conversation however this ends.
         let mut record = Record {
             stopped: true,
             intent: None,
@@ -132,20 +138,24 @@ impl Stopping<'_> {
                 conversation.as_deref(),
             )
         };
-        state.save(&record).await.map_err(|failure| failure.to_string())?;
-        let mut restore = session.record.intent.clone().unwrap_or_default().restore;
-        if let Some((running, tmux)) = seen.running().zip(tmux) {
-            if !running.pane.remains_on_exit {
-                let keep = async {
-                    restore.insert(REMAIN.into(), tmux.pane_option(running.pane.id, REMAIN).await?);
-                    tmux.run(set_pane_option(running.pane.id, REMAIN, Some("on"))).await
-                };
-                keep.await.map_err(|error| error.to_string())?;
-            }
-            if running.job.shell.is_some() {
-                shell::discard_typing(&running.pane.terminal)
+        let before = session.record.intent.clone().unwrap_or_default();
+        let mut undo = Intent { restore: before.restore, muted: before.muted, ..Intent::default() };
+        if let Some((running, (tmux, keyboards))) = seen.running().zip(tmux) {
+            let pane = &running.pane;
+            let before =
+                tmux.pane_option(pane.id, REMAIN).await.map_err(|error| error.to_string())?;
+            undo.restore.entry(REMAIN.into()).or_insert(before);
+            undo.muted |= running.job.shell.is_some() && !pane.input_off;
+            // Stored first, so that however this ends the conversation is found and the pane put right.
+            let marked = Record { intent: Some(undo.clone()), ..record.clone() };
+            state.save(&marked).await.map_err(|failure| failure.to_string())?;
+            tmux.run(set_pane_option(pane.id, REMAIN, Some("on")))
+                .await
+                .map_err(|error| error.to_string())?;
+            if let Some(shell) = running.job.shell {
+                shell::silence(keyboards, pane.id, shell, &pane.terminal)
                     .await
-                    .map_err(|_| "text keeps arriving in its pane")?;
+                    .map_err(|skip| skip.to_string())?;
             }
             let stopped = stop(&seat::scope_of(running), self.grace, &self.census).await;
             let left =
@@ -159,25 +169,24 @@ impl Stopping<'_> {
         } else {
             row.note("it was not running");
         }
-        if let Some(tmux) = tmux {
-            self.leave_pane(seen, tmux, &restore).await;
+        if let Some((tmux, keyboards)) = tmux {
+            self.leave_pane(seen, tmux, keyboards, &undo).await;
         }
         if self.forget { state.forget(seen.name()) } else { state.save(&record).await }
             .map_err(|failure| failure.to_string())
     }
 
     /// tmux's refusals are ignored here: they mean that the pane has gone.
-    async fn leave_pane(
-        &self,
-        seen: &Seen,
-        tmux: &Tmux,
-        restore: &BTreeMap<String, Option<String>>,
-    ) {
+    async fn leave_pane(&self, seen: &Seen, tmux: &Tmux, keyboards: &Keyboards<'_>, undo: &Intent) {
         let Some(pane) = seen.pane() else { return };
         let shell = seen.running().and_then(|running| running.job.shell);
         let is_empty = pane.pid.is_none() || (seen.running().is_some() && shell.is_none());
         let _turn = self.closing.lock().await;
-        if is_empty && (seen.session.record.owns_pane || restore.contains_key(REMAIN)) {
+        let _ = tmux.undo(pane.id, Some(undo)).await;
+        // It would have closed by itself, had it not been kept open for the stop.
+        let was_kept = undo.restore.contains_key(REMAIN)
+            && !tmux.remains_on_exit(pane.id).await.unwrap_or(true);
+        if is_empty && (seen.session.record.owns_pane || was_kept) {
             let _ = tmux.run(Command::new("kill-pane").target(pane.id)).await;
             return;
         }
@@ -188,11 +197,7 @@ impl Stopping<'_> {
                 tmux.is_on_alternate_screen(pane.id).await.unwrap_or(false),
             );
         }
-        let restore = restore
-            .iter()
-            .map(|(option, value)| set_pane_option(pane.id, option, value.as_deref()));
-        let _ = tmux
-            .run_all(restore.chain(self.forget.then(|| set_pane_option(pane.id, TAG, None))))
-            .await;
+        keyboards.turn_on(pane.id).await;
+        let _ = tmux.run_all(self.forget.then(|| set_pane_option(pane.id, TAG, None))).await;
     }
 }

@@ -13,6 +13,7 @@ use super::{
     locate::{Found, Job, Running, agent_in, was_started_as},
     panes::{self, Pane},
     plan::Skip,
+    secrets::without_value,
     session::Session,
 };
 use crate::{
@@ -20,7 +21,10 @@ use crate::{
     failure::{Failure, Result},
     harness::Doubt,
     process::{Process, Stat, Table},
-    store::{record::Origin, the_loop::normalise_ref},
+    store::{
+        record::{Origin, is_session_name},
+        the_loop::normalise_ref,
+    },
 };
 
 pub struct Survey {
@@ -206,7 +210,7 @@ impl Survey {
     /// Like [`Self::get`], but an unknown name is a refusal that suggests the nearest.
     pub fn named(&self, name: &str) -> Result<&Seen> {
         self.get(name).ok_or_else(|| {
-            let typed: String = name.chars().take(200).collect();
+            let typed: String = without_value(name.as_ref()).chars().take(200).collect();
             let nearest = self
                 .sessions
                 .iter()
@@ -250,6 +254,20 @@ impl Survey {
                 .map(|(found, job)| (pane, found, job))
         })
         .collect()
+    }
+
+    /// The panes of agents that were managed under records which this run has not found.
+    pub fn unrecorded(&self, fleet: &Fleet) -> Vec<&Rc<Pane>> {
+        // A pane keeps its tag when the-loop closes its session.
+        let is_missed =
+            |tag: &str| !tag.is_empty() && (is_session_name(tag) || fleet.deployment.is_none());
+        let has_agent =
+            |pane: &Pane| agent_in(&self.table, pane, fleet.harnesses.all(), None).is_some();
+        let known: HashSet<_> = self.sessions.iter().map(Seen::name).collect();
+        self.panes
+            .iter()
+            .filter(|pane| !known.contains(&*pane.tag) && is_missed(&pane.tag) && has_agent(pane))
+            .collect()
     }
 
     /// `loop` itself, its parent, and so on upwards.

@@ -3,17 +3,23 @@
 use std::{
     ffi::{OsStr, OsString},
     path::Path,
+    rc::Rc,
 };
 
-use super::{Fleet, panes::TAG};
+use super::{
+    Fleet,
+    panes::{self, Pane, TAG},
+};
 use crate::{
     control::{Client, Command, Connect, Connection, Error, Facts, Frames, PaneId, Reply, Version},
     env::Environment,
     failure::Result,
+    store::record::Intent,
 };
 
 /// The commands below, none of which may have been redefined by an alias.
-pub const COMMANDS: [&str; 12] = [
+pub const COMMANDS: [&str; 13] = [
+    "select-pane",
     "list-panes",
     "show-options",
     "respawn-pane",
@@ -93,6 +99,20 @@ pub fn set_pane_option(pane: impl std::fmt::Display, option: &str, value: Option
     value.into_iter().fold(set, Command::arg)
 }
 
+/// Lets a pane take keys, or drops them all.
+pub fn set_input(pane: PaneId, is_on: bool) -> Command {
+    Command::new("select-pane").word(if is_on { "-e" } else { "-d" }).target(pane)
+}
+
+/// What puts back all that a roll changed on a pane.
+pub fn undoing(pane: PaneId, intent: &Intent) -> Option<Command> {
+    let options = intent
+        .restore
+        .iter()
+        .map(|(option, value)| set_pane_option(pane, option, value.as_deref()));
+    options.chain(intent.muted.then(|| set_input(pane, true))).reduce(Command::then)
+}
+
 /// Moves the visible screen into history, since a respawn would erase it.
 pub fn save_screen(pane: PaneId) -> Command {
     Command::new("send-keys").word("-R").target(pane)
@@ -148,8 +168,18 @@ impl Tmux {
         Ok(Some(reply.text()).filter(|value| !value.is_empty()))
     }
 
-    pub async fn title(&self, pane: PaneId) -> Result<String, Error> {
-        Ok(self.run(show(pane, "#{pane_title}")).await?.text())
+    /// The pane as it is now, or `None` if it has gone.
+    pub async fn pane(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
+        let reply = self.run(panes::query_one(id)).await?;
+        Ok(panes::parse(reply.text().lines()).pop().filter(|pane| pane.id == id))
+    }
+
+    pub async fn undo(&self, pane: PaneId, intent: Option<&Intent>) -> Result<(), Error> {
+        match self.run_all(intent.and_then(|intent| undoing(pane, intent))).await {
+            // The pane has gone, and its options with it.
+            Err(Error::Refused(_)) => Ok(()),
+            result => result,
+        }
     }
 
     /// `None` for a pane that is dead or gone.
@@ -160,6 +190,11 @@ impl Tmux {
             .text()
             .parse()
             .ok())
+    }
+
+    pub async fn remains_on_exit(&self, pane: PaneId) -> Result<bool, Error> {
+        let reply = self.run(show(pane, "#{remain-on-exit}").public_reply()).await?;
+        Ok(matches!(&*reply.text(), "on" | "1"))
     }
 
     pub async fn is_on_alternate_screen(&self, pane: PaneId) -> Result<bool, Error> {

@@ -1,6 +1,6 @@
 //! What a session's environment should be, and how a process differs from that.
 
-use std::{collections::BTreeSet, ffi::OsStr, rc::Rc};
+use std::{collections::BTreeSet, rc::Rc};
 
 use super::session::Session;
 use crate::{
@@ -132,13 +132,6 @@ impl Wanted {
         let mut env = self.declared_over(base);
         env.overlay(&self.ours);
         env
-    }
-
-    /// Whether this text holds no value of a declared name, new or `held`, and so may be stored.
-    pub fn may_store(&self, text: &OsStr, held: Option<&Environment>) -> bool {
-        let names = self.values.names().chain(self.absent.iter().map(String::as_str));
-        let old = names.filter_map(|name| held?.get(name));
-        !self.values.iter().map(|(_, value)| value).chain(old).any(|value| value.appears_in(text))
     }
 
     /// `NAME (held 1a2b3c4d, declared 5e6f7a8b)` for each stale name.

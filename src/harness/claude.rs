@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, home_folder,
-    is_conversation_id, read_json, words,
+    is_conversation_id, read_json, records_backwards, words,
 };
 use crate::{
     env::Environment,
@@ -19,6 +19,8 @@ use crate::{
 };
 
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const MODE: &str = "--permission-mode";
+const BYPASS: &str = "--dangerously-skip-permissions";
 const NO_HISTORY: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
 
 pub struct Claude {
@@ -87,12 +89,20 @@ fn conversation_of(pid_file: &Value) -> Option<String> {
     pid_file["sessionId"].as_str().filter(|id| is_conversation_id(id)).map(String::from)
 }
 
-fn has_transcript(projects: &Path, cwd: &Path, id: &str) -> bool {
-    let holds = |project: PathBuf| project.join(format!("{id}.jsonl")).exists();
+fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
+    let projects = config_folder(env, cwd).join("projects");
+    let within =
+        |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|file| file.exists());
     // It is nearly always here, which saves listing every project.
     let usual = cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    holds(projects.join(usual))
-        || fs::read_dir(projects).into_iter().flatten().flatten().any(|entry| holds(entry.path()))
+    within(projects.join(usual))
+        .or_else(|| fs::read_dir(&projects).ok()?.flatten().find_map(|entry| within(entry.path())))
+}
+
+fn last_mode(transcript: &Path) -> Option<String> {
+    let record = records_backwards(transcript, "permission-mode")
+        .find(|record| record["type"] == "permission-mode")?;
+    record["permissionMode"].as_str().filter(|mode| is_conversation_id(mode)).map(String::from)
 }
 
 impl Harness for Claude {
@@ -148,23 +158,22 @@ impl Harness for Claude {
                 && agent
                     .is_none_or(|agent| !projects(agent.env).exists() && pid_file(agent).is_none())
         };
-        if has_transcript(&projects(env), cwd, id) || nothing_to_check() {
+        if transcript(id, cwd, env).is_some() || nothing_to_check() {
             Ok(())
         } else {
             Err(Doubt::NoTranscript(id.to_owned()))
         }
     }
 
-    fn kept(&self, arguments: &Arguments, opening: &Opening) -> Arguments {
-        // A resume restores the mode that the user last chose, and this flag would override it.
-        // Bypass mode is not known to come back by itself.
-        let restored = matches!(opening, Opening::Resume(_))
-            && arguments
-                .value(&["--permission-mode"])
-                .is_some_and(|mode| mode != "bypassPermissions");
-        arguments.without(|flag| {
-            self.flags.is_dropped(&flag.name) || (restored && flag.name == "--permission-mode")
-        })
+    fn carry_over(&self, kept: &mut Arguments, id: &str, cwd: &Path, env: &Environment) {
+        // Left to itself, a resume lets `permissions.defaultMode` beat the mode last chosen.
+        let Some(mode) = transcript(id, cwd, env).and_then(|file| last_mode(&file)) else { return };
+        if mode != "bypassPermissions" && kept.find(&[BYPASS]).is_some() {
+            // That flag beats the mode. This one only leaves bypassing on offer.
+            *kept = kept.without(|flag| flag.name == BYPASS);
+            kept.carry_over("--allow-dangerously-skip-permissions", None);
+        }
+        kept.carry_over(MODE, Some(&mode));
     }
 
     fn arguments(
@@ -210,10 +219,6 @@ impl Harness for Claude {
             }
             None => Activity::Unseen,
         }
-    }
-
-    fn reads_title(&self) -> bool {
-        false
     }
 
     fn holder(&self, id: &str, cwd: &Path, env: &Environment, table: &Table) -> Option<Process> {
@@ -282,7 +287,8 @@ mod tests {
 
     fn resumed(typed: &str, prompt: Option<&str>) -> String {
         let (claude, opening) = (Claude::new(), Opening::Resume("ID".into()));
-        let arguments = claude.arguments(&claude.kept(&parsed(typed), &opening), &opening, prompt);
+        let kept = parsed(typed).without(|flag| claude.flags.is_dropped(&flag.name));
+        let arguments = claude.arguments(&kept, &opening, prompt);
         arguments.join("|".as_ref()).into_string().unwrap()
     }
 
@@ -297,7 +303,7 @@ mod tests {
             ("--system-prompt -terse task", "--resume|ID|--system-prompt|-terse"),
             ("--ide -- --not-a-flag", "--resume|ID|--ide"),
             ("'- a list item'", "--resume|ID"),
-            ("--permission-mode plan", "--resume|ID"),
+            ("--permission-mode plan", "--resume|ID|--permission-mode|plan"),
             (
                 "--permission-mode bypassPermissions",
                 "--resume|ID|--permission-mode|bypassPermissions",

@@ -2,12 +2,14 @@
 
 use std::{
     ffi::{OsStr, OsString},
+    fs::File,
+    io::{self, Read},
     ops::Deref,
     os::unix::{
         ffi::{OsStrExt, OsStringExt},
         fs::MetadataExt,
     },
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -74,6 +76,25 @@ impl CommandLine {
         let line = Self::split(wrapper, program);
         let is_program = is_one_of(&wrapper[program], programs) && !is_shell_code(wrapper, program);
         (line.args == self.args && is_program).then_some(line)
+    }
+
+    /// Whether words put after this head would reach the agent, where it was given none to show
+    /// that. `sops exec-env FILE claude` and `sg GROUP claude` take the agent as shell code.
+    pub fn takes_words(&self, find: impl Fn(&OsStr) -> Option<PathBuf>) -> bool {
+        const PASS_WORDS_ON: &str = "asdf bunx bwrap chrt direnv doas dotenv env firejail ionice
+            mise nice nohup npx pipenv pixi poetry setpriv setsid stdbuf sudo systemd-run taskset
+            time timeout unshare uv";
+        let [before @ .., _] = &self.head[..] else { return false };
+        let is_known =
+            |word: &Word| PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word));
+        let head: Vec<_> = self.head.iter().map(OsString::from).collect();
+        let passes_its_own = || {
+            let file = File::open(find(&head[script_position(&head).unwrap_or(0)])?).ok()?;
+            Some(io::read_to_string(file.take(1 << 16)).ok()?.contains("$@"))
+        };
+        before.last().is_some_and(|word| **word == *"--")
+            || before.first().is_some_and(is_known)
+            || passes_its_own() == Some(true)
     }
 
     pub fn words(&self) -> impl Iterator<Item = &OsStr> {
@@ -155,6 +176,12 @@ pub fn is_interactive_shell(argv: &[OsString]) -> bool {
         }
     }
     true
+}
+
+/// The code of `sh -c CODE`, or of any other shell's.
+pub fn shell_code(argv: &[OsString]) -> Option<&OsStr> {
+    let flag = argv.iter().position(|word| is_short_flag_with(word, b'c'))?;
+    SHELLS.contains(&base_name(&argv[0])).then(|| argv.get(flag + 1).map(|code| &**code))?
 }
 
 /// The words of a shell command that does nothing but run one program.

@@ -3,6 +3,8 @@
 use std::{
     collections::{BTreeMap, HashSet},
     ffi::OsString,
+    fs::File,
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
@@ -27,6 +29,7 @@ pub struct Spec {
     resume: Vec<String>,
     prompt: Vec<String>,
     transcript: Vec<String>,
+    first_line: String,
     switches: Vec<String>,
     value_flags: Vec<String>,
     list_flags: Vec<String>,
@@ -236,10 +239,16 @@ impl Harness for Configured {
         env: &Environment,
         _: Option<&Agent>,
     ) -> Result<(), Doubt> {
+        let is_whole = |file: PathBuf| {
+            let first =
+                || BufReader::new(File::open(file).ok()?.take(1 << 20)).lines().next()?.ok();
+            let mark = &self.spec.first_line;
+            mark.is_empty() || first().is_some_and(|line| line.contains(&with_id(mark, id)))
+        };
         let found = || {
             self.patterns(env, cwd)
                 .iter()
-                .any(|pattern| matching(&with_id(pattern, id)).next().is_some())
+                .any(|pattern| matching(&with_id(pattern, id)).any(is_whole))
         };
         if self.spec.transcript.is_empty() || found() {
             Ok(())

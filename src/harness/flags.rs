@@ -34,6 +34,8 @@ pub struct Flag {
     pub value: Option<OsString>,
     /// As it was typed.
     words: Vec<OsString>,
+    /// Whether it stands for what the conversation last had, rather than for what was typed.
+    is_carried_over: bool,
 }
 
 /// The words after a program's name.
@@ -71,9 +73,12 @@ impl Flags {
             .any(|name| has(&self.batch, name))
     }
 
-    /// The first of these flags that sets what the agent may do.
-    pub fn right<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
-        arguments.flags.iter().map(|flag| flag.name.as_str()).find(|name| has(&self.rights, name))
+    /// The first of these flags that sets what the agent may do, unless that is known to be
+    /// what the conversation last had.
+    pub fn typed_right<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
+        let rights = || arguments.flags.iter().filter(|flag| has(&self.rights, &flag.name));
+        let first = rights().next().filter(|_| !rights().any(|flag| flag.is_carried_over))?;
+        Some(&first.name)
     }
 
     /// Whether a prompt put after these flags could be taken for a value of the last.
@@ -114,6 +119,7 @@ impl Flags {
                 words: vec![name.clone().into()],
                 name,
                 value: None,
+                is_carried_over: false,
             })
         };
         word.to_str()?[1..].chars().map(switch).collect()
@@ -157,6 +163,7 @@ impl Flags {
             name,
             value: attached.or_else(|| values.first().cloned()),
             words: [vec![word], values].concat(),
+            is_carried_over: false,
         }
     }
 }
@@ -166,6 +173,17 @@ impl Arguments {
     pub fn without(&self, unwanted: impl Fn(&Flag) -> bool) -> Self {
         let flags = self.flags.iter().filter(|flag| !unwanted(flag)).cloned().collect();
         Self { flags, operands: Vec::new(), ambiguous: self.ambiguous.clone() }
+    }
+
+    /// Sets a flag to what the conversation last had, in place of any that was typed.
+    pub fn carry_over(&mut self, name: &str, value: Option<&str>) {
+        self.flags.retain(|flag| flag.name != name);
+        self.flags.push(Flag {
+            name: name.to_owned(),
+            value: value.map(OsString::from),
+            words: [name].into_iter().chain(value).map(OsString::from).collect(),
+            is_carried_over: true,
+        });
     }
 
     /// The last flag that has one of these names.

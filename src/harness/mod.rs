@@ -18,7 +18,9 @@ use std::{
     rc::Rc,
 };
 
-pub use command_line::{CommandLine, Word, base_name, is_interactive_shell, simple_words};
+pub use command_line::{
+    CommandLine, Word, base_name, is_interactive_shell, shell_code, simple_words,
+};
 pub use configured::Spec;
 pub use flags::{Arguments, Flags};
 
@@ -159,18 +161,12 @@ pub trait Harness {
         true
     }
 
-    /// The flags that a restart passes on.
-    fn kept(&self, arguments: &Arguments, _opening: &Opening) -> Arguments {
-        arguments.without(|flag| self.flags().is_dropped(&flag.name))
-    }
+    /// Brings the flags of a resume in line with what was chosen inside conversation `id`. An agent
+    /// may write that down only as it exits, so this is asked after the stop.
+    fn carry_over(&self, _kept: &mut Arguments, _id: &str, _cwd: &Path, _env: &Environment) {}
 
     fn activity(&self, _agent: &Agent, _conversation: Option<&str>) -> Activity {
         Activity::Unknown
-    }
-
-    /// Whether [`Agent::title`] matters, and so must be asked of tmux afresh.
-    fn reads_title(&self) -> bool {
-        true
     }
 
     /// A process of the table that says it is on this conversation.
@@ -274,6 +270,15 @@ fn home_folder(env: &Environment, cwd: &Path, variable: &str, default: &str) -> 
 
 fn read_json(path: &Path) -> Option<serde_json::Value> {
     serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0).ok()
+}
+
+/// The JSON lines of a file that hold `mention`, from the last to the first.
+fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = serde_json::Value> {
+    let lines = std::fs::File::open(path).into_iter().flat_map(rev_lines::RawRevLines::new);
+    lines
+        .map_while(Result::ok)
+        .filter(move |line| memchr::memmem::find(line, mention.as_bytes()).is_some())
+        .filter_map(|line| serde_json::from_slice(&line).ok())
 }
 
 fn words(list: &str) -> Vec<String> {

@@ -131,7 +131,7 @@ impl Process {
 
     pub(super) fn confinement(self) -> Confinement {
         Confinement {
-            limits: self.status(&["Uid:", "NoNewPrivs:", "Seccomp"]),
+            limits: self.status(&["Uid:", "Gid:", "Groups:", "CapBnd:", "NoNewPrivs:", "Seccomp"]),
             places: ["ns/mnt", "ns/net", "ns/user", "root"].map(|entry| self.identity(entry)),
         }
     }
@@ -169,7 +169,7 @@ impl Process {
     }
 }
 
-/// A process's user, privilege limits, namespaces and root folder.
+/// A process's user, groups, privilege limits, namespaces and root folder.
 pub(super) struct Confinement {
     limits: Option<String>,
     places: [Option<(u64, u64)>; 4],

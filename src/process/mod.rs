@@ -29,6 +29,13 @@ static BOOT: LazyLock<Uuid> = LazyLock::new(|| {
     id.trim().parse().unwrap_or_default()
 });
 
+/// What tells this machine from another that shares its home folders, across reboots.
+pub fn machine() -> String {
+    let read = |path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned());
+    let names = ["/etc/machine-id", "/proc/sys/kernel/hostname"].into_iter().filter_map(read);
+    names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+}
+
 impl Process {
     /// A process of this boot.
     pub fn new(pid: i32, start: u64) -> Self {

@@ -34,6 +34,11 @@ impl Process {
         self.send(&[Signal::TERM, Signal::CONT])
     }
 
+    /// Makes an interactive shell drop the rest of the line that it is running, as Ctrl-C would.
+    pub fn interrupt(self) -> io::Result<()> {
+        self.send(&[Signal::INT])
+    }
+
     /// Asks a watcher to end. Unlike TERM, this gives exit code 0.
     pub fn dismiss(self) -> io::Result<()> {
         self.send(&[Signal::USR1, Signal::CONT])

@@ -2,12 +2,12 @@
 //!
 //! A released version must open for ever: add only fields with a default, or migrate.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    env::Source,
+    env::{Secret, Source},
     harness::{CommandLine, Word},
     process::Process,
 };
@@ -65,7 +65,35 @@ pub struct Record {
     /// Processes that detached from earlier runs of it.
     #[serde(default)]
     pub leftovers: Vec<Process>,
+    /// The values that were seen in its command line or `PATH`. Once one is retired, nothing else
+    /// would show that it is a secret.
+    #[serde(default)]
+    pub withheld: Vec<Trace>,
     pub intent: Option<Intent>,
+}
+
+/// Enough of a value to know it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trace {
+    pub name: String,
+    length: usize,
+    fingerprint: String,
+}
+
+impl Trace {
+    pub fn of(name: &str, value: &Secret) -> Self {
+        let (length, fingerprint) = (value.expose().len(), value.fingerprint().to_string());
+        Self { name: name.to_owned(), length, fingerprint }
+    }
+
+    pub fn is_of(&self, value: &Secret) -> bool {
+        value.fingerprint().to_string() == self.fingerprint
+    }
+
+    pub fn appears_in(&self, text: &OsStr) -> bool {
+        let mut pieces = text.as_bytes().windows(self.length.max(1));
+        pieces.any(|piece| self.is_of(&Secret::new(OsStr::from_bytes(piece))))
+    }
 }
 
 /// Written before a process is stopped and cleared once another lives, so that any later
@@ -77,6 +105,8 @@ pub struct Intent {
     pub source: Option<Source>,
     /// The pane options to put back. `None` was unset.
     pub restore: BTreeMap<String, Option<String>>,
+    /// Whether the pane's input was turned off.
+    pub muted: bool,
     /// The processes that were being stopped, and the shell that they ran under.
     pub stopping: Vec<Process>,
     pub shell: Option<Process>,
@@ -111,6 +141,7 @@ impl Record {
             stopped: false,
             announces: false,
             leftovers: Vec::new(),
+            withheld: Vec::new(),
             intent: None,
         }
     }

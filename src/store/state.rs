@@ -4,6 +4,7 @@ use std::{
     ffi::OsStr,
     fs::{self, File},
     io::{self, Read, Write},
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
@@ -16,14 +17,49 @@ use crate::{
     failure::{Failure, Result},
 };
 
+/// The file that says which machine a state folder belongs to.
+const OWNER: &str = "machine";
+
 pub struct State {
     folder: PathBuf,
+    /// A file beside the socket that names the folder, for runs that lack `XDG_STATE_HOME`.
+    signpost: PathBuf,
+}
+
+fn this_machine() -> String {
+    Secret::new(crate::process::machine()).fingerprint().to_string()
+}
+
+/// A socket's folder goes to the first machine that writes there; any other gets one of its own.
+fn folder_under(root: &Path, socket: &Path) -> PathBuf {
+    let first = root.join(slug(socket.file_name().unwrap_or_default(), socket.as_os_str()));
+    match read_text(&first.join(OWNER)) {
+        Ok(owner) if !["", &this_machine()].contains(&owner.trim()) => {
+            first.with_added_extension(this_machine())
+        }
+        _ => first,
+    }
+}
+
+/// Records name commands to run, so another user's signpost is not followed.
+fn follow(signpost: &Path) -> Option<PathBuf> {
+    signpost
+        .symlink_metadata()
+        .ok()
+        .filter(|file| file.uid() == rustix::process::getuid().as_raw())?;
+    Some(OsStr::from_bytes(&fs::read(signpost).ok()?).into())
 }
 
 /// A file name for any text: readable, and distinct by its hash.
 fn slug(readable: &OsStr, whole: &OsStr) -> String {
     let readable = readable.to_string_lossy().replace(|c| !is_name_character(c), "-");
     format!("{readable:.80}.{}", Secret::new(whole).fingerprint())
+}
+
+fn write_signpost(signpost: &Path, folder: &Path) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(signpost.parent().unwrap_or(signpost))?;
+    draft.write_all(folder.as_os_str().as_bytes())?;
+    Ok(draft.persist(signpost).map(drop)?)
 }
 
 fn file_stem(name: &str) -> String {
@@ -54,13 +90,24 @@ fn replace(path: &Path, record: &Record) -> io::Result<()> {
 }
 
 impl State {
-    pub fn new(root: &Path, socket: &Path) -> Self {
-        Self { folder: root.join(slug(socket.file_name().unwrap_or_default(), socket.as_os_str())) }
+    /// The folder that has this socket's records: under the `chosen` root, where an earlier run
+    /// kept them, or under the `default` root. With none yet, the first of those roots.
+    pub fn find(chosen: Option<&Path>, default: &Path, socket: &Path) -> Self {
+        let signpost = socket.with_added_extension("loop-state");
+        let (chosen, default) =
+            (chosen.map(|root| folder_under(root, socket)), folder_under(default, socket));
+        let has_records = |folder: &PathBuf| {
+            fs::read_dir(folder.join("sessions")).is_ok_and(|mut records| records.next().is_some())
+        };
+        let candidates = [chosen.clone(), follow(&signpost), Some(default.clone())];
+        let found = candidates.into_iter().flatten().find(has_records);
+        Self { folder: found.or(chosen).unwrap_or(default), signpost }
     }
 
     /// The state that holds this record.
     pub fn around(record: &Path) -> Self {
-        Self { folder: record.ancestors().nth(2).unwrap_or(record).to_owned() }
+        let folder = record.ancestors().nth(2).unwrap_or(record).to_owned();
+        Self { folder, signpost: PathBuf::new() }
     }
 
     pub fn sessions(&self) -> PathBuf {
@@ -157,11 +204,20 @@ impl State {
         }
     }
 
-    /// Fails where [`Self::save`] would, without changing a record.
-    pub fn check_writable(&self) -> Result<()> {
+    /// Makes the folder this machine's and this socket's. Fails where [`Self::save`] would.
+    pub fn claim(&self) -> Result<()> {
         let probe = || {
             create_private_folder(&self.sessions())?;
-            tempfile::tempfile_in(self.sessions())?.write_all(b"\n")
+            tempfile::tempfile_in(self.sessions())?.write_all(b"\n")?;
+            let mut owner = append_private(&self.folder.join(OWNER))?;
+            if owner.metadata()?.len() == 0 {
+                owner.write_all(this_machine().as_bytes())?;
+            }
+            if follow(&self.signpost).as_ref() != Some(&self.folder) {
+                // Without it, a run that misses the records still says so.
+                let _ = write_signpost(&self.signpost, &self.folder);
+            }
+            Ok(())
         };
         probe().map_err(|error| Failure::unwritable(&self.sessions(), error))
     }

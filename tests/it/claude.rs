@@ -29,10 +29,32 @@ fn flags_that_begin_a_conversation_are_dropped() {
 }
 
 #[test]
-fn the_permission_mode_is_left_to_the_conversation_unless_it_is_bypass() {
-    assert!(resumed_with("claude --permission-mode acceptEdits").is_empty());
-    let bypass = ["--permission-mode", "bypassPermissions"];
-    assert_eq!(resumed_with("claude --permission-mode bypassPermissions"), bypass);
+fn the_permission_mode_last_chosen_returns_and_no_flag_widens_it() {
+    let world = World::new();
+    let cases = [
+        ("", "--permission-mode plan"),
+        ("--permission-mode bypassPermissions", "--permission-mode plan"),
+        (
+            "--dangerously-skip-permissions",
+            "--allow-dangerously-skip-permissions --permission-mode plan",
+        ),
+    ];
+    for (number, (typed, expected)) in cases.into_iter().enumerate() {
+        let agent = world.adopted(&format!("a{number}"), &format!("claude {typed}"));
+        world.tell(&agent, "/mode plan");
+        world.restart(&agent.name, 0).gives(&agent, "restarted").omits("stricter");
+        assert_eq!(world.live(&agent).start.args[2..].join(" "), expected);
+    }
+}
+
+#[test]
+fn the_permission_mode_that_was_typed_stays_where_the_transcript_names_none() {
+    for mode in ["default", "bypassPermissions"] {
+        assert_eq!(
+            resumed_with(&format!("claude --permission-mode {mode}")),
+            ["--permission-mode", mode]
+        );
+    }
 }
 
 #[test]

@@ -82,3 +82,22 @@ fn a_harness_from_the_config_is_checked_before_the_stop() {
     world.assert_untouched(&busy);
     world.assert_untouched(&lost);
 }
+
+#[test]
+fn gemini_is_never_given_a_prompt_beside_resume() {
+    let world = World::new();
+    let agent = world.started("g", "-- gemini --session-id 5d1c0a9e -i 'first task'");
+    world.tell(&agent, "/work");
+    wait_for("the title", || world.show(&agent.pane, "#{pane_title}").starts_with('\u{2726}'));
+    world.restart("--all --now", 0).mentions("interrupted");
+    assert_eq!(world.live(&agent).start.args, ["--resume", &agent.id]);
+}
+
+#[test]
+fn a_transcript_of_gemini_that_has_lost_its_first_line_is_not_resumed() {
+    let world = World::new();
+    let agent = world.started("g", "-- gemini");
+    fs::write(&world.find("home/.gemini/tmp/*/chats/*")[0], "{\"type\": \"user\"}\n").unwrap();
+    world.restart("--all", 0).gives(&agent, "skipped").mentions("no transcript");
+    world.assert_untouched(&agent);
+}

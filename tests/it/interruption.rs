@@ -1,5 +1,6 @@
 //! A roll that is interrupted, killed, or begun where it should not be.
 
+use std::io::Write;
 use std::os::{fd::AsRawFd, unix::fs::MetadataExt};
 use std::process::Stdio;
 
@@ -200,4 +201,77 @@ fn a_roll_begun_inside_a_managed_pane_rolls_the_others_and_says_how_to_roll_that
     assert!(report.to_string().contains("loop restart host"), "{report:#}");
     assert!(process::alive(host));
     world.assert_holds(&other, NEW);
+}
+
+#[test]
+fn ctrl_z_does_not_leave_the_session_in_flight_down() {
+    only_the_step_in_flight_is_finished(Signal::TSTP, 148);
+}
+
+#[test]
+fn output_that_nobody_reads_holds_no_agent_up() {
+    let world = World::deployed();
+    let fleet = world.fleet::<3>();
+    world.rotate(NEW);
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(&vec![b'\n'; rustix::pipe::fcntl_getpipe_size(&writer).unwrap()]).unwrap();
+    let mut roll = {
+        let mut command = world.loop_command("-vv --record /dev/stdout restart --all");
+        command.stderr(writer.try_clone().unwrap()).stdout(writer).spawn().unwrap()
+    };
+    fleet.iter().for_each(|agent| drop(world.wait_until_holds(agent, NEW)));
+    assert!(std::io::read_to_string(&mut reader).unwrap().contains("3 restarted"));
+    assert!(roll.wait().unwrap().success());
+}
+
+fn is_as_it_was(world: &World, agent: &Agent) -> bool {
+    world.show(&agent.pane, "#{pane_input_off}") == "0"
+        && !world.tmux(&["show-options", "-p", "-t", &agent.pane]).contains("remain-on-exit")
+}
+
+#[test]
+fn a_pane_takes_keys_again_as_soon_as_its_roll_is_killed() {
+    let world = reluctant(World::new());
+    let agent = world.adopted("mine", "claude");
+    kill_a_roll_between_stop_and_start(&world, &agent);
+    wait_for_eq(|| world.show(&agent.pane, "#{pane_input_off}"), "0");
+}
+
+#[test]
+fn start_finishes_a_killed_roll_in_its_shell_and_puts_the_pane_right() {
+    let world = reluctant(World::new());
+    let agent = world.adopted("mine", "claude");
+    kill_a_roll_between_stop_and_start(&world, &agent);
+    world.ok("start mine");
+    assert_eq!(world.assert_holds(&agent, NEW).pane, agent.pane);
+    assert!(is_as_it_was(&world, &agent));
+}
+
+#[test]
+fn what_a_killed_stop_changed_is_put_back_and_the_agent_stays_down() {
+    let world = reluctant(World::new());
+    let agent = world.adopted("mine", "claude");
+    let stop = world.background("stop mine --grace 60");
+    wait_for("the agent to be stopping", || world.was_signalled(&agent));
+    drop(stop);
+    world.release_exits();
+    wait_for("the agent to end", || !process::alive(agent.pid));
+    world.restart("--stale", 0);
+    assert!(is_as_it_was(&world, &agent));
+    assert_eq!(world.starts(&agent).len(), 1);
+}
+
+#[test]
+fn the_watcher_clears_up_after_a_killed_roll_and_follows_the_conversation_again() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    let roll = world.background("restart --all --probe 60");
+    world.wait_until_holds(&agent, NEW);
+    drop(roll);
+    wait_for_eq(|| world.tmux(&["list-clients"]), "");
+    let _watcher = world.background("watch");
+    wait_for("the pane to be put right", || is_as_it_was(&world, &agent));
+    let cleared = world.tell(&agent, "/clear");
+    wait_for("the record", || world.read(&world.records()[0]).contains(&cleared.id));
 }

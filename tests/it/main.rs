@@ -31,6 +31,7 @@ mod shells;
 mod sources;
 mod stand_in;
 mod start_stop;
+mod state_folder;
 mod status;
 mod stopping;
 mod stored_formats;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Agent, Habit, NEW, Signal, World, process, wait_for};
+use crate::support::{Agent, Habit, NEW, Run, Signal, World, process, wait_for};
 
 #[track_caller]
 fn assert_left_alone(world: &World, agent: &Agent) {
@@ -110,4 +110,43 @@ fn a_conversation_that_was_never_saved_needs_allow_fresh() {
     assert_left_alone(&world, &agent);
     world.restart(&format!("{} --allow-fresh", agent.name), 0).gives(&agent, "restarted");
     assert!(world.assert_holds(&agent, NEW).has_args(&["--session-id", &agent.id]));
+}
+
+#[test]
+fn an_agent_whose_environment_cannot_be_read_is_left_running() {
+    let world = World::deployed();
+    let agent = world.spawn(1, &[Habit::ClearsEnviron]);
+    assert_left_alone(&world, &agent);
+}
+
+/// Runs `change` while a roll that has made its plan waits for the agent's turn to end.
+fn roll_around(world: &World, agent: &Agent, change: &[&str]) -> Run {
+    world.tell(agent, "/work");
+    world.rotate(NEW);
+    let roll = world.background("restart --all --format json");
+    wait_for("the roll to connect", || !world.tmux(&["list-clients"]).is_empty());
+    world.tmux(change);
+    let pid_file = format!("home/.claude/sessions/{}.json", agent.pid);
+    world.write(&pid_file, world.read(&pid_file).replace("busy", "idle"));
+    roll.finish()
+}
+
+#[test]
+fn a_pane_that_is_moved_during_the_wait_outlives_its_process() {
+    let world = World::deployed();
+    let [agent] = world.fleet();
+    roll_around(&world, &agent, &["join-pane", "-d", "-s", &agent.pane, "-t", "=operator:"])
+        .exits(0);
+    assert_eq!(world.assert_holds(&agent, NEW).pane, agent.pane);
+    assert!(!world.tmux(&["show-options", "-p", "-t", &agent.pane]).contains("remain-on-exit"));
+}
+
+#[test]
+fn an_agent_whose_pane_loses_its_input_during_the_wait_is_left_running() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    roll_around(&world, &agent, &["select-pane", "-d", "-t", &agent.pane])
+        .gives(&agent, "skipped")
+        .mentions("takes no input");
+    world.assert_untouched(&agent);
 }

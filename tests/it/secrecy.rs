@@ -98,3 +98,43 @@ fn a_source_command_that_spells_a_value_out_is_not_stored() {
         .omits(NEW);
     assert!(world.records().is_empty());
 }
+
+#[test]
+fn a_value_in_a_command_line_or_the_path_is_not_stored_once_it_is_retired() {
+    let world = World::new();
+    let argument =
+        world.adopted("argument", r#"key=$TOKEN; unset TOKEN; claude --settings "k:$key""#);
+    let path = world.adopted("path", r#"PATH="$PATH:/opt/$TOKEN" claude"#);
+    for token in [NEW, NEWER] {
+        world.rotate(token);
+        world.restart("--all", 0).gives(&argument, "skipped").mentions("retired value of TOKEN");
+        world.assert_holds(&path, token);
+        assert!(!world.records().iter().any(|record| world.read(record).contains(OLD)));
+    }
+}
+
+#[test]
+fn a_stored_word_that_turns_out_to_be_a_value_leaves_the_record() {
+    let world = World::new();
+    world.adopted("mine", &format!("claude --settings {NEWER}"));
+    assert!(world.read(&world.records()[0]).contains(NEWER));
+    world.adopted("other", "claude");
+    world.declare(format!("TOKEN={OLD}\nLATER={NEWER}\n"));
+    world.restart("other", 0);
+    assert!(!world.records().iter().any(|record| world.read(record).contains(NEWER)));
+}
+
+#[test]
+fn a_value_in_the_wrong_place_is_not_repeated_in_the_refusal() {
+    let world = World::new();
+    for slip in [
+        "start api -- TOKEN=@ claude",
+        "start api -- @",
+        "start api TOKEN=@ claude",
+        "start TOKEN=@",
+        "restart TOKEN=@",
+        "exec -- TOKEN=@ true",
+    ] {
+        assert_ne!(world.run(&slip.replace('@', OLD)).omits(OLD).code, 0, "{slip}");
+    }
+}

@@ -2,7 +2,9 @@
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::support::{Agent, Habit, NEW, NEWER, Signal, World, process, wait_for, wait_for_eq};
+use crate::support::{
+    Agent, Habit, NEW, NEWER, Signal, World, loop_program, process, wait_for, wait_for_eq,
+};
 
 #[track_caller]
 fn roll_and_keep_the_shell(world: &World, agent: &Agent, token: &str) {
@@ -103,16 +105,16 @@ fn half_a_line_typed_during_the_stop_is_never_run() {
 #[test]
 fn a_shell_that_exits_with_its_agent_is_respawned() {
     let world = World::new();
-    let agent = world.adopted("mine", "claude; exit");
+    let agent = world.adopted("mine", "PROMPT_COMMAND=exit; claude");
     world.rotate(NEW);
     world.restart("--all", 0).gives(&agent, "restarted");
     assert_eq!(world.assert_holds(&agent, NEW).pane, agent.pane);
 }
 
 #[test]
-fn a_shell_that_stays_busy_fails_with_the_command_that_resumes_and_gets_no_paste() {
+fn a_shell_that_becomes_another_program_fails_with_the_command_that_resumes_and_gets_no_paste() {
     let world = World::new();
-    let agent = world.adopted("mine", "claude; cat >typed");
+    let agent = world.adopted("mine", "PROMPT_COMMAND='exec cat >typed'; claude");
     world.rotate(NEW);
     let row = world.restart("--all", 1).gives(&agent, "failed").row(&agent);
     let detail = row["detail"].as_str().unwrap();
@@ -143,11 +145,82 @@ fn text_that_the_agent_never_read_is_not_run_by_its_shell() {
 }
 
 #[test]
-fn a_shell_that_starts_another_agent_is_not_reported_as_clean() {
+fn the_rest_of_the_typed_line_is_not_run_in_any_shell() {
     let world = World::new();
-    let agent = world.adopted("mine", "while :; do claude; done");
+    let shells = [
+        (&["bash", "--norc", "-i"][..], "while :; do claude; touch ran; done"),
+        (&["sh", "-i"], "while :; do claude || touch ran; done"),
+        (&["zsh", "-f"], "while :; do claude; touch ran; done"),
+        (&["fish", "--no-config"], "while true; claude; touch ran; end"),
+    ];
+    let fleet = shells.map(|(shell, line)| world.by_hand_in(shell[0], &world.work(), shell, line));
+    let stopped = world.by_hand("stopped", "claude; touch ran");
+    world.ok("adopt --all");
+    world.ok("stop stopped");
+    world.wait_for_shell(&stopped.pane, "true");
     world.rotate(NEW);
-    world.restart("--stale", 1).gives(&agent, "failed").mentions("1 could not be checked");
+    world.restart("--stale", 0).omits("killed");
+    for agent in &fleet {
+        assert_eq!(
+            process::parent(world.assert_holds(agent, NEW).pid),
+            Some(world.pane_pid(&agent.pane))
+        );
+    }
+    assert!(!world.path("work/ran").exists());
+}
+
+#[test]
+fn a_slow_prompt_is_awaited_with_the_old_environment_in_hand() {
+    let world = World::new();
+    let fleet = [("hook", "PROMPT_COMMAND='sleep 6'"), ("ps1", "PS1='$(sleep 11)> '")]
+        .map(|(name, slow)| world.adopted(name, &format!("{slow}; BY_HAND=yes claude")));
+    world.rotate(NEW);
+    world.restart("--stale --no-canary", 0);
+    for agent in &fleet {
+        assert_eq!(world.assert_holds(agent, NEW).var("BY_HAND").unwrap(), "yes");
+    }
+}
+
+#[test]
+fn a_prompt_that_opens_in_vi_command_mode_takes_the_line() {
+    let world = World::new();
+    let line = "bindkey -v; zle-line-init() { zle vi-cmd-mode }; zle -N zle-line-init; claude";
+    let agent = world.by_hand_in("mine", &world.work(), &["zsh", "-f"], line);
+    world.ok("adopt --all");
+    roll_and_keep_the_shell(&world, &agent, NEW);
+}
+
+#[test]
+fn paths_that_cannot_be_typed_are_no_obstacle() {
+    let mut world = World::new();
+    let odd = world.folder("odd\tpl\u{e4}ce");
+    world.set_env("XDG_STATE_HOME", odd.join("state"));
+    world.command("cp").arg(loop_program()).arg(&odd).status().unwrap();
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    world.run_command(world.command(odd.join("loop")).args(["restart", "--stale"])).exits(0);
+    world.assert_holds(&agent, NEW);
+}
+
+#[test]
+fn a_line_typed_while_the_agent_exits_is_not_run_even_if_the_shell_notices_first() {
+    for command in ["restart mine --grace 60", "stop mine --grace 60"] {
+        let world = World::new();
+        world.set_common_habits(&[Habit::HeldExit]);
+        let agent = world.adopted("mine", "claude");
+        let roll = world.background(command);
+        wait_for("the agent to be stopping", || world.was_signalled(&agent));
+        roll.signal(Signal::STOP);
+        world.type_line(&agent.pane, "touch ran");
+        world.release_exits();
+        let shell = world.pane_pid(&agent.pane);
+        wait_for_eq(|| process::stat_field(shell, 8), Some(shell.to_string()));
+        roll.signal(Signal::CONT);
+        roll.finish().exits(0);
+        world.ok("stop mine");
+        world.wait_for_shell(&agent.pane, "true");
+        assert!(!world.path("work/ran").exists(), "after {command}");
+    }
 }
 
 #[test]
@@ -184,7 +257,7 @@ fn an_agent_that_takes_a_nested_shell_along_returns_in_the_outer_one() {
     let (pane, _) = world.open("mine", &world.work(), &["bash", "--norc", "-i"]);
     world.wait_for_shell(&pane, "true");
     world.type_line(&pane, "bash --norc -i");
-    world.type_line(&pane, "claude; exit");
+    world.type_line(&pane, "PROMPT_COMMAND=exit; claude");
     let agent = world.agent_in("mine", &pane);
     world.ok("adopt --all");
     roll_and_keep_the_shell(&world, &agent, NEW);

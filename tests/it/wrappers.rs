@@ -16,12 +16,48 @@ fn a_wrapper_that_takes_the_agent_as_shell_code_is_not_given_a_new_tail() {
 }
 
 #[test]
-fn an_agent_whose_wrapper_drops_its_arguments_is_not_called_restarted() {
+fn an_agent_whose_wrapper_drops_its_arguments_is_left_running() {
     let world = World::new();
-    world.install_script("careless", "exec claude");
+    world.install_script("careless", "exec claude --model opus");
     let agent = world.started("api", "--harness claude -- careless");
     world.rotate(NEW);
+    world.restart("--all", 0).gives(&agent, "skipped").mentions("no argument would reach it");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn an_agent_whose_wrapper_has_begun_to_drop_its_arguments_is_not_called_restarted() {
+    let world = World::new();
+    world.install_script("careless", "exec claude \"$@\"");
+    let agent = world.started("api", "--harness claude -- careless");
+    world.install_script("careless", "exec claude");
+    world.rotate(NEW);
     world.restart("--all", 1).gives(&agent, "failed").mentions(&agent.id);
+}
+
+#[test]
+fn a_bare_name_is_given_arguments_only_where_its_wrapper_is_seen_to_pass_them_on() {
+    let world = World::new();
+    world.install_script("sops", "bash -c \"$3\"; exit");
+    world.install_script("sandbox", "\"$@\"; exit");
+    let code = world.adopted("code", "sops exec-env secrets.env claude");
+    let words = [("script", "sandbox claude"), ("known", "timeout --foreground 600 claude")];
+    let words = words.map(|(name, line)| world.adopted(name, line));
+    world.rotate(NEW);
+    world.restart("--all", 0).gives(&code, "skipped").mentions("shell code");
+    world.assert_untouched(&code);
+    words.iter().for_each(|agent| drop(world.assert_holds(agent, NEW)));
+}
+
+#[test]
+fn an_agent_under_another_group_is_left_running() {
+    let world = World::new();
+    // Only root may take a group that it is not in.
+    if rustix::process::getuid().is_root() {
+        let agent = world.adopted("mine", "setpriv --regid 4242 --keep-groups claude");
+        world.restart("--all", 0).gives(&agent, "skipped").mentions("group");
+        world.assert_untouched(&agent);
+    }
 }
 
 #[test]

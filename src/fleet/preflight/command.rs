@@ -4,16 +4,14 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io::Read,
-    os::unix::ffi::OsStrExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
-
-use rustix::fs::{Access, access};
 
 use crate::{
     env::Environment,
     fleet::{locate::Running, plan::Skip, session::Session},
-    harness::{CommandLine, Harness, Word, simple_words},
+    harness::{CommandLine, Harness, Word, shell_code, simple_words},
+    process::Table,
     store::record::Origin,
 };
 
@@ -29,7 +27,52 @@ pub fn is_recorded(session: &Session, running: &Running) -> bool {
     record.origin != Origin::Registered && record.command.is_some() && began_it
 }
 
-pub fn resolve(session: &Session, running: Option<&Running>) -> Result<CommandLine, Skip> {
+pub fn resolve(
+    table: &Table,
+    session: &Session,
+    running: Option<&Running>,
+) -> Result<CommandLine, Skip> {
+    let line = candidate(session, running)?;
+    match running.zip(session.harness.as_deref()) {
+        Some((running, harness)) if !passes_arguments(table, session, &line, running, harness) => {
+            Err(Skip::ShellCode)
+        }
+        _ => Ok(line),
+    }
+}
+
+/// Whether the arguments that resume an agent would get through what `line` puts before it.
+fn passes_arguments(
+    table: &Table,
+    session: &Session,
+    line: &CommandLine,
+    running: &Running,
+    harness: &(dyn Harness + 'static),
+) -> bool {
+    let words: Vec<_> = line.words().map(OsString::from).collect();
+    let Some(live) = running.line.as_ref().filter(|_| harness.recognise(&words).is_none()) else {
+        return true;
+    };
+    let is_program = |code: &OsStr| line.head.last().is_some_and(|program| **program == *code);
+    let mut parents = table.lineage(running.main.parent).take_while(|stat| {
+        Some(stat.process) != running.job.shell && stat.session == running.job.leader.pid
+    });
+    if parents.any(|stat| shell_code(&stat.process.argv()).is_some_and(is_program)) {
+        return false;
+    }
+    if is_recorded(session, running) && harness.assigns_ids() {
+        // It was given a flag that chooses its conversation.
+        return running.arguments.flags.iter().any(|flag| harness.flags().is_dropped(&flag.name));
+    }
+    let (cwd, env) = (
+        running.job.root.process.cwd().unwrap_or_default(),
+        running.root_environment().unwrap_or_default(),
+    );
+    !live.args.is_empty()
+        || line.takes_words(|word| find_program(word, &cwd, &env).or_else(|| Some(cwd.join(word))))
+}
+
+fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine, Skip> {
     let unknown = || {
         Skip::UnknownCommand(
             session
@@ -126,14 +169,11 @@ fn intact(line: CommandLine) -> Option<CommandLine> {
     (!line.head.is_empty() && !is_padded).then_some(line)
 }
 
-fn is_executable(path: &Path) -> bool {
-    path.is_file() && access(path, Access::EXEC_OK).is_ok()
-}
-
-fn is_on_path(program: &OsStr, cwd: &Path, env: &Environment) -> bool {
-    // What `execvp` searches when there is no PATH.
+/// The file that `execvp` would run in that folder and on that environment.
+fn find_program(word: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
     let path = env.get("PATH").map_or("/bin:/usr/bin".as_ref(), |path| path.expose());
-    std::env::split_paths(path).any(|folder| is_executable(&cwd.join(folder).join(program)))
+    let folders = std::env::join_paths(std::env::split_paths(path).map(|folder| cwd.join(folder)));
+    which::which_in(word, Some(folders.as_deref().unwrap_or(path)), cwd).ok()
 }
 
 /// The first program of `line` that would not be found. `held` is the agent's environment, which a
@@ -144,17 +184,14 @@ pub fn missing_program(
     env: &Environment,
     held: Option<&Environment>,
 ) -> Option<OsString> {
-    let is_path = |word: &Word| word.as_bytes().contains(&b'/');
     let first = line.head.first()?;
-    let runs = if is_path(first) {
-        is_executable(&cwd.join(first.as_path()))
-    } else {
-        is_on_path(first, cwd, env)
-    };
+    let runs = find_program(first, cwd, env).is_some();
     let is_found = |inner: &Word| {
         cwd.join(inner.as_path()).is_file()
-            || (!is_path(inner)
-                && [Some(env), held].into_iter().flatten().any(|env| is_on_path(inner, cwd, env)))
+            || [Some(env), held]
+                .into_iter()
+                .flatten()
+                .any(|env| find_program(inner, cwd, env).is_some())
     };
     let missing =
         if runs { line.head[1..].last().filter(|inner| !is_found(inner)) } else { Some(first) };

@@ -7,13 +7,15 @@ use crate::{
     env::Environment,
     fleet::{
         locate::Running,
+        panes::Pane,
         plan::{Conversation, Facts, ProcessFacts, Skip},
+        secrets::Secrets,
         session::Session,
         survey::Survey,
     },
     harness::{Agent, CommandLine, Doubt},
     process::{Process, Stat},
-    store::record::Intent,
+    store::record::{Intent, Trace},
 };
 
 impl Preflight<'_> {
@@ -37,13 +39,14 @@ impl Preflight<'_> {
                     hidden_agent: session.record.inner_agent.clone(),
                     ..ProcessFacts::default()
                 },
-                |running| self.process_facts(running),
+                |running| self.process_facts(running, present.pane.unwrap_or(&running.pane)),
             ),
             command: line
                 .as_ref()
                 .map_or_else(|skip| Some(skip.clone()), |line| ambiguity(session, line)),
             missing_folder: (!cwd.is_absolute() || !cwd.is_dir()).then(|| cwd.clone()),
-            missing_program: missing.map(|program| self.printable(program, held)),
+            missing_program: missing
+                .map(|program| Secrets::of(session, self.wanted, *running).show(&program)),
             unresolved: held.and_then(|held| self.unresolved(held)),
             retired_in_command: reusable
                 .and_then(|line| self.retired_in(&line, [held, base.as_ref()])),
@@ -96,7 +99,7 @@ impl Preflight<'_> {
         }
     }
 
-    fn process_facts(&self, running: &Running) -> ProcessFacts {
+    fn process_facts(&self, running: &Running, pane: &Pane) -> ProcessFacts {
         let (session, job, table) = (&self.seen.session, &running.job, &self.survey.table);
         let now = |process: Process| process.stat();
 
@@ -113,7 +116,10 @@ impl Preflight<'_> {
                 || (job.shell.is_some()
                     && now(job.root.process).is_some_and(|root| !root.is_foreground())),
             unreachable: !running.main.process.can_be_signalled(),
-            input_off: job.shell.is_some() && running.pane.input_off,
+            unreadable: running.root_environment().is_none(),
+            input_off: job.shell.is_some()
+                && pane.input_off
+                && !session.record.intent.as_ref().is_some_and(|intent| intent.muted),
             redirected: !command::is_recorded(session, running)
                 && !job.root.process.talks_to(&running.pane.terminal),
             confined: must_match.is_some_and(is_unlike),
@@ -136,17 +142,18 @@ impl Preflight<'_> {
 
     fn retired_in(&self, line: &CommandLine, held: [Option<&Environment>; 2]) -> Option<String> {
         let mut retired = held.into_iter().flatten().flat_map(|held| self.wanted.retired(held));
+        let is_retired = |trace: &&Trace| match self.wanted.values.get(&trace.name) {
+            Some(value) => !trace.is_of(value),
+            None => self.wanted.absent.contains(&trace.name),
+        };
+        let mut traces = self.seen.session.record.withheld.iter().filter(is_retired);
+        let traced = || {
+            Some(traces.find(|trace| line.words().any(|word| trace.appears_in(word)))?.name.clone())
+        };
         retired
             .find(|(_, value)| line.words().any(|word| value.appears_in(word)))
             .map(|(name, _)| name)
-    }
-
-    fn printable(&self, word: OsString, held: Option<&Environment>) -> String {
-        if self.wanted.may_store(&word, held) {
-            word.display().to_string()
-        } else {
-            "(which holds a value)".into()
-        }
+            .or_else(traced)
     }
 
     /// Some other process that is on the conversation, or that is still the session's own.

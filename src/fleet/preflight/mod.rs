@@ -5,18 +5,19 @@ pub mod command;
 pub mod facts;
 pub mod remember;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf, rc::Rc};
 
 use super::{
     Fleet,
     locate::Running,
+    panes::Pane,
     plan::{Conversation, Options, Skip, decide},
     survey::{Seen, Survey},
     wanted::Wanted,
 };
 use crate::{
     env::Environment,
-    harness::{Activity, Agent, COMMAND, CommandLine, Harness, Opening},
+    harness::{Activity, Agent, Arguments, COMMAND, CommandLine, Harness, Opening},
     store::record::Record,
 };
 
@@ -27,11 +28,10 @@ const CARRY_ON: &str = "You were restarted in the middle of a turn, to give you 
 #[derive(Clone)]
 pub struct Step {
     pub cwd: PathBuf,
-    pub argv: Vec<OsString>,
-    /// Where `argv` begins a conversation under a given id, the command that resumes that.
-    pub argv_once_begun: Option<Vec<OsString>>,
-    /// How many words of `argv` run the program, before its own arguments.
-    pub head: usize,
+    /// What it runs, before any conversation is chosen.
+    pub line: CommandLine,
+    /// `None` runs `line` as it is.
+    pub resume: Option<Resume>,
     /// What the next environment is built on. `None` builds on the one that tmux gives.
     pub base: Option<Environment>,
     /// The record as it is to be stored.
@@ -39,13 +39,57 @@ pub struct Step {
     pub is_fresh: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
-    /// Whether `argv` tells the agent to carry on.
-    pub prompts: bool,
-    /// What the row should say even if all goes well.
     pub notes: Vec<String>,
 }
 
+/// How an agent's arguments are made.
+#[derive(Clone)]
+pub struct Resume {
+    pub harness: Rc<dyn Harness>,
+    pub opening: Opening,
+    pub prompt: Option<&'static str>,
+    /// The environment by which its transcript is found.
+    pub env: Environment,
+}
+
 impl Step {
+    /// The flags that an agent gets again.
+    fn kept(&self, resume: &Resume) -> Arguments {
+        let flags = resume.harness.flags();
+        let mut kept = flags.parse(&self.line.args).without(|flag| flags.is_dropped(&flag.name));
+        if let Opening::Resume(id) = &resume.opening {
+            resume.harness.carry_over(&mut kept, id, &self.cwd, &resume.env);
+        }
+        kept
+    }
+
+    /// The whole command. It is made anew each time, since an agent that exits may write down
+    /// what it needs.
+    pub fn argv(&self) -> Vec<OsString> {
+        let Some(resume) = &self.resume else {
+            return self.line.words().map(OsString::from).collect();
+        };
+        let arguments =
+            resume.harness.arguments(&self.kept(resume), &resume.opening, resume.prompt);
+        self.line.head.iter().map(OsString::from).chain(arguments).collect()
+    }
+
+    /// Whether the command tells the agent to carry on.
+    pub fn prompts(&self) -> bool {
+        let prompt = self.resume.as_ref().and_then(|resume| resume.prompt);
+        prompt.is_some_and(|prompt| {
+            self.argv().iter().any(|word| word.to_string_lossy().contains(prompt))
+        })
+    }
+
+    /// What the row should say even if all goes well.
+    pub fn all_notes(&self) -> Vec<String> {
+        let rights = self.resume.as_ref().and_then(|resume| {
+            let flag = resume.harness.flags().typed_right(&self.kept(resume))?.to_owned();
+            Some(format!("it comes back with {flag}, as it was started, even if a stricter mode was chosen since"))
+        });
+        rights.into_iter().chain(self.notes.iter().cloned()).collect()
+    }
     /// The conversation that was to be resumed, if the new process names another.
     pub fn missed(&self, named: Option<&str>) -> Option<&str> {
         let meant = self.record.conversation.as_deref().filter(|_| !self.is_fresh)?;
@@ -66,6 +110,7 @@ struct Present<'a> {
     /// `None` once its process has ended.
     running: Option<&'a Running>,
     agent: Option<Agent<'a>>,
+    pane: Option<&'a Pane>,
     base: Option<Environment>,
     /// The next process's environment, as far as it is known before the launch.
     env: Environment,
@@ -75,14 +120,14 @@ struct Present<'a> {
 }
 
 impl Preflight<'_> {
-    /// `title` is the pane's, where it is newer than the survey.
-    pub fn step(&self, title: Option<&str>) -> Result<Step, Skip> {
-        let present = self.present(title)?;
+    /// `pane` is the session's, where it was looked at since the survey.
+    pub fn step(&self, pane: Option<&Pane>) -> Result<Step, Skip> {
+        let present = self.present(pane)?;
         let opening = decide(self.facts(&present), self.options)?;
         self.build(present, &opening)
     }
 
-    fn present<'b>(&'b self, title: Option<&'b str>) -> Result<Present<'b>, Skip> {
+    fn present<'b>(&'b self, pane: Option<&'b Pane>) -> Result<Present<'b>, Skip> {
         let session = &self.seen.session;
         if session.harness.is_none() && session.record.harness != COMMAND {
             return Err(Skip::UnknownHarness(session.record.harness.clone()));
@@ -95,18 +140,18 @@ impl Preflight<'_> {
         }
         let table = &self.survey.table;
         let agent =
-            running.map(|running| running.agent(table, title.unwrap_or(&running.pane.title)));
+            running.map(|running| running.agent(table, &pane.unwrap_or(&running.pane).title));
         let base = surveyed.and_then(Running::root_environment);
         let recorded = || remember::recorded_environment(self.fleet, &session.record);
         let env = self.wanted.apply(base.clone().unwrap_or_else(recorded));
         let cwd = remember::folder(session, running);
         let conversation = self.conversation(running.zip(agent.as_ref()), &cwd, &env);
-        let line = command::resolve(session, running);
-        Ok(Present { running, agent, base, env, cwd, line, conversation })
+        let line = command::resolve(table, session, running);
+        Ok(Present { running, agent, pane, base, env, cwd, line, conversation })
     }
 
     fn build(&self, present: Present, opening: &Opening) -> Result<Step, Skip> {
-        let Present { running, agent, base, cwd, line, .. } = present;
+        let Present { running, agent, base, env, cwd, line, .. } = present;
         let (session, line, table) = (&self.seen.session, line?, &self.survey.table);
         let was_mid_turn = session.record.intent.as_ref().is_some_and(|intent| intent.mid_turn);
         let mut step = Step {
@@ -118,52 +163,28 @@ impl Preflight<'_> {
                 Some(self.wanted),
                 opening.id(),
             ),
-            argv: line.words().map(OsString::from).collect(),
-            argv_once_begun: None,
-            head: line.head.len(),
+            line,
+            resume: None,
             is_fresh: true,
             mid_turn: false,
-            prompts: false,
             notes: Vec::new(),
             base,
             cwd,
         };
-        let Some(harness) = session.harness.as_deref() else { return Ok(step) };
+        let Some(harness) = &session.harness else { return Ok(step) };
         step.is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids();
         step.mid_turn = agent.as_ref().map_or(was_mid_turn, |agent| {
             matches!(harness.activity(agent, opening.id()), Activity::Busy | Activity::Asking)
         });
 
-        let arguments = harness.flags().parse(&line.args);
-        let (kept, prompt) = match session.registration {
-            // the-loop's sessions run unattended, so they keep every flag that it gives them.
-            Some(_) => (
-                arguments.without(|flag| harness.flags().is_dropped(&flag.name)),
-                Some(RELAUNCH_NOTICE),
-            ),
-            None => (
-                harness.kept(&arguments, opening),
-                (step.mid_turn && !step.is_fresh).then_some(CARRY_ON),
-            ),
+        let prompt = match session.registration {
+            Some(_) => Some(RELAUNCH_NOTICE),
+            None => (step.mid_turn && !step.is_fresh).then_some(CARRY_ON),
         };
-        let argv = |opening: &Opening| {
-            let head = line.head.iter().map(OsString::from);
-            head.chain(harness.arguments(&kept, opening, prompt)).collect()
-        };
-        step.argv = argv(opening);
-        step.prompts = prompt.is_some_and(|prompt| {
-            step.argv.iter().any(|word| word.to_string_lossy().contains(prompt))
-        });
-        if let Opening::Fresh(Some(id)) = opening {
-            step.argv_once_begun = Some(argv(&Opening::Resume(id.clone())));
-        }
-        if let Some(flag) = harness.flags().right(&kept) {
-            step.notes.push(format!(
-                "it comes back with {flag}, as it was started, even if a stricter mode was chosen since"
-            ));
-        }
+        step.resume =
+            Some(Resume { harness: Rc::clone(harness), opening: opening.clone(), prompt, env });
         step.notes.extend(step.is_fresh.then(|| "it begins a new conversation".into()));
-        step.notes.extend(agent.iter().flat_map(|agent| overrides(harness, agent, self.wanted)));
+        step.notes.extend(agent.iter().flat_map(|agent| overrides(&**harness, agent, self.wanted)));
         Ok(step)
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     fleet::{
         Fleet,
         locate::Running,
+        secrets::Secrets,
         session::Session,
         sources::Sources,
         survey::{Seen, Survey},
@@ -77,57 +78,78 @@ pub fn record(
     let mut parents = server.into_iter().chain([root.parent]).filter_map(|pid| table.get(pid));
     let is_whole = command::is_recorded(session, running)
         || parents.all(|parent| table.are_confined_alike(parent.process, root.process));
-    let line = command::resolve(session, Some(running)).ok().filter(|_| is_whole);
-    record.command = line.and_then(|line| match wanted {
-        Some(wanted) => storable(session, &line, wanted, held),
-        None => record.command.take().filter(|stored| *stored == without_prompt(session, &line)),
-    });
-    if let Some((held, wanted)) = held.zip(wanted) {
-        keep_variables(&mut record, session, held, wanted);
+    let line = command::resolve(table, session, Some(running)).ok().filter(|_| is_whole);
+    let line = line.map(|line| without_prompt(session, &line));
+    match wanted {
+        Some(wanted) => {
+            let secrets = Secrets::of(session, wanted, Some(running));
+            store_launch(&mut record, session, line, held, wanted, &secrets);
+        }
+        None => {
+            record.command = record.command.take().filter(|stored| Some(stored) == line.as_ref())
+        }
     }
     record
 }
 
-/// The record of a running agent, if that is on another conversation than the stored one says.
-/// After a crash, `start --all` has only the records to go by.
+/// The record of a running session, if the stored one is behind: on another conversation, with a
+/// word that has turned out to be a value, or in a roll that has ended. After a crash,
+/// `start --all` has only the records to go by.
 pub fn moved_on(fleet: &Fleet, survey: &Survey, seen: &Seen, sources: &Sources) -> Option<Record> {
     let (session, running, stored) = (&seen.session, seen.running()?, &seen.session.record);
-    if stored.origin == Origin::Registered || stored.intent.is_some() {
-        return None;
-    }
-    let id = seen.conversation(survey)?.ok()?;
-    if stored.conversation.as_ref() == Some(&id) && stored.process == Some(running.job.root.process)
+    if stored
+        .intent
+        .as_ref()
+        .is_some_and(|intent| intent.stopping.contains(&running.job.root.process))
     {
         return None;
     }
     let wanted = sources.wanted(fleet, session, running.env.as_ref());
-    let current = record(fleet, &survey.table, session, Some(running), wanted.as_ref(), Some(&id));
-    Some(Record { server: survey.server, ..current })
+    let holds_value = wanted.as_ref().is_some_and(|wanted| {
+        let secrets = Secrets::new(session, wanted, &[running.env.as_ref()]);
+        let words = stored.command.iter().flat_map(CommandLine::words);
+        words
+            .chain(stored.variables.values().map(|value| &**value))
+            .any(|word| secrets.are_in(word))
+    });
+    let is_due = holds_value || stored.intent.is_some();
+    if stored.origin == Origin::Registered && !is_due {
+        return None;
+    }
+    let id = seen.conversation(survey).and_then(Result::ok);
+    let is_same = stored.conversation == id && stored.process == Some(running.job.root.process);
+    if !is_due && (is_same || id.is_none()) {
+        return None;
+    }
+    let id = id.as_deref().or(stored.conversation.as_deref());
+    let current = record(fleet, &survey.table, session, Some(running), wanted.as_ref(), id);
+    Some(Record { server: survey.server, intent: None, ..current })
 }
 
-pub fn storable(
+/// Stores the command, and the few variables that say where the program and its conversations
+/// are. Whichever holds a value is left out.
+pub fn store_launch(
+    record: &mut Record,
     session: &Session,
-    line: &CommandLine,
+    line: Option<CommandLine>,
+    env: Option<&Environment>,
     wanted: &Wanted,
-    held: Option<&Environment>,
-) -> Option<CommandLine> {
-    Some(without_prompt(session, line))
-        .filter(|line| line.words().all(|word| wanted.may_store(word, held)))
-}
-
-/// Stores the few variables that say where the program and its conversations are.
-pub fn keep_variables(record: &mut Record, session: &Session, env: &Environment, wanted: &Wanted) {
+    secrets: &Secrets,
+) {
     let folders = session.harness.iter().flat_map(|harness| harness.folder_variables());
-    let keep = |name: String| {
-        let value = env.get(&name)?.expose();
-        let is_declared = wanted.values.get(&name).is_some() || wanted.absent.contains(&name);
-        (!is_declared && wanted.may_store(value, Some(env))).then(|| (name, Word::new(value)))
-    };
-    record.variables = ["PATH".to_owned(), "HOME".to_owned()]
+    let variables: Vec<_> = ["PATH".to_owned(), "HOME".to_owned()]
         .into_iter()
         .chain(folders)
-        .filter_map(keep)
+        .filter(|name| wanted.values.get(name).is_none() && !wanted.absent.contains(name))
+        .filter_map(|name| Some((env?.get(&name)?.expose(), name)))
         .collect();
+    let words = line.iter().flat_map(CommandLine::words);
+    record.withheld = secrets.traces_in(words.chain(variables.iter().map(|(value, _)| *value)));
+    record.command = line.filter(|line| !line.words().any(|word| secrets.are_in(word)));
+    if env.is_some() {
+        let clear = variables.into_iter().filter(|(value, _)| !secrets.are_in(value));
+        record.variables = clear.map(|(value, name)| (name, Word::new(value))).collect();
+    }
 }
 
 /// The variables that a process gets over tmux's, where there is no old one to copy from.

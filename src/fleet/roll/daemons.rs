@@ -79,7 +79,7 @@ async fn restart(daemon: &Daemon, task: &Task<'_>, wait: Duration) -> Result<(),
         .declared_over(task.step.base.clone().ok_or("its agent's environment cannot be read")?);
     // It serves every session, so it is told of none.
     RESERVED.iter().for_each(|name| env.remove(name));
-    let head = &task.step.argv[..task.step.head];
+    let head = &task.step.line.head;
     let mut command = tokio::process::Command::new(&head[0]);
     command
         .args(&head[1..])

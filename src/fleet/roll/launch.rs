@@ -42,9 +42,10 @@ impl Roll<'_> {
     /// Starts the task's command, and gives its process once it has been exec'd.
     pub(super) async fn launch(&self, task: &mut Task<'_>, values: Values) -> Result<Stat, Miss> {
         while let Seat::Shell { pane, shell, leader, terminal } = task.seat.clone() {
+            self.keyboards.turn_off(pane).await?;
             match self.type_into_shell(task, pane, shell, &terminal).await? {
                 Some(launcher) => return self.hand_over(task, launcher, leader, values).await,
-                // `claude; exit` takes the shell along.
+                // The shell has ended too, as one does under `set -e`.
                 None if shell.pid == leader => task.seat = Seat::Pane { pane, ended: Some(leader) },
                 None => {
                     let outer = self.shell_around(shell, leader);
@@ -122,7 +123,7 @@ impl Roll<'_> {
         };
         let (stat, order) = (
             launcher.stat.clone(),
-            Order { cwd: task.step.cwd.clone(), env, argv: task.step.argv.clone() },
+            Order { cwd: task.step.cwd.clone(), env, argv: task.step.argv() },
         );
         match timeout(DEADLINE, launcher.order(&order)).await {
             Ok(Ok(())) => Ok(stat),
@@ -173,9 +174,9 @@ impl Roll<'_> {
         let (wanted, cwd) = (task.wanted.clone(), task.step.cwd.clone());
         let removals = wanted.absent.iter().flat_map(|name| ["-u", name]);
         let prefix = ["env"].into_iter().chain(removals).chain(["--"]).map(OsString::from);
-        let needs_env = !wanted.absent.is_empty() || task.step.argv.len() == 1;
-        let argv: Vec<_> =
-            prefix.filter(|_| needs_env).chain(task.step.argv.iter().cloned()).collect();
+        let command = task.step.argv();
+        let needs_env = !wanted.absent.is_empty() || command.len() == 1;
+        let argv: Vec<_> = prefix.filter(|_| needs_env).chain(command).collect();
         // The plan found the program and the conversation by these.
         let recorded = remember::recorded_environment(self.setting.fleet, &task.step.record);
         let takes_flags =

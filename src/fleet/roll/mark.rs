@@ -1,6 +1,6 @@
 //! What a step writes down before it stops anything, and clears up afterwards.
 
-use super::{Task, run::Run, seat::Seat, shell::discard_typing};
+use super::{Task, run::Run, seat::Seat, shell::silence};
 use crate::{
     control,
     fleet::{
@@ -27,11 +27,12 @@ impl Run<'_, '_> {
         };
         let mut commands = Vec::new();
         if let Some(pane) =
-            self.task.seen.pane().filter(|pane| self.task.seat.pane() == Some(pane.id))
+            self.task.pane.clone().filter(|pane| self.task.seat.pane() == Some(pane.id))
         {
             let respawns = self.task.seat.shell().is_none();
             let needed = [
-                ("remain-on-exit", !pane.remains_on_exit),
+                // Even where it is inherited: the pane may yet be moved to another window.
+                ("remain-on-exit", true),
                 ("scroll-on-clear", respawns && !pane.scrolls_on_clear),
             ];
             for (option, _) in needed.into_iter().filter(|(_, needed)| *needed) {
@@ -44,10 +45,9 @@ impl Run<'_, '_> {
                     .then(|| set_pane_option(pane.id, TAG, Some(self.task.seen.name()))),
             );
             commands.extend(respawns.then(|| save_screen(pane.id)));
-            if commands.is_empty() {
-                // The server must be seen to answer before anything is stopped.
-                tmux.live_pid(pane.id).await.map_err(refused)?;
-            }
+        } else {
+            // What an earlier roll changed was on a pane that it now leaves.
+            self.intent.restore.clear();
         }
         let Task { step, wanted, seat, .. } = &mut self.task;
         self.intent = Intent {
@@ -62,6 +62,7 @@ impl Run<'_, '_> {
                 scope.required.clone()
             },
             shell: seat.shell(),
+            muted: seat.shell().is_some(),
             fresh: step.is_fresh,
             mid_turn: step.mid_turn,
             failed: false,
@@ -74,7 +75,9 @@ impl Run<'_, '_> {
         }
         tmux.run_all(commands).await.map_err(refused)?;
         match &self.task.seat {
-            Seat::Shell { terminal, .. } => discard_typing(terminal).await,
+            Seat::Shell { pane, shell, terminal, .. } => {
+                silence(&self.roll.keyboards, *pane, *shell, terminal).await
+            }
             _ => Ok(()),
         }
     }
@@ -82,24 +85,26 @@ impl Run<'_, '_> {
     /// Leaves a session that was marked, and not stopped, as it was.
     pub(super) async fn unmark(&mut self) {
         let before = &self.task.seen.session.record;
+        self.unmute().await;
         if self.task.step.record.intent.is_some() && before.intent.is_none() {
             let intent = self.restore_options().await.then(|| self.intent.clone());
             let _ = self.roll.setting.fleet.state.save(&Record { intent, ..before.clone() }).await;
         }
     }
 
+    pub(super) async fn unmute(&mut self) {
+        if let Some(pane) = self.task.seat.pane() {
+            self.roll.keyboards.turn_on(pane).await;
+        }
+        self.intent.muted = false;
+    }
+
     /// Gives whether any option is still to be put back.
     async fn restore_options(&mut self) -> bool {
-        let pane = self.task.seat.pane();
-        let commands =
-            self.intent.restore.iter().filter_map(|(option, value)| {
-                Some(set_pane_option(pane?, option, value.as_deref()))
-            });
-        // A refusal means that the pane has gone, and its options with it.
-        if matches!(
-            self.roll.tmux.run_all(commands).await,
-            Ok(()) | Err(control::Error::Refused(_))
-        ) {
+        self.unmute().await;
+        if let Some(pane) = self.task.seat.pane()
+            && self.roll.tmux.undo(pane, Some(&self.intent)).await.is_ok()
+        {
             self.intent.restore.clear();
         }
         !self.intent.restore.is_empty()

@@ -8,6 +8,7 @@
 pub mod canary;
 pub mod checks;
 mod daemons;
+pub mod keyboards;
 mod launch;
 pub mod leftovers;
 mod mark;
@@ -32,10 +33,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 pub use self::daemons::Daemons;
-use self::{canary::Trial, run::Run, seat::Seat};
+use self::{canary::Trial, keyboards::Keyboards, run::Run, seat::Seat};
 use super::{
     Fleet, Observer,
     launcher::Channel,
+    panes::Pane,
     plan::{Options, Skip},
     preflight::{Preflight, Step},
     report::{Outcome, Phase, Report, Row},
@@ -50,8 +52,6 @@ use crate::{
     store::events::Event,
 };
 
-/// A plan this young is not made again.
-const PLAN_LIFE: Duration = Duration::from_millis(50);
 const BUSY_POLL: Duration = Duration::from_millis(200);
 
 /// A session that the plan lets through.
@@ -59,8 +59,9 @@ pub struct Task<'a> {
     pub seen: &'a Seen,
     pub wanted: Wanted,
     pub seat: Seat,
+    /// Its pane, as it was last seen.
+    pub pane: Option<Rc<Pane>>,
     pub step: Step,
-    pub planned: Instant,
     /// A first start, whose command was typed rather than worked out.
     pub is_first: bool,
     /// The names in which it is stale before the roll.
@@ -82,6 +83,7 @@ struct Roll<'a> {
     tmux: &'a Tmux,
     server: Option<Process>,
     channel: Channel,
+    keyboards: Keyboards<'a>,
     census: Census,
     daemons: &'a Daemons,
     places: Semaphore,
@@ -111,7 +113,7 @@ impl<'a> Setting<'a> {
         stale: Vec<String>,
     ) -> Result<Task<'a>, Skip> {
         let step = self.preflight(seen, &wanted).step(None)?;
-        Ok(Task { seen, wanted, seat, step, planned: Instant::now(), is_first: false, stale })
+        Ok(Task { seen, wanted, seat, pane: seen.pane().cloned(), step, is_first: false, stale })
     }
 
     fn preflight<'b>(&'b self, seen: &'b Seen, wanted: &'b Wanted) -> Preflight<'b> {
@@ -155,6 +157,7 @@ impl<'a> Setting<'a> {
                     "check the limit on open files",
                 )
             })?,
+            keyboards: Keyboards::new(&self.fleet.server, tmux),
             census: Census::new(Rc::clone(&self.survey.table), self.survey.taken),
             daemons,
             places: Semaphore::new(
@@ -264,7 +267,7 @@ impl<'a> Roll<'a> {
     async fn last_check(&self, task: &mut Task<'a>, group: &Group) -> Result<(), Skip> {
         self.may_begin(group)?;
         self.daemons.refresh_for(task, self.setting).await;
-        if task.planned.elapsed() > PLAN_LIFE && !task.is_first {
+        if !task.is_first {
             self.replan(task).await?;
         }
         if !self.setting.fleet.caller.program.is_file() {
@@ -286,14 +289,11 @@ impl<'a> Roll<'a> {
     }
 
     async fn replan(&self, task: &mut Task<'a>) -> Result<(), Skip> {
-        let reads_title =
-            task.seen.session.harness.as_ref().is_some_and(|harness| harness.reads_title());
-        let title = match task.seen.running().filter(|_| reads_title) {
-            Some(running) => self.tmux.title(running.pane.id).await.ok(),
-            None => None,
-        };
-        task.step = self.setting.preflight(task.seen, &task.wanted).step(title.as_deref())?;
-        task.planned = Instant::now();
+        if let Some(id) = task.seat.pane() {
+            let pane = self.tmux.pane(id).await.map_err(|error| Skip::Halted(error.to_string()))?;
+            task.pane = Some(pane.ok_or(Skip::NotRunning)?);
+        }
+        task.step = self.setting.preflight(task.seen, &task.wanted).step(task.pane.as_deref())?;
         Ok(())
     }
 

@@ -75,7 +75,8 @@ impl Roll<'_> {
             return Some(alive);
         };
         let mut processes = vec![root.process];
-        if harness.recognise(&task.step.argv).is_none() && task.step.head > 1 {
+        let (argv, head) = (task.step.argv(), task.step.line.head.len());
+        if harness.recognise(&argv).is_none() && head > 1 {
             let found = async {
                 loop {
                     match self.agent_under(task, root).await {
@@ -100,9 +101,8 @@ impl Roll<'_> {
         alive.env = task.wanted.stale_among(&processes[1..]).or(held);
         let Some(env) = &alive.env else { return Some(alive) };
 
-        let arguments = harness
-            .flags()
-            .parse(&task.step.argv[task.step.head..].iter().map(Word::new).collect::<Vec<_>>());
+        let arguments =
+            harness.flags().parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
         let awaits_readiness = (task.step.record.announces || task.is_first) && is_probed;
         loop {
             let agent = Agent {

@@ -17,9 +17,11 @@ use crate::{
     env::Environment,
     fleet::{
         report::{Outcome, Phase, Row},
+        secrets::Secrets,
         tmux::save_screen,
         wanted::handed_before,
     },
+    harness::Opening,
     process::{Process, Scope, Stat, Stopped, stop},
     store::record::Intent,
 };
@@ -103,7 +105,7 @@ impl<'r, 'a> Run<'r, 'a> {
     fn note_cost_of(&mut self, stopped: Option<Stopped>) {
         let Some(stopped) = stopped else { return };
         if self.task.step.mid_turn {
-            let was_told = self.task.step.prompts && self.alive.is_some();
+            let was_told = self.task.step.prompts() && self.alive.is_some();
             let told = if was_told { ", and told to carry on" } else { "" };
             self.row.note(format!("interrupted in the middle of a turn{told}"));
         }
@@ -120,6 +122,7 @@ impl<'r, 'a> Run<'r, 'a> {
     async fn attempt(&mut self, values: Values) -> Result<Alive, Miss> {
         self.phase(if values == Values::New { Phase::Starting } else { Phase::RollingBack });
         let launched = self.roll.launch(&mut self.task, values).await;
+        self.unmute().await;
         self.row.pane = self.task.seat.pane();
         if values == Values::New {
             self.phase(Phase::Probing);
@@ -171,7 +174,7 @@ impl<'r, 'a> Run<'r, 'a> {
                 "it has not become ready, and seems to sit at a prompt; answer that in its pane",
             );
         }
-        std::mem::take(&mut self.task.step.notes).iter().for_each(|note| self.row.note(note));
+        self.task.step.all_notes().iter().for_each(|note| self.row.note(note));
         self.see_to_leftovers().await;
         if alive.is_waiting { Evidence::Waiting } else { Evidence::Lived }
     }
@@ -207,7 +210,7 @@ impl<'r, 'a> Run<'r, 'a> {
     async fn recover(&mut self, miss: Miss) -> Evidence {
         let (why, job) = match miss {
             Miss::Blocked(why) => {
-                // In `while true; do claude; done`, the shell has started another by now.
+                // A shell that ignores Ctrl-C goes on with its line, and may have started another.
                 self.row.may_be_running = self
                     .task
                     .seat
@@ -261,13 +264,12 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// A new conversation that the dead process did begin cannot be begun again.
     fn resume_if_begun(&mut self) {
-        let (step, harness) = (&mut self.task.step, &self.task.seen.session.harness);
-        if let (Some(harness), Some(id), Some(env)) =
-            (harness, &step.record.conversation, &step.base)
-            && harness.check_resumable(id, &step.cwd, env, None).is_ok()
-            && let Some(argv) = step.argv_once_begun.take()
+        let step = &mut self.task.step;
+        if let (Some(resume), Some(env)) = (&mut step.resume, &step.base)
+            && let Opening::Fresh(Some(id)) = &resume.opening
+            && resume.harness.check_resumable(id, &step.cwd, env, None).is_ok()
         {
-            step.argv = argv;
+            resume.opening = Opening::Resume(id.clone());
         }
     }
 
@@ -296,14 +298,12 @@ impl<'r, 'a> Run<'r, 'a> {
             };
             self.row
                 .note(format!("{state}: see its pane, then run `loop {verb} {name}` from another"));
-            let is_showable = self
-                .task
-                .step
-                .argv
-                .iter()
-                .all(|word| self.task.wanted.may_store(word, self.held()));
-            if let Some(line) = shell_line(&self.task.step.argv)
-                .filter(|_| is_showable && self.task.seat.shell().is_some())
+            let (seen, argv) = (self.task.seen, self.task.step.argv());
+            let secrets = Secrets::new(&seen.session, &self.task.wanted, &[self.held()]);
+            let is_showable = self.task.step.record.command.is_some()
+                && !argv.iter().any(|word| secrets.are_in(word));
+            if let Some(line) =
+                shell_line(&argv).filter(|_| is_showable && self.task.seat.shell().is_some())
             {
                 self.row
                     .note(format!("by hand, it resumes with `{}`", String::from_utf8_lossy(&line)));

@@ -4,9 +4,9 @@ use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Roll, Task, launch::Miss};
+use super::{Roll, Task, keyboards::Keyboards, launch::Miss};
 use crate::{
-    control::{DEADLINE, PaneId},
+    control::PaneId,
     fleet::{
         launcher::{Launcher, Ticket},
         plan::Skip,
@@ -15,8 +15,12 @@ use crate::{
     process::{Process, Terminal},
 };
 
-/// How long a shell gets to return to its prompt, and then to run the launcher.
-const SHELL_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a shell gets to return to its prompt, and then to run the launcher. Giving up loses
+/// the old environment, so a slow prompt is awaited.
+const SHELL_PATIENCE: Duration = Duration::from_secs(120);
+/// Empties the line in any editor. `S` leaves vi's command mode, Ctrl-U takes it away again in the
+/// other modes, and the space keeps the line out of most histories.
+const CLEAR_LINE: &[u8] = b"S\x15 ";
 
 impl Roll<'_> {
     /// The interactive shell that `shell` was started from, in the terminal session of `leader`.
@@ -57,17 +61,30 @@ impl Roll<'_> {
         // A terminal that cannot be tidied may still take the line.
         let _ = tidy(shell, terminal, self.tmux.is_on_alternate_screen(pane).await?);
         let Ticket { argv, arrival } = self.ticket(task);
-        let line = shell_line(&argv).ok_or_else(|| {
-            Miss::Blocked("the path of loop or its state cannot be typed into a shell".into())
-        })?;
-        // Ctrl-U clears the line, and the space keeps this one out of most histories.
-        self.tmux.paste(pane, &[b"\x15 ", &line[..], b"\n"].concat(), false).await?;
+        self.tmux
+            .paste_alone(pane, &[CLEAR_LINE, typeable(&argv).as_bytes(), b"\n"].concat())
+            .await?;
         tokio::select! {
             biased;
-            arrival = timeout(DEADLINE, arrival) => arrival.ok().and_then(Result::ok).map(Some).ok_or_else(stays_busy),
+            arrival = timeout(SHELL_PATIENCE, arrival) => arrival.ok().and_then(Result::ok).map(Some).ok_or_else(stays_busy),
             () = shell.exited() => Ok(None),
         }
     }
+}
+
+/// The launcher's line. A line editor may take anything but plain ASCII for a key, so such a path
+/// gives way to one that serves for as long as this roll lives.
+fn typeable(argv: &[OsString]) -> String {
+    let word = |(at, word): (usize, &OsString)| {
+        let is_plain =
+            |word: &&str| word.len() < 1000 && word.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        match word.to_str().filter(is_plain).and_then(|word| shlex::try_quote(word).ok()) {
+            Some(word) => word.into_owned(),
+            None if at == 0 => format!("/proc/{}/exe", std::process::id()),
+            None => "/dev/null".into(),
+        }
+    };
+    argv.iter().enumerate().map(word).collect::<Vec<_>>().join(" ")
 }
 
 /// A command as one line that sh, bash, zsh and fish all read alike.
@@ -93,10 +110,24 @@ pub fn tidy(shell: Process, terminal: &Path, is_alternate: bool) -> std::io::Res
     terminal.restore_screen(is_alternate)
 }
 
-/// Drops what an agent has not read, which its shell would run as soon as the agent has gone.
-pub async fn discard_typing(terminal: &Path) -> Result<(), Skip> {
-    let Ok(terminal) = Terminal::open(terminal) else { return Ok(()) };
-    // Paused, it could not print its last words, and would have to be killed.
-    let _ = terminal.resume_output();
-    if terminal.drain_input().await.unwrap_or(true) { Ok(()) } else { Err(Skip::Busy) }
+/// Sees to it that a shell runs nothing when its agent ends: no key that was meant for the agent,
+/// and not the rest of the line, as in `claude; make` or `while true; do claude; done`.
+pub async fn silence(
+    keyboards: &Keyboards<'_>,
+    pane: PaneId,
+    shell: Process,
+    terminal: &Path,
+) -> Result<(), Skip> {
+    keyboards.turn_off(pane).await.map_err(|error| Skip::Halted(error.to_string()))?;
+    if let Ok(terminal) = Terminal::open(terminal) {
+        // Paused, it could not print its last words, and would have to be killed.
+        let _ = terminal.resume_output();
+        if !terminal.drain_input().await.unwrap_or(true) {
+            return Err(Skip::Busy);
+        }
+    }
+    if shell.stat().is_some_and(|shell| !shell.is_foreground()) {
+        shell.interrupt().map_err(|_| Skip::Unreachable)?;
+    }
+    Ok(())
 }

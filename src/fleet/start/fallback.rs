@@ -57,7 +57,7 @@ impl Fleet {
             .map_err(|skip| Failure::refusal(format!("{name} cannot be started"), skip))?;
         let mut env = self.caller.env.clone();
         env.overlay(&remember::recorded_environment(self, &step.record));
-        Ok(Order { cwd: step.cwd, env: wanted.apply(env), argv: step.argv })
+        Ok(Order { argv: step.argv(), cwd: step.cwd, env: wanted.apply(env) })
     }
 }
 

@@ -111,7 +111,7 @@ impl Fleet {
         report: &mut Report,
     ) -> Result<()> {
         unless_cancelled(setting.cancel, setting.verify(&tasks)).await?;
-        self.state.check_writable()?;
+        self.state.claim()?;
         let connection = match &setting.survey.facts {
             Some(facts) => {
                 setting.check_server(facts, false)?;
@@ -135,8 +135,10 @@ impl Fleet {
         let work = async {
             // A session that moves to a pane of its own gives up the one it was adopted in.
             for task in tasks.iter().filter(|task| task.seat.pane().is_none()) {
-                tmux.run_all(task.seen.pane().map(|pane| set_pane_option(pane.id, TAG, None)))
-                    .await?;
+                if let Some(pane) = task.seen.pane() {
+                    tmux.undo(pane.id, task.seen.session.record.intent.as_ref()).await?;
+                    tmux.run(set_pane_option(pane.id, TAG, None)).await?;
+                }
             }
             let pid = tmux
                 .run(Command::new("display-message").word("-p").word("#{pid}").public_reply())
@@ -158,7 +160,7 @@ impl Fleet {
     }
 }
 
-/// Its own pane where that is dead, and otherwise a new tmux session.
+/// Its own pane where that is dead or a roll left its shell waiting, and otherwise a new tmux session.
 fn seat(seen: &Seen, survey: &Survey) -> Result<Seat, Skip> {
     let target = seen.session.tmux_target();
     let flaw = seen
@@ -169,6 +171,7 @@ fn seat(seen: &Seen, survey: &Survey) -> Result<Seat, Skip> {
         .or(target.is_empty().then_some("it has no tmuxTarget"));
     match &seen.place {
         Place::Vacant(pane) if pane.pid.is_none() => Ok(Seat::Pane { pane: pane.id, ended: None }),
+        _ if let Ok(seat @ Seat::Shell { .. }) = Seat::of(seen, survey) => Ok(seat),
         _ if let Some(flaw) = flaw => Err(Skip::Flawed(flaw)),
         _ if survey.panes.iter().any(|pane| pane.sessions.contains(&target)) => {
             Err(Skip::NameTaken(target))

@@ -2,8 +2,6 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use tokio::time::Instant;
-
 use crate::{
     failure::{Failure, Result},
     fleet::{
@@ -11,6 +9,7 @@ use crate::{
         plan::Skip,
         preflight::{Step, command::missing_program, remember},
         roll::{Task, seat::Seat},
+        secrets::{Secrets, without_value},
         survey::{Place, Seen, Survey},
         wanted::Wanted,
     },
@@ -60,16 +59,16 @@ impl Fleet {
         if let (Some(Some(harness)), []) = (&chosen, &command[..]) {
             command.extend(harness.programs().first().map(OsString::from));
         }
-        if command.is_empty() {
+        if !is_session_name(name) {
+            return Err(Failure::refusal(
+                format!("{:.100} cannot be a session's name", without_value(name.as_ref())),
+                "use up to 100 letters, digits, _ and -",
+            ));
+        } else if command.is_empty() {
             let unknown = survey.named(name).err().map(|failure| failure.cause).unwrap_or_default();
             return Err(Failure::refusal(
                 unknown,
                 format!("to start a new one, give its command: `loop start {name} -- claude`"),
-            ));
-        } else if !is_session_name(name) {
-            return Err(Failure::refusal(
-                format!("{name:.100} cannot be a session's name"),
-                "use up to 100 letters, digits, _ and -",
             ));
         }
         self.state.check_replaceable(name)?;
@@ -146,8 +145,9 @@ impl Fleet {
             None,
             conversation.as_deref(),
         );
-        record.command = remember::storable(session, line, &wanted, Some(&self.caller.env));
-        remember::keep_variables(&mut record, session, &self.caller.env, &wanted);
+        let (own, reusable) = (Some(&self.caller.env), remember::without_prompt(session, line));
+        let secrets = Secrets::new(session, &wanted, &[own]);
+        remember::store_launch(&mut record, session, Some(reusable), own, &wanted, &secrets);
         let cwd = record.cwd.as_path().to_owned();
         if !cwd.is_dir() {
             return Err(Skip::FolderGone(cwd));
@@ -157,22 +157,18 @@ impl Fleet {
             &wanted.apply(remember::recorded_environment(self, &record)),
             None,
         ) {
-            return Err(Skip::ProgramGone(program.display().to_string()));
+            return Err(Skip::ProgramGone(secrets.show(&program)));
         }
-        let words =
-            |words: &[Word]| words.iter().map(|word| word.to_os_string()).collect::<Vec<_>>();
-        let argv = [words(&line.head), choice, words(&line.args)].concat();
+        let args = choice.iter().map(Word::new).chain(line.args.iter().cloned()).collect();
         let notes = record.command.is_none().then(|| "its command line holds a value, so it is not stored and `loop start` cannot bring it back".to_owned());
         let step = Step {
             cwd,
-            argv,
-            head: line.head.len(),
-            argv_once_begun: None,
+            line: CommandLine { head: line.head.clone(), args },
+            resume: None,
             base: None,
             record,
             is_fresh: true,
             mid_turn: false,
-            prompts: false,
             notes: notes.into_iter().collect(),
         };
         Ok(Task {
@@ -180,7 +176,7 @@ impl Fleet {
             wanted,
             seat,
             step,
-            planned: Instant::now(),
+            pane: seen.pane().cloned(),
             is_first: true,
             stale: Vec::new(),
         })
