@@ -5,14 +5,30 @@
 //! - [`control`] speaks tmux's control protocol.
 //! - [`env`](mod@env) reads env files into values that cannot be printed by accident.
 //!
-//! The rest is private, and imports run one way: `cli → fleet → store → harness → process → env`.
+//! The rest is the command itself, behind the default feature `cli`. `docs/architecture.md` maps it.
 
-pub mod cli;
 pub mod control;
 pub mod env;
 
+#[cfg(feature = "cli")]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod commands;
+#[cfg(feature = "cli")]
 mod failure;
-mod fleet;
+#[cfg(feature = "cli")]
 mod harness;
+#[cfg(feature = "cli")]
+mod model;
+#[cfg(feature = "cli")]
+mod observe;
+#[cfg(feature = "cli")]
+mod plan;
+#[cfg(feature = "cli")]
 mod process;
+#[cfg(feature = "cli")]
+mod roll;
+#[cfg(feature = "cli")]
 mod store;
+#[cfg(feature = "cli")]
+mod tmux;

@@ -1,12 +1,14 @@
 use serde_json::json;
 
+use super::context::App;
 use super::{
-    args::Global,
     console::{Console, GOOD, PLAIN, count},
+    global::Global,
 };
 use crate::{
+    commands::adopt::{Adoption, adopt},
     failure::Result,
-    fleet::{Fleet, adopt::Request},
+    model::Options,
 };
 
 #[derive(clap::Args)]
@@ -28,15 +30,12 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) -> Result<u8> {
-    let request = Request {
-        panes: args.panes,
-        name: args.name,
-        harness: args.harness,
-        dry_run: args.dry_run,
-    };
-    let adopted = fleet.adopt(&request, console).await?;
-    let (style, verb) = if request.dry_run { (PLAIN, "Would adopt") } else { (GOOD, "Adopted") };
+pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
+    let Args { panes, name, harness, dry_run, .. } = args;
+    let (options, cancel) = (Options { dry_run, ..Options::default() }, Default::default());
+    let adopted =
+        adopt(app.context(&options, console, &cancel), &Adoption { panes, name, harness }).await?;
+    let (style, verb) = if dry_run { (PLAIN, "Would adopt") } else { (GOOD, "Adopted") };
     for session in &adopted {
         console.say_in(
             style,
@@ -62,9 +61,9 @@ pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) 
     let invocation = global.invocation(false);
     console.say(&match (adopted.len(), drifted) {
         (0, _) => format!("No unmanaged agent was found. For another program, name its pane: `{invocation} adopt %3`"),
-        _ if request.dry_run => "Next: the same command without --dry-run".into(),
+        _ if dry_run => "Next: the same command without --dry-run".into(),
         (_, 0) => format!("Next: after a rotation, `{invocation} restart --stale`"),
         _ => format!("Next: `{invocation} restart --stale` updates {}", count(drifted, "session")),
     });
-    Ok(console.finish(|| json!({"sessions": adopted, "dryRun": request.dry_run}), 0))
+    Ok(console.finish(|| json!({"sessions": adopted, "dryRun": dry_run}), 0))
 }

@@ -5,13 +5,14 @@ use std::io;
 use clap::{Arg, CommandFactory, ValueHint};
 use clap_complete::Shell;
 
+use super::context::App;
 use super::{
     args::Cli,
     console::{Console, clean},
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::Fleet,
+    observe::sessions,
 };
 
 #[derive(clap::Args)]
@@ -93,8 +94,11 @@ pub fn run(args: &Args, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
-pub fn names(fleet: &Fleet, console: &Console) -> Result<u8> {
-    fleet.sessions().0.iter().for_each(|session| console.print(&clean(session.name())));
+pub fn names(app: &App, console: &Console) -> Result<u8> {
+    sessions::all(&app.site.state, &app.settings)
+        .0
+        .iter()
+        .for_each(|session| console.print(&clean(session.name())));
     Ok(0)
 }
 

@@ -10,10 +10,10 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{args::Format, spool};
+use super::{global::Format, spool};
 use crate::{
     failure::{Failure, Kind},
-    fleet::Observer,
+    model::Progress,
 };
 
 pub const PLAIN: Style = Style::new();
@@ -179,7 +179,7 @@ impl Console {
 }
 
 /// For commands that have only warnings to pass on.
-impl Observer for Console {
+impl Progress for Console {
     fn warn(&self, warning: String) {
         self.warning(warning);
     }

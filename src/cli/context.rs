@@ -1,4 +1,4 @@
-//! From flags, the environment and config files to a [`Fleet`], in one place.
+//! From flags, the environment and config files to an [`App`], in one place.
 
 use std::{
     ffi::OsStr,
@@ -12,19 +12,40 @@ use std::{
     rc::Rc,
 };
 
-use super::args::Global;
+use tokio_util::sync::CancellationToken;
+
+use super::global::Global;
 use crate::{
     control::{Recorder, Server, Transcript},
     env::Source,
     failure::{Failure, Result},
-    fleet::{Caller, Fleet, plan::Options},
     harness::Harnesses,
+    model::{Caller, Options, Progress, Settings, Site},
+    roll::Context,
     store::{State, config::Config, events::Events, resolve, the_loop::Deployment},
+    tmux::Endpoint,
 };
 
 /// All that a tmux client needs in order to run. It sends its whole environment to the server.
 const FOR_TMUX: [&str; 6] =
     ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "LOCALE_ARCHIVE", "LD_LIBRARY_PATH"];
+
+/// What every command is run with.
+pub struct App {
+    pub site: Site,
+    pub settings: Settings,
+}
+
+impl App {
+    pub fn context<'a>(
+        &'a self,
+        options: &'a Options,
+        progress: &'a dyn Progress,
+        cancel: &'a CancellationToken,
+    ) -> Context<'a> {
+        Context { site: &self.site, settings: &self.settings, options, progress, cancel }
+    }
+}
 
 /// The config files in force.
 pub struct Configs {
@@ -123,7 +144,7 @@ fn configs(global: &Global, caller: &Caller) -> Configs {
     }
 }
 
-pub fn fleet(global: &Global) -> Result<Fleet> {
+pub fn app(global: &Global) -> Result<App> {
     let caller = caller()?;
     let socket = socket(global, &caller)?;
     let state = State::find(
@@ -141,7 +162,7 @@ pub fn assemble(
     socket: PathBuf,
     state: State,
     configs: Configs,
-) -> Result<Fleet> {
+) -> Result<App> {
     let config =
         configs.own.map(|path| Config::load(&path, &caller.home)).transpose()?.unwrap_or_default();
     let mut deployment = configs
@@ -178,17 +199,12 @@ pub fn assemble(
     let event_log = deployment
         .as_ref()
         .map_or_else(|| Some(state.events()), |deployment| deployment.event_log.clone());
-    Ok(Fleet {
-        server: Server::new(socket).client_environment(for_tmux.collect()),
-        harnesses: Harnesses::new(&config.harnesses),
-        events: Events::new(event_log, config.on_event.clone()),
-        deployment: deployment.map(Rc::new),
-        recorder: global.record.as_deref().map(recorder).transpose()?,
-        state,
-        config,
-        given_source,
-        replaced_source: Default::default(),
-        caller,
+    let server = Server::new(socket).client_environment(for_tmux.collect());
+    let tmux = Endpoint { server, recorder: global.record.as_deref().map(recorder).transpose()? };
+    let (harnesses, deployment) = (Harnesses::new(&config.harnesses), deployment.map(Rc::new));
+    Ok(App {
+        site: Site { tmux, state, events: Events::new(event_log, config.on_event.clone()) },
+        settings: Settings { config, deployment, harnesses, given_source, caller },
     })
 }
 
@@ -226,9 +242,9 @@ fn recorder(path: &Path) -> Result<Recorder> {
 }
 
 /// How a roll goes when no flag says otherwise: our config, then the-loop's, then the defaults.
-pub fn roll_defaults(fleet: &Fleet) -> Options {
+pub fn roll_defaults(app: &App) -> Options {
     let (config, deployment, default) =
-        (&fleet.config.restart, fleet.deployment.as_deref(), Options::default());
+        (&app.settings.config.restart, app.settings.deployment.as_deref(), Options::default());
     Options {
         verify: config.verify.clone(),
         wait: config.wait.map_or(default.wait, |seconds| seconds.0),
@@ -252,8 +268,9 @@ pub fn roll_defaults(fleet: &Fleet) -> Options {
 }
 
 /// Says which of the-loop's rules applies, where there is a deployment with an env file.
-pub fn announce_rule(fleet: &Fleet, console: &super::Console) {
-    let Some(deployment) = fleet
+pub fn announce_rule(app: &App, console: &super::Console) {
+    let Some(deployment) = app
+        .settings
         .deployment
         .as_ref()
         .filter(|deployment| deployment.source.is_some() || deployment.passthrough.is_some())

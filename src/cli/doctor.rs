@@ -1,9 +1,10 @@
 use serde_json::json;
 
 use super::console::{BAD, Console, DIM, GOOD, count, paint};
+use super::context::App;
 use crate::{
+    commands::doctor::{Level, doctor},
     failure::Result,
-    fleet::{Fleet, doctor::Level},
 };
 
 #[derive(clap::Args)]
@@ -13,8 +14,8 @@ pub struct Args {
     fix: bool,
 }
 
-pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
-    let findings = fleet.doctor(args.fix).await;
+pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
+    let findings = doctor(&app.site, &app.settings, args.fix).await;
     for finding in findings.iter().filter(|_| !console.is_json()) {
         let (style, label, lead) = match finding.level {
             Level::Note => (DIM, "note", "Cure"),

@@ -4,13 +4,17 @@ use std::{ffi::OsString, io::ErrorKind};
 
 use serde_json::json;
 
+use super::context::App;
 use super::{
     console::{Console, clean, count},
     context,
 };
 use crate::{
+    commands::exec,
     failure::{Failure, Result},
-    fleet::{Fleet, launcher::Order, secrets::without_value, sources},
+    observe::sources,
+    roll::launcher::Order,
+    store::without_value,
 };
 
 #[derive(clap::Args)]
@@ -20,8 +24,8 @@ pub struct ExecArgs {
     command: Vec<OsString>,
 }
 
-pub async fn show(fleet: &Fleet, console: &Console) -> Result<u8> {
-    let source = fleet.sole_source()?;
+pub async fn show(app: &App, console: &Console) -> Result<u8> {
+    let source = sources::sole_source(&app.site.state, &app.settings)?;
     let declared = sources::read(&source).await?;
     let fingerprints = declared.values.fingerprints();
     if console.is_json() {
@@ -35,24 +39,25 @@ pub async fn show(fleet: &Fleet, console: &Console) -> Result<u8> {
     for (name, fingerprint) in &fingerprints {
         console.print(&format!("{fingerprint}  {}", clean(name)));
     }
-    if fleet
+    if app
+        .settings
         .deployment
         .as_ref()
         .is_some_and(|deployment| deployment.source.as_ref() == Some(&source))
     {
-        context::announce_rule(fleet, console);
+        context::announce_rule(app, console);
     }
     declared.warnings.iter().for_each(|warning| console.warning(sources::locate(warning, &source)));
     Ok(0)
 }
 
-pub async fn exec(args: ExecArgs, fleet: &Fleet, console: &Console) -> Result<u8> {
+pub async fn exec(args: ExecArgs, app: &App, console: &Console) -> Result<u8> {
     let order = Order {
         cwd: ".".into(),
-        env: fleet.environment_for_exec(console).await?,
+        env: exec::environment(&app.site, &app.settings, console).await?,
         argv: args.command,
     };
-    if let Some(recorder) = &fleet.recorder {
+    if let Some(recorder) = &app.site.tmux.recorder {
         let _ = recorder.finish();
     }
     let error = order.exec();

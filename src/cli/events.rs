@@ -9,10 +9,8 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::console::{BAD, Console, DIM, NOTICE, PLAIN, clean, paint};
-use crate::{
-    failure::{Failure, Result},
-    fleet::Fleet,
-};
+use super::context::App;
+use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,14 +19,14 @@ pub struct Args {
     follow: bool,
 }
 
-pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
+pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
     let off = || {
         Failure::refusal(
             "the-loop's config turns the event log off",
             "set eventLog.enabled to true",
         )
     };
-    let path = fleet.events.path.as_deref().ok_or_else(off)?;
+    let path = app.site.events.path.as_deref().ok_or_else(off)?;
     let mut log = Log::default();
     loop {
         let unreadable = |error| {

@@ -1,16 +1,19 @@
-//! The hidden `launch` subcommand, which panes run. See [`crate::fleet::launcher`].
+//! The hidden `launch` subcommand, which panes run. See [`crate::roll::launcher`].
 
 use std::{ffi::OsStr, path::Path, process::ExitCode};
 
 use super::{
-    args::{Format, Global},
     block_on,
     console::Console,
     context::{self, Configs},
+    global::{Format, Global},
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::launcher::{Order, ask_and_exec},
+    roll::{
+        launcher::{Order, ask_and_exec},
+        unattended::order_from_record,
+    },
     store::State,
 };
 
@@ -39,7 +42,6 @@ async fn from_record(path: &Path) -> Result<Order> {
     let socket = context::socket(&global, &caller)?;
     let configs =
         Configs { own: record.config.filter(|path| path.exists()), the_loop: record.deployment };
-    context::assemble(&global, caller, socket, State::around(path), configs)?
-        .order_from_record(&record.name)
-        .await
+    let app = context::assemble(&global, caller, socket, State::around(path), configs)?;
+    order_from_record(&app.site, &app.settings, &record.name).await
 }

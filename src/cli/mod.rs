@@ -8,6 +8,7 @@ mod context;
 mod doctor;
 mod env;
 mod events;
+mod global;
 mod launch;
 mod replay;
 mod report;
@@ -28,19 +29,21 @@ use clap::{
 };
 
 use self::{
-    args::{Cli, Command, Global, Sessions},
+    args::{Cli, Command, Sessions},
     console::Console,
+    global::Global,
 };
 use crate::{
     failure::{Failure, Result},
-    fleet::{launcher, secrets::without_value},
+    harness::launcher_arguments,
+    store::without_value,
 };
 
 /// Runs `loop` with this process's arguments.
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     // Every pane of a roll runs this, so it skips the parser and the runtime.
-    if let Some((channel, ticket, record)) = launcher::arguments(&args) {
+    if let Some((channel, ticket, record)) = launcher_arguments(&args) {
         return launch::run(channel, ticket, record);
     }
     let Cli { global, command } = Cli::try_parse_from(&args).unwrap_or_else(|mut error| {
@@ -48,7 +51,7 @@ pub fn main() -> ExitCode {
             [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
         {
             if let Some(ContextValue::String(word)) = error.get(kind) {
-                error.insert(kind, ContextValue::String(without_value(word.as_ref())));
+                error.insert(kind, ContextValue::String(without_value(word)));
             }
         }
         error.exit()
@@ -69,29 +72,29 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
         Command::Watch(args) if args.detach => return watch::detach(console),
         _ => {}
     }
-    let fleet = context::fleet(global)?;
+    let app = context::app(global)?;
     let result = match command {
         Command::Restart(args) | Command::Sessions(Sessions::Restart(args)) => {
-            restart::run(args, &fleet, global, console).await
+            restart::run(args, &app, global, console).await
         }
-        Command::Status(args) => status::run(&args, &fleet, global, console).await,
-        Command::Start(args) => start::start(args, &fleet, global, console).await,
-        Command::Stop(args) => start::stop(&args, &fleet, console).await,
-        Command::Adopt(args) => adopt::run(args, &fleet, global, console).await,
-        Command::Send(args) => send::run(&args, &fleet, console).await,
-        Command::Watch(args) => watch::run(&args, &fleet, console).await,
-        Command::Env => env::show(&fleet, console).await,
-        Command::Exec(args) => env::exec(args, &fleet, console).await,
-        Command::Events(args) => events::run(&args, &fleet, console).await,
-        Command::Doctor(args) => doctor::run(&args, &fleet, console).await,
-        Command::Names => completions::names(&fleet, console),
+        Command::Status(args) => status::run(&args, &app, global, console).await,
+        Command::Start(args) => start::start(args, &app, global, console).await,
+        Command::Stop(args) => start::stop(&args, &app, console).await,
+        Command::Adopt(args) => adopt::run(args, &app, global, console).await,
+        Command::Send(args) => send::run(&args, &app, console).await,
+        Command::Watch(args) => watch::run(&args, &app, console).await,
+        Command::Env => env::show(&app, console).await,
+        Command::Exec(args) => env::exec(args, &app, console).await,
+        Command::Events(args) => events::run(&args, &app, console).await,
+        Command::Doctor(args) => doctor::run(&args, &app, console).await,
+        Command::Names => completions::names(&app, console),
         Command::Replay(_) | Command::Completions(_) | Command::Man => Ok(0),
     };
-    let unrecorded = fleet.recorder.as_ref().and_then(|recorder| recorder.finish().err());
+    let unrecorded = app.site.tmux.recorder.as_ref().and_then(|recorder| recorder.finish().err());
     let warnings = unrecorded
         .map(|error| format!("the recording is incomplete: {error}; check the disk"))
         .into_iter()
-        .chain(fleet.events.take_failure());
+        .chain(app.site.events.take_failure());
     warnings.for_each(|warning| console.complain("warning", &warning));
     result
 }

@@ -15,11 +15,7 @@ use super::{
     console::{BAD, BOLD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
     signals, spool,
 };
-use crate::fleet::{
-    Observer,
-    plan::Skip,
-    report::{Outcome, Phase, Report, Row},
-};
+use crate::model::{Outcome, Phase, Progress, Report, Row, Skip, Trouble};
 
 /// The width of the longest outcome of a real roll, `unverified`.
 const LABEL: usize = 10;
@@ -28,7 +24,7 @@ const MAX_NAME: usize = 38;
 /// More lines than this would scroll, and could not be redrawn.
 const MAX_LIVE_LINES: usize = 16;
 
-pub struct Progress<'a> {
+pub struct Live<'a> {
     console: &'a Console,
     /// Cancelled when stdout closes. The watcher, which has no reader, gives none.
     cancel: Option<&'a CancellationToken>,
@@ -41,7 +37,7 @@ pub struct Progress<'a> {
     name_width: Cell<usize>,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> Live<'a> {
     pub fn new(
         console: &'a Console,
         cancel: Option<&'a CancellationToken>,
@@ -111,12 +107,13 @@ impl<'a> Progress<'a> {
             clean(&row.name),
             paint(DIM, &place)
         );
+        let detail = row.why.detail();
         match self.console.columns {
-            _ if row.detail.is_empty() => head,
-            Some(_) => [vec![head], self.console.wrap(&row.detail, &" ".repeat(LABEL + 2))]
-                .concat()
-                .join("\n"),
-            None => format!("{head}  {}", clean(&row.detail)),
+            _ if detail.is_empty() => head,
+            Some(_) => {
+                [vec![head], self.console.wrap(&detail, &" ".repeat(LABEL + 2))].concat().join("\n")
+            }
+            None => format!("{head}  {}", clean(&detail)),
         }
     }
 
@@ -136,16 +133,16 @@ impl<'a> Progress<'a> {
         let tally = if tally.is_empty() { "Nothing to do".into() } else { tally.join(", ") };
         if let Some(invocation) = invocation {
             let leftovers: usize = report.rows.iter().map(|row| row.leftovers.len()).sum();
-            let verb = if report.still_stale == 1 { "holds" } else { "hold" };
+            let verb = if report.tally.stale == 1 { "holds" } else { "hold" };
             let mut summary = format!(
                 "{tally}. {} still {verb} a retired value",
-                count(report.still_stale, "session")
+                count(report.tally.stale, "session")
             );
             if leftovers > 0 {
                 summary += &format!(", and so may {}", count(leftovers, "leftover"));
             }
-            if report.unchecked > 0 {
-                summary += &format!("; {} could not be checked", report.unchecked);
+            if report.tally.unchecked > 0 {
+                summary += &format!("; {} could not be checked", report.tally.unchecked);
             }
             console.say_in(BOLD, &(summary + "."));
             console.say(&format!("Next: {}", next_step(report, dry_run, invocation)));
@@ -180,15 +177,14 @@ fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
         format!("answer the prompt, then {again}")
     } else if report.rows.iter().any(|row| row.rolled_back) {
         format!("check the new values, then {again}")
-    } else if report
-        .rows
-        .iter()
-        .any(|row| row.has_stale_daemon || matches!(row.skip, Some(Skip::OnlyDaemon(_))))
-    {
+    } else if report.rows.iter().any(|row| {
+        matches!(row.why.trouble, Some(Trouble::DaemonStale(..)))
+            || matches!(row.why.skip, Some(Skip::OnlyDaemon(_)))
+    }) {
         format!("`{invocation} restart --stale --refresh-daemons`")
-    } else if report.rows.iter().any(|row| row.skip == Some(Skip::Busy)) {
+    } else if report.rows.iter().any(|row| matches!(row.why.skip, Some(Skip::Busy(_)))) {
         format!("{again}, with --now if it cannot wait")
-    } else if report.still_stale > 0 {
+    } else if report.tally.stale > 0 {
         again
     } else if let Some(row) = with_leftovers {
         format!(
@@ -200,7 +196,7 @@ fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
     }
 }
 
-impl Observer for Progress<'_> {
+impl Progress for Live<'_> {
     fn warn(&self, warning: String) {
         self.above_live_lines(|| self.console.warning(warning));
     }
@@ -217,7 +213,7 @@ impl Observer for Progress<'_> {
     fn phase(&self, name: &str, phase: Phase) {
         self.notice_closed_stdout();
         let label = match phase {
-            Phase::Busy => "mid-turn",
+            Phase::Busy(_) => "mid-turn",
             Phase::Stopping => "stopping",
             Phase::Starting => "starting",
             Phase::Probing => "probing",
@@ -235,7 +231,7 @@ impl Observer for Progress<'_> {
                 }
             }
             // A wait can last minutes, so a log is told of it, once.
-            None if phase == Phase::Busy
+            None if matches!(phase, Phase::Busy(_))
                 && !self.console.is_json()
                 && lines.insert(name.to_owned(), ProgressBar::hidden()).is_none() =>
             {

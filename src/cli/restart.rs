@@ -1,14 +1,13 @@
 use std::num::NonZeroUsize;
 
-use super::{args::Global, console::Console, context, report::Progress, signals};
+use super::context::App;
+use super::{console::Console, context, global::Global, report::Live, signals};
 use crate::{
+    commands::restart::restart,
     env::{RESERVED, is_name},
     failure::{Failure, Result},
-    fleet::{
-        Fleet,
-        plan::Options,
-        select::{Selection, Selector},
-    },
+    model::Options,
+    plan::{Selection, Selector},
     store::config::{Delivery, Seconds},
 };
 
@@ -81,8 +80,8 @@ pub struct LaunchArgs {
 }
 
 impl LaunchArgs {
-    pub fn options(self, fleet: &Fleet) -> Options {
-        let default = context::roll_defaults(fleet);
+    pub fn options(self, app: &App) -> Options {
+        let default = context::roll_defaults(app);
         Options {
             verify: self.verify.or(default.verify.clone()),
             probe: self.probe.map_or(default.probe, |seconds| seconds.0),
@@ -95,7 +94,7 @@ impl LaunchArgs {
     }
 }
 
-pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) -> Result<u8> {
+pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
     let selector = match (args.all, args.stale) {
         (true, _) => Selector::All,
         (_, true) => Selector::Stale,
@@ -114,7 +113,7 @@ pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) 
             "write it as --unset NAME",
         ));
     }
-    let base = args.launch.options(fleet);
+    let base = args.launch.options(app);
     let options = Options {
         dry_run: args.dry_run,
         wait: args.wait.map_or(base.wait, |seconds| seconds.0),
@@ -127,10 +126,9 @@ pub async fn run(args: Args, fleet: &Fleet, global: &Global, console: &Console) 
         ..base
     };
     let cancel = signals::cancellation()?;
-    context::announce_rule(fleet, console);
-    let progress = Progress::new(console, Some(&cancel), "restarted");
-    let report = fleet
-        .restart(&Selection { selector, except: args.except }, &options, &progress, &cancel)
-        .await?;
+    context::announce_rule(app, console);
+    let progress = Live::new(console, Some(&cancel), "restarted");
+    let selection = Selection { selector, except: args.except };
+    let report = restart(app.context(&options, &progress, &cancel), &selection).await?;
     Ok(progress.conclude(&report, options.dry_run, Some(&global.invocation(true))))
 }

@@ -2,13 +2,11 @@ use std::{ffi::OsString, io::Read, os::unix::ffi::OsStrExt};
 
 use serde_json::json;
 
+use super::context::App;
 use super::{console::Console, signals};
 use crate::{
+    commands::send::{Delivery, MAX_MESSAGE, Message, send},
     failure::{Failure, Result},
-    fleet::{
-        Fleet,
-        deliver::{Delivery, MAX_MESSAGE, Message},
-    },
 };
 
 #[derive(clap::Args)]
@@ -27,7 +25,7 @@ pub struct Args {
     retries: u32,
 }
 
-pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
+pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
     let mut input = Vec::new();
     if args.text == "-" {
         let read = std::io::stdin().take(MAX_MESSAGE as u64 + 1).read_to_end(&mut input);
@@ -39,16 +37,9 @@ pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
         })?;
     }
     let message = Message::new(if args.text == "-" { &input } else { args.text.as_bytes() })?;
-    let delivery = fleet
-        .send(
-            &args.name,
-            &message,
-            args.id.as_deref(),
-            args.retries,
-            console,
-            &signals::cancellation()?,
-        )
-        .await?;
+    let (options, cancel) = (Default::default(), signals::cancellation()?);
+    let cx = app.context(&options, console, &cancel);
+    let delivery = send(cx, &args.name, &message, args.id.as_deref(), args.retries).await?;
     let name = &args.name;
     match &delivery {
         Delivery::Delivered => console.say(&format!("Delivered to {name}.")),

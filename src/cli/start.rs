@@ -2,12 +2,14 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
+use super::context::App;
 use super::{
-    args::Global, console::Console, context, report::Progress, restart::LaunchArgs, signals,
+    console::Console, context, global::Global, report::Live, restart::LaunchArgs, signals,
 };
 use crate::{
+    commands::{self, start::Wanted},
     failure::Result,
-    fleet::{Fleet, start::Request},
+    model::Options,
     store::config::Seconds,
 };
 
@@ -45,25 +47,23 @@ pub struct StopArgs {
     grace: Option<Seconds>,
 }
 
-pub async fn start(
-    args: StartArgs,
-    fleet: &Fleet,
-    global: &Global,
-    console: &Console,
-) -> Result<u8> {
+pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
     let StartArgs { name, cwd, harness, command, launch, .. } = args;
-    let request = name.map_or(Request::All, |name| Request::One { name, cwd, harness, command });
+    let (wanted, options) =
+        (name.map(|name| Wanted { name, cwd, harness, command }), launch.options(app));
     let cancel = signals::cancellation()?;
-    let progress = Progress::new(console, Some(&cancel), "started");
-    let report = fleet.start(request, &launch.options(fleet), &progress, &cancel).await?;
+    let progress = Live::new(console, Some(&cancel), "started");
+    let report = commands::start::start(app.context(&options, &progress, &cancel), wanted).await?;
     Ok(progress.conclude(&report, false, Some(&global.invocation(false))))
 }
 
-pub async fn stop(args: &StopArgs, fleet: &Fleet, console: &Console) -> Result<u8> {
-    let grace = args.grace.map_or(context::roll_defaults(fleet).grace, |seconds| seconds.0);
+pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
+    let grace = args.grace.map_or(context::roll_defaults(app).grace, |seconds| seconds.0);
     // All of them are stopped at once, so a signal changes only the exit code.
-    signals::cancellation()?;
-    let progress = Progress::new(console, None, "stopped");
-    let report = fleet.stop(&args.names, args.forget, grace, &progress).await?;
+    let (cancel, options) = (signals::cancellation()?, Options { grace, ..Options::default() });
+    let progress = Live::new(console, None, "stopped");
+    let report =
+        commands::stop::stop(app.context(&options, &progress, &cancel), &args.names, args.forget)
+            .await?;
     Ok(progress.conclude(&report, false, None))
 }

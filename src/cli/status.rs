@@ -2,18 +2,16 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::context::App;
 use super::{
-    args::Global,
     console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, count},
     context,
+    global::Global,
     table::Table,
 };
 use crate::{
+    commands::status::{Status, StatusRow, Verdict, status},
     failure::Result,
-    fleet::{
-        Fleet,
-        status::{Standing, Status, Verdict},
-    },
 };
 
 #[derive(clap::Args)]
@@ -23,27 +21,28 @@ pub struct Args {
     check: bool,
 }
 
-pub async fn run(args: &Args, fleet: &Fleet, global: &Global, console: &Console) -> Result<u8> {
-    let status = fleet.status().await?;
+pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
+    let status = status(&app.site, &app.settings).await?;
     let sessions = &status.session_environment.sessions;
     status.warnings.iter().for_each(|warning| console.warning(warning.clone()));
     if !console.is_json() && !sessions.is_empty() {
-        table(sessions, &fleet.caller.home).print(console);
+        table(sessions, &app.settings.caller.home).print(console);
     }
-    context::announce_rule(fleet, console);
+    context::announce_rule(app, console);
     advise(&status, global, console);
-    Ok(console.finish(|| json!(status), (args.check && !status.is_healthy()).into()))
+    Ok(console.finish(|| json!(status), (args.check && !status.is_healthy).into()))
 }
 
-fn table(sessions: &[Standing], home: &Path) -> Table {
+fn table(sessions: &[StatusRow], home: &Path) -> Table {
     let mut table = Table::new(&["SESSION", "PANE", "HARNESS", "STATE", "DETAIL", "FOLDER"]);
     for session in sessions {
-        let state = match session.verdict {
-            Verdict::Fresh => (GOOD, "fresh"),
-            Verdict::Stale => (BAD, "stale"),
-            Verdict::Unverified => (NOTICE, "unverified"),
-            Verdict::NotRunning => (DIM, "not-running"),
+        let style = match session.verdict {
+            Verdict::Fresh => GOOD,
+            Verdict::Stale => BAD,
+            Verdict::Unverified => NOTICE,
+            Verdict::NotRunning => DIM,
         };
+        let state = (style, session.verdict.into());
         let pane = session.pane.map(|pane| pane.to_string()).unwrap_or_default();
         let detail = format!("{} {}", session.stale.join(","), session.detail);
         let folder = session

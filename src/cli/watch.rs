@@ -7,10 +7,12 @@ use std::{
 
 use serde_json::json;
 
-use super::{args::Format, console::Console, context, report::Progress, signals};
+use super::context::App;
+use super::{console::Console, context, global::Format, report::Live, signals};
 use crate::{
+    commands::watch::{Watch, WatchOptions, dismiss},
     failure::{Failure, Result},
-    fleet::{Fleet, plan::Options, watch::Request},
+    model::Options,
     store::config::Seconds,
 };
 
@@ -39,31 +41,32 @@ pub struct Args {
     detached: bool,
 }
 
-pub async fn run(args: &Args, fleet: &Fleet, console: &Console) -> Result<u8> {
+pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
     if args.stop {
-        let stopped = fleet.stop_watcher().await?;
+        let stopped = dismiss(&app.site).await?;
         console.say(if stopped { "The watcher has ended." } else { "No watcher is running." });
         return Ok(console.finish(|| json!({"stopped": stopped}), 0));
     }
-    let config = &fleet.config.watch;
-    let request = Request {
+    let config = &app.settings.config.watch;
+    let watching = WatchOptions {
         auto: args.auto,
         attach: !args.no_attach,
         settle: args.settle.or(config.settle).map_or(Duration::from_secs(2), |seconds| seconds.0),
         interval: config.interval.map_or(Duration::from_secs(300), |seconds| seconds.0),
-        // A busy agent is come back to, rather than waited for with the lock held.
-        roll: Options { wait: Duration::ZERO, ..context::roll_defaults(fleet) },
     };
+    // A busy agent is come back to, rather than waited for with the lock held.
+    let options = Options { wait: Duration::ZERO, ..context::roll_defaults(app) };
     let cancel = signals::cancellation()?;
     // It runs for days, so it says things as they happen, and keeps none for a JSON document.
     let log = Console::new(Format::Text);
-    let post = fleet.take_post(&request, &log).await?;
+    let progress = Live::new(&log, None, "restarted");
+    let watch = Watch::begin(app.context(&options, &progress, &cancel), watching).await?;
     if args.detached {
         leave_terminal().map_err(|error| {
             Failure::fault(format!("cannot detach: {error}"), "run it without --detach")
         })?;
     }
-    fleet.watch(post, &request, &Progress::new(&log, None, "restarted"), &cancel).await?;
+    watch.run().await?;
     Ok(signals::exit_code().filter(|_| !signals::was_dismissed()).unwrap_or(0))
 }
 

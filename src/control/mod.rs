@@ -50,6 +50,7 @@ pub use codec::{Block, Codec, Frame, MAX_BLOCK, MAX_LINE};
 pub use command::Command;
 pub use connect::{Connect, Connection, PRIVATE_SESSION_PREFIX};
 pub use error::Error;
+#[cfg(feature = "cli")]
 pub(crate) use gate::ANCHOR_SCRIPT;
 pub use ids::{InvalidId, PaneId, SessionId, WindowId};
 pub use notification::Notification;

@@ -69,6 +69,7 @@ impl Server {
         &self.socket
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn environment(&self) -> &Variables {
         &self.environment
     }

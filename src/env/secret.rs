@@ -5,7 +5,26 @@ use sha2::{Digest, Sha256};
 /// The value of a variable.
 ///
 /// It has no `Display` and no `Serialize`, and its `Debug` is its fingerprint, so showing one by
-/// accident does not compile.
+/// accident does not compile:
+///
+/// ```compile_fail,E0277
+/// println!("{}", loop_tmux::env::Secret::new("made-up"));
+/// ```
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&loop_tmux::env::Secret::new("made-up"));
+/// ```
+///
+/// ```compile_fail,E0277
+/// serde_json::to_string(&loop_tmux::env::Environment::default());
+/// ```
+///
+/// Its fingerprint can be both printed and serialised:
+///
+/// ```
+/// let fingerprint = loop_tmux::env::Secret::new("made-up").fingerprint();
+/// assert_eq!(serde_json::to_string(&fingerprint).unwrap(), format!("\"{fingerprint}\""));
+/// ```
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Secret(Arc<OsStr>);
 

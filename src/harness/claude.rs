@@ -10,8 +10,8 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, home_folder,
-    is_conversation_id, read_json, records_backwards, words,
+    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, home_folder, is_conversation_id,
+    read_json, records_backwards, words,
 };
 use crate::{
     env::Environment,
@@ -206,18 +206,14 @@ impl Harness for Claude {
         true
     }
 
-    fn activity(&self, agent: &Agent, _: Option<&str>) -> Activity {
+    fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
         match pid_file(agent).as_ref().map(|(_, file)| file["status"].as_str()) {
-            Some(Some("busy")) => Activity::Busy,
-            Some(Some("waiting")) => Activity::Asking,
-            Some(_) => Activity::Idle,
-            None if config_folder(agent.env, agent.cwd).join("sessions").exists() => {
-                Activity::NotReady
-            }
-            None if config_folder(agent.env, agent.cwd).join("projects").exists() => {
-                Activity::Unknown
-            }
-            None => Activity::Unseen,
+            Some(Some("busy")) => Sign::Busy,
+            Some(Some("waiting")) => Sign::Asking,
+            Some(_) => Sign::Idle,
+            None if config_folder(agent.env, agent.cwd).join("sessions").exists() => Sign::NotReady,
+            None if config_folder(agent.env, agent.cwd).join("projects").exists() => Sign::Unknown,
+            None => Sign::Unseen,
         }
     }
 

@@ -14,7 +14,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Activity, Agent, Arguments, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening,
+    Agent, Arguments, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening, Sign,
     home_folder, read_json,
     rollouts::{Meta, Rollout, Rollouts},
     words,
@@ -258,7 +258,7 @@ impl Harness for Codex {
         false
     }
 
-    fn activity(&self, agent: &Agent, conversation: Option<&str>) -> Activity {
+    fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign {
         // A turn that KILL cut short stays open in the file for ever, so only fresh writes count.
         let is_mid_turn = |(id, process): (&str, &Process)| {
             let rollouts = self.rollouts.under(&home(agent.env, agent.cwd));
@@ -268,8 +268,8 @@ impl Harness for Codex {
             })
         };
         let busy = agent.title.starts_with(is_spinner)
-            || conversation.zip(agent.processes.first()).is_some_and(is_mid_turn);
-        if busy { Activity::Busy } else { Activity::Idle }
+            || conversation().as_deref().zip(agent.processes.first()).is_some_and(is_mid_turn);
+        if busy { Sign::Busy } else { Sign::Idle }
     }
 
     fn daemon(&self, agent: &Agent) -> Option<Daemon> {

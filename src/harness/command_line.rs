@@ -12,19 +12,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
 const SHELLS: [&str; 13] = [
     "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "tcsh", "csh", "nu", "elvish",
     "yash",
 ];
 
-/// An argument or a path. It is stored as a string, or as an array of bytes if it is not UTF-8.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// A word of a command. It may hold a value, so like a `Secret` it cannot be printed or serialised.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Word(OsString);
 
 /// A command, split where the agent's own arguments begin.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct CommandLine {
     /// Any wrapper or interpreter, and the program.
     pub head: Vec<Word>,
@@ -178,6 +176,16 @@ pub fn is_interactive_shell(argv: &[OsString]) -> bool {
     true
 }
 
+/// The hidden subcommand that panes run. They keep it as their start command, so its arguments never
+/// change.
+pub const LAUNCH: &str = "launch";
+
+/// The channel, ticket and record of a launcher's command line.
+pub fn launcher_arguments(argv: &[OsString]) -> Option<(&OsStr, &OsStr, &Path)> {
+    let [_, subcommand, channel, ticket, record] = argv else { return None };
+    (subcommand == LAUNCH).then_some((channel, ticket, record.as_ref()))
+}
+
 /// The code of `sh -c CODE`, or of any other shell's.
 pub fn shell_code(argv: &[OsString]) -> Option<&OsStr> {
     let flag = argv.iter().position(|word| is_short_flag_with(word, b'c'))?;
@@ -217,26 +225,14 @@ impl AsRef<OsStr> for Word {
     }
 }
 
-impl Serialize for Word {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0.to_str() {
-            Some(text) => serializer.serialize_str(text),
-            None => serializer.collect_seq(self.0.as_bytes()),
-        }
-    }
-}
+#[cfg(test)]
+mod cannot_leak {
+    use std::fmt::{Debug, Display};
 
-impl<'de> Deserialize<'de> for Word {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Stored {
-            Text(String),
-            Bytes(Vec<u8>),
-        }
-        Ok(Self(match Stored::deserialize(deserializer)? {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes),
-        }))
-    }
+    use serde::Serialize;
+    use static_assertions::assert_not_impl_any;
+
+    assert_not_impl_any!(super::Word: Debug, Display, Serialize);
+    assert_not_impl_any!(super::CommandLine: Debug, Display, Serialize);
+    assert_not_impl_any!(crate::harness::Arguments: Debug, Display, Serialize);
 }

@@ -11,9 +11,7 @@ use std::{
 use glob::Pattern;
 use serde::Deserialize;
 
-use super::{
-    Activity, Agent, Arguments, Doubt, Flags, Harness, Known, Opening, is_conversation_id,
-};
+use super::{Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, is_conversation_id};
 use crate::env::Environment;
 
 const ID: &str = "{id}";
@@ -305,11 +303,11 @@ impl Harness for Configured {
         self.spec.resume.iter().any(|word| word.contains(ID))
     }
 
-    fn activity(&self, agent: &Agent, _: Option<&str>) -> Activity {
+    fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
         if self.spec.busy_title.iter().any(|sign| agent.title.contains(sign)) {
-            Activity::Busy
+            Sign::Busy
         } else {
-            Activity::Unknown
+            Sign::Unknown
         }
     }
 

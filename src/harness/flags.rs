@@ -28,7 +28,7 @@ pub struct Flags {
 }
 
 /// One flag with its values.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Flag {
     pub name: String,
     pub value: Option<OsString>,
@@ -39,7 +39,7 @@ pub struct Flag {
 }
 
 /// The words after a program's name.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Arguments {
     pub flags: Vec<Flag>,
     /// Subcommands and the prompt.
@@ -61,6 +61,16 @@ fn has(list: &[String], name: &str) -> bool {
 impl Flags {
     pub fn is_dropped(&self, name: &str) -> bool {
         has(&self.dropped, name)
+    }
+
+    /// The flags that a restart passes on.
+    pub fn kept(&self, args: &[Word]) -> Arguments {
+        self.parse(args).without(|flag| self.is_dropped(&flag.name))
+    }
+
+    /// Whether these arguments choose or begin a conversation.
+    pub fn choose_conversation(&self, arguments: &Arguments) -> bool {
+        arguments.flags.iter().any(|flag| self.is_dropped(&flag.name))
     }
 
     pub fn is_interactive(&self, arguments: &Arguments) -> bool {

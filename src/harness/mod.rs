@@ -19,7 +19,8 @@ use std::{
 };
 
 pub use command_line::{
-    CommandLine, Word, base_name, is_interactive_shell, shell_code, simple_words,
+    CommandLine, LAUNCH, Word, base_name, is_interactive_shell, launcher_arguments, shell_code,
+    simple_words,
 };
 pub use configured::Spec;
 pub use flags::{Arguments, Flags};
@@ -50,8 +51,9 @@ pub enum Known<'a> {
     Registered(&'a str),
 }
 
+/// What an agent's files and title say of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Activity {
+pub enum Sign {
     Idle,
     Busy,
     /// In the middle of a turn, with a question for a person.
@@ -64,7 +66,7 @@ pub enum Activity {
     Unknown,
 }
 
-impl Activity {
+impl Sign {
     /// Whether the agent itself said so.
     pub fn is_announced(self) -> bool {
         matches!(self, Self::Idle | Self::Busy | Self::Asking)
@@ -165,9 +167,8 @@ pub trait Harness {
     /// may write that down only as it exits, so this is asked after the stop.
     fn carry_over(&self, _kept: &mut Arguments, _id: &str, _cwd: &Path, _env: &Environment) {}
 
-    fn activity(&self, _agent: &Agent, _conversation: Option<&str>) -> Activity {
-        Activity::Unknown
-    }
+    /// `conversation` finds the one that it is on, which may take a while.
+    fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign;
 
     /// A process of the table that says it is on this conversation.
     fn holder(
@@ -205,7 +206,7 @@ pub trait Harness {
     }
 }
 
-impl dyn Harness {
+impl dyn Harness + '_ {
     /// Splits the command line of an interactive agent of this kind.
     pub fn recognise(&self, argv: &[OsString]) -> Option<CommandLine> {
         CommandLine::of_process(argv, self.programs()).filter(|line| self.is_interactive(line))

@@ -1,6 +1,7 @@
 //! What Linux says about processes, and how they are ended. No procfs or pidfd type leaves here.
 
 mod inspect;
+mod run;
 mod signal;
 mod stop;
 mod table;
@@ -9,6 +10,7 @@ mod terminal;
 use std::sync::LazyLock;
 
 pub use inspect::Stat;
+pub use run::run_quietly;
 use serde::{Deserialize, Serialize};
 pub use stop::{Census, Scope, Stopped, stop};
 pub use table::{Invocation, Table};
@@ -34,6 +36,12 @@ pub fn machine() -> String {
     let read = |path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned());
     let names = ["/etc/machine-id", "/proc/sys/kernel/hostname"].into_iter().filter_map(read);
     names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
+}
+
+/// How many files this process may have open.
+pub fn descriptor_limit() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 impl Process {

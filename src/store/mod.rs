@@ -4,7 +4,9 @@ pub mod config;
 pub mod events;
 pub mod locks;
 pub mod record;
+mod secrets;
 mod state;
+mod text;
 pub mod the_loop;
 
 use std::{
@@ -14,7 +16,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use secrets::{Secrets, Trace, without_value};
 pub use state::State;
+pub use text::{ClearedCommand, Text};
 
 /// No config or record comes near this; a larger file is the wrong file.
 const MAX_FILE: u64 = 8 << 20;

@@ -2,13 +2,14 @@
 //!
 //! A released version must open for ever: add only fields with a default, or migrate.
 
-use std::{collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::PathBuf};
+use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::{ClearedCommand, Text, Trace, without_value};
 use crate::{
-    env::{Secret, Source},
-    harness::{CommandLine, Word},
+    env::Source,
+    failure::{Failure, Result},
     process::Process,
 };
 
@@ -36,13 +37,13 @@ pub struct Record {
     /// The harness of an agent that was seen inside what was taken for a plain command.
     #[serde(default)]
     pub inner_agent: Option<String>,
-    pub cwd: Word,
+    pub cwd: Text,
     /// Without the first prompt. `None` where it is unknown or holds a value.
-    pub command: Option<CommandLine>,
+    pub command: Option<ClearedCommand>,
     pub conversation: Option<String>,
     /// `PATH` and the harness's folders, for starting it where no old process can be read.
     #[serde(default)]
-    pub variables: BTreeMap<String, Word>,
+    pub variables: BTreeMap<String, Text>,
     /// `None` follows the default.
     pub source: Option<Source>,
     /// The names last handed over, by which a deletion from the source is noticed.
@@ -72,30 +73,6 @@ pub struct Record {
     pub intent: Option<Intent>,
 }
 
-/// Enough of a value to know it again.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Trace {
-    pub name: String,
-    length: usize,
-    fingerprint: String,
-}
-
-impl Trace {
-    pub fn of(name: &str, value: &Secret) -> Self {
-        let (length, fingerprint) = (value.expose().len(), value.fingerprint().to_string());
-        Self { name: name.to_owned(), length, fingerprint }
-    }
-
-    pub fn is_of(&self, value: &Secret) -> bool {
-        value.fingerprint().to_string() == self.fingerprint
-    }
-
-    pub fn appears_in(&self, text: &OsStr) -> bool {
-        let mut pieces = text.as_bytes().windows(self.length.max(1));
-        pieces.any(|piece| self.is_of(&Secret::new(OsStr::from_bytes(piece))))
-    }
-}
-
 /// Written before a process is stopped and cleared once another lives, so that any later
 /// `restart` can finish what a killed one began.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -118,8 +95,15 @@ pub struct Intent {
     pub failed: bool,
 }
 
+impl Intent {
+    /// Only what is to be undone.
+    pub fn changes_to_pane(&self) -> Self {
+        Self { restore: self.restore.clone(), muted: self.muted, ..Self::default() }
+    }
+}
+
 impl Record {
-    pub fn new(name: &str, origin: Origin, harness: &str, cwd: Word) -> Self {
+    pub fn new(name: &str, origin: Origin, harness: &str, cwd: impl AsRef<OsStr>) -> Self {
         Self {
             version: VERSION,
             name: name.to_owned(),
@@ -127,7 +111,7 @@ impl Record {
             harness: harness.to_owned(),
             harness_chosen: false,
             inner_agent: None,
-            cwd,
+            cwd: Text::new(cwd),
             command: None,
             conversation: None,
             variables: BTreeMap::new(),
@@ -155,6 +139,13 @@ impl Record {
 /// Whether `loop` would give a session this name. tmux keeps such names as they are.
 pub fn is_session_name(name: &str) -> bool {
     (1..=100).contains(&name.len()) && name.chars().all(is_name_character)
+}
+
+pub fn check_session_name(name: &str) -> Result<()> {
+    let cause = || format!("{:.100} cannot be a session's name", without_value(name));
+    is_session_name(name)
+        .then_some(())
+        .ok_or_else(|| Failure::refusal(cause(), "use up to 100 letters, digits, _ and -"))
 }
 
 pub fn is_name_character(c: char) -> bool {

@@ -113,7 +113,7 @@ fn an_agent_whose_wrapper_cannot_be_run_again_is_left_running() {
     world.install_script("my-agent", "claude --model opus; exit");
     let agent = world.adopted("mine", "my-agent");
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "wrapped");
     world.assert_untouched(&agent);
 }
 

@@ -21,7 +21,7 @@ fn an_agent_that_is_still_busy_after_the_wait_is_skipped_and_fails_the_run() {
     let world = World::deployed();
     let [agent] = world.fleet();
     world.tell(&agent, "/work");
-    world.restart("--all --wait 0.3", 1).gives(&agent, "skipped");
+    world.restart("--all --wait 0.3", 1).skips(&agent, "working");
     world.assert_untouched(&agent);
 }
 

@@ -12,7 +12,10 @@ fn a_canary_that_the_new_values_kill_comes_back_on_the_old_and_the_roll_halts() 
     let fleet = world.fleet::<4>();
     world.declare(format!("TOKEN={FATAL}\nADDED=1\n"));
     let roll = world.restart("--all --probe 1", 1);
-    assert_eq!(roll.outcomes(), ["failed", "skipped", "skipped", "skipped"]);
+    assert_eq!(
+        roll.outcomes(),
+        ["failed", "skipped: halted", "skipped: halted", "skipped: halted"]
+    );
     assert_eq!(untouched(&world, &fleet), 3);
     for agent in &fleet {
         assert_eq!(world.assert_holds(agent, OLD).var("ADDED"), None);
@@ -49,7 +52,7 @@ fn a_second_broken_session_in_a_row_halts_the_roll() {
     world.set_common_habits(&[Habit::CannotResume]);
     world.rotate(NEW);
     let roll = world.restart("--all --probe 10", 1);
-    assert_eq!(roll.outcomes(), ["failed", "failed", "skipped", "skipped"]);
+    assert_eq!(roll.outcomes(), ["failed", "failed", "skipped: halted", "skipped: halted"]);
     assert_eq!(untouched(&world, &fleet), 2);
 }
 
@@ -70,7 +73,7 @@ fn without_rollback_the_first_death_halts_and_its_pane_is_kept() {
     let fleet = world.fleet::<3>();
     world.rotate(FATAL);
     let roll = world.restart("--all --probe 10 --no-rollback", 1);
-    assert_eq!(roll.outcomes(), ["failed", "skipped", "skipped"]);
+    assert_eq!(roll.outcomes(), ["failed", "skipped: halted", "skipped: halted"]);
     let canary = fleet.iter().find(|agent| !world.is_untouched(agent)).unwrap();
     assert_eq!(roll.row(canary)["rolledBack"], false);
     assert_eq!(world.starts(canary).len(), 2);
@@ -98,7 +101,7 @@ fn a_canary_at_a_dialog_is_waiting_halts_the_roll_and_takes_no_message() {
     world.rotate(DIALOG);
     let key_end = &DIALOG[DIALOG.len() - 12..];
     let roll = world.restart("--all -vvv", 1).omits(key_end);
-    assert_eq!(roll.outcomes(), ["skipped", "skipped", "waiting"]);
+    assert_eq!(roll.outcomes(), ["skipped: halted", "skipped: halted", "waiting"]);
     assert_eq!(untouched(&world, &fleet), 2);
     let canary = fleet.iter().find(|agent| !world.is_untouched(agent)).unwrap();
     world.assert_holds(canary, DIALOG);

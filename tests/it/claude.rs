@@ -84,7 +84,7 @@ fn a_lost_transcript_is_noticed_before_the_stop() {
     let world = World::deployed();
     let [agent] = world.fleet();
     fs::remove_file(&world.find("home/.claude/projects/*/*.jsonl")[0]).unwrap();
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "not-resumable");
     world.assert_untouched(&agent);
 }
 
@@ -92,7 +92,7 @@ fn a_lost_transcript_is_noticed_before_the_stop() {
 fn an_agent_that_saves_no_history_is_left_running() {
     let world = World::new();
     let agent = world.adopted("mine", "CLAUDE_CODE_SKIP_PROMPT_HISTORY=1 claude");
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "conversation-in-doubt");
     world.assert_untouched(&agent);
 }
 

@@ -75,7 +75,7 @@ fn an_agent_that_cannot_be_told_from_another_is_left_running() {
     let [first, second] = ["a", "b"].map(|name| world.by_hand(name, "codex 'the same task'"));
     world.ok("adopt --all");
     world.rotate(NEW);
-    let roll = world.run("restart --all --format json").gives(&first, "skipped");
+    let roll = world.run("restart --all --format json").skips(&first, "conversation-in-doubt");
     assert_ne!(roll.row(&first)["detail"], "");
     world.assert_untouched(&first);
     assert_eq!(world.live(&second).pane, second.pane);
@@ -153,7 +153,7 @@ fn a_spinner_in_the_title_means_busy() {
     let agent = world.adopted("mine", "codex --no-daemon task");
     world.tell(&agent, "/work");
     wait_for("the spinner", || world.show(&agent.pane, "#{pane_title}").starts_with('\u{280b}'));
-    world.restart("--all --wait 0.3", 1).gives(&agent, "skipped");
+    world.restart("--all --wait 0.3", 1).skips(&agent, "working");
     world.assert_untouched(&agent);
 }
 

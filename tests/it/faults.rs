@@ -24,7 +24,7 @@ fn a_server_that_hangs_gives_a_true_report_and_the_next_roll_recovers() {
     let (fleet, roll) = held_roll(&world);
     process::signal(server, Signal::STOP);
     world.release_exits();
-    assert_eq!(roll.finish().exits(1).outcomes(), ["failed", "skipped"]);
+    assert_eq!(roll.finish().exits(1).outcomes(), ["failed", "skipped: halted"]);
     assert_eq!(fleet.iter().filter(|agent| world.is_untouched(agent)).count(), 1);
     process::signal(server, Signal::CONT);
     wait_for("the private session to go", || world.sessions().len() == 3);
@@ -41,7 +41,7 @@ fn a_server_that_dies_gives_a_row_for_each_session_and_claims_no_success() {
     process::signal(world.server_pid().unwrap(), Signal::KILL);
     world.release_exits();
     let outcomes = roll.finish().exits(1).outcomes();
-    assert!(outcomes == ["failed", "skipped"] || outcomes == ["failed"; 2], "{outcomes:?}");
+    assert!(outcomes == ["failed", "skipped: halted"] || outcomes == ["failed"; 2], "{outcomes:?}");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn gemini_says_that_it_is_busy_in_its_title() {
     let agent = world.started("g", "-- gemini");
     world.tell(&agent, "/work");
     wait_for("the title", || world.show(&agent.pane, "#{pane_title}").starts_with('\u{2726}'));
-    world.restart("--all --wait 0.3", 1).gives(&agent, "skipped");
+    world.restart("--all --wait 0.3", 1).skips(&agent, "working");
     world.assert_untouched(&agent);
 }
 
@@ -38,7 +38,7 @@ fn gemini_says_that_it_is_busy_in_its_title() {
 fn an_agent_whose_conversation_is_unknown_is_never_given_the_newest() {
     let world = World::new();
     let agent = world.adopted("mine", "gemini");
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "not-resumable");
     world.assert_untouched(&agent);
 }
 
@@ -50,7 +50,7 @@ fn cursor_is_resumed_only_while_its_chat_exists() {
     world.restart("--all", 0);
     let pid = world.assert_holds(&agent, NEW).pid;
     fs::remove_dir_all(world.path("home/.cursor/chats")).unwrap();
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "not-resumable");
     assert_eq!(world.live(&agent).pid, pid);
 }
 
@@ -78,7 +78,10 @@ fn a_harness_from_the_config_is_checked_before_the_stop() {
     world.tell(&busy, "/work");
     wait_for("the title", || world.show(&busy.pane, "#{pane_title}") == "thinking");
     fs::remove_dir_all(world.path("home/.copilot/session-state").join(&lost.id)).unwrap();
-    assert_eq!(world.restart("--all --wait 0.3", 1).outcomes(), ["skipped"; 2]);
+    assert_eq!(
+        world.restart("--all --wait 0.3", 1).outcomes(),
+        ["skipped: not-resumable", "skipped: working"]
+    );
     world.assert_untouched(&busy);
     world.assert_untouched(&lost);
 }
@@ -98,6 +101,6 @@ fn a_transcript_of_gemini_that_has_lost_its_first_line_is_not_resumed() {
     let world = World::new();
     let agent = world.started("g", "-- gemini");
     fs::write(&world.find("home/.gemini/tmp/*/chats/*")[0], "{\"type\": \"user\"}\n").unwrap();
-    world.restart("--all", 0).gives(&agent, "skipped").mentions("no transcript");
+    world.restart("--all", 0).skips(&agent, "not-resumable").mentions("no transcript");
     world.assert_untouched(&agent);
 }

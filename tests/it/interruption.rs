@@ -28,7 +28,7 @@ fn only_the_step_in_flight_is_finished(signal: Signal, code: i32) {
     roll.signal_group(signal);
     world.release_exits();
     let roll = roll.finish().exits(code);
-    assert_eq!(roll.outcomes(), ["restarted", "skipped", "skipped"]);
+    assert_eq!(roll.outcomes(), ["restarted", "skipped: halted", "skipped: halted"]);
     assert_eq!(roll.json()["exitCode"], code);
     for agent in &fleet {
         world.assert_holds(agent, if roll.row(agent)["outcome"] == "skipped" { OLD } else { NEW });
@@ -76,7 +76,7 @@ fn ctrl_c_ends_the_wait_for_a_busy_agent() {
     let roll = world.background("restart --all --format json");
     world.wait_until_holds(&idle, NEW);
     roll.signal_group(Signal::INT);
-    roll.finish().exits(130).gives(&busy, "skipped");
+    roll.finish().exits(130).skips(&busy, "halted");
     world.assert_untouched(&busy);
 }
 
@@ -197,7 +197,7 @@ fn a_roll_begun_inside_a_managed_pane_rolls_the_others_and_says_how_to_roll_that
     let report = wait_for("the report", || Some(world.read("report")).filter(|r| !r.is_empty()));
     let report: serde_json::Value = serde_json::from_str(&report).unwrap();
     let row = report["sessions"].as_array().unwrap().iter().find(|row| row["ref"] == "host");
-    assert_eq!(row.unwrap()["outcome"], "skipped");
+    assert_eq!([&row.unwrap()["outcome"], &row.unwrap()["reason"]], ["skipped", "runs-loop"]);
     assert!(report.to_string().contains("loop restart host"), "{report:#}");
     assert!(process::alive(host));
     world.assert_holds(&other, NEW);

@@ -17,6 +17,7 @@ mod guard;
 mod harnesses;
 mod interruption;
 mod lag;
+mod layers;
 mod manual;
 mod operator;
 mod plugin;

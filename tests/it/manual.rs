@@ -157,12 +157,35 @@ fn literals(path: &str, pick: impl Fn(&str, &str) -> bool) -> Names {
         .collect()
 }
 
+/// The variants of an enum, in kebab case.
+fn variants(path: &str, name: &str) -> Names {
+    let source = read(path);
+    let body =
+        source.split(&format!("pub enum {name} {{")).nth(1).unwrap().split("\n}").next().unwrap();
+    let lines = body.lines().filter_map(|line| line.strip_prefix("    "));
+    let kebab = |line: &str| {
+        let letters = line.chars().take_while(char::is_ascii_alphabetic);
+        let dashed = letters.flat_map(|c| {
+            c.is_ascii_uppercase().then_some('-').into_iter().chain(c.to_lowercase())
+        });
+        dashed.skip(1).collect()
+    };
+    lines.filter(|line| line.starts_with(char::is_uppercase)).map(kebab).collect()
+}
+
 #[test]
 fn the_reference_has_exactly_the_outcomes() {
-    assert_eq!(
-        listed_under("Outcomes"),
-        literals("src/fleet/report.rs", |before, _| before.ends_with("=> "))
-    );
+    assert_eq!(listed_under("Outcomes"), variants("src/model/row.rs", "Outcome"));
+}
+
+#[test]
+fn the_reference_has_exactly_the_reasons() {
+    let mut reasons =
+        &variants("src/model/skip.rs", "Skip") | &variants("src/model/note.rs", "Trouble");
+    // A busy agent's reason is its activity.
+    reasons.extend(variants("src/model/activity.rs", "Activity"));
+    reasons.retain(|reason| !["busy", "idle", "unready", "unknown"].contains(&reason.as_str()));
+    assert_eq!(listed_under("Reasons"), reasons);
 }
 
 #[test]

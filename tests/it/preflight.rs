@@ -7,9 +7,9 @@ use serde_json::json;
 use crate::support::{Agent, Habit, NEW, Run, Signal, World, process, wait_for};
 
 #[track_caller]
-fn assert_left_alone(world: &World, agent: &Agent) {
+fn assert_left_alone(world: &World, agent: &Agent, reason: &str) {
     for flags in ["--dry-run", ""] {
-        let row = world.restart(&format!("--all {flags}"), 0).gives(agent, "skipped").row(agent);
+        let row = world.restart(&format!("--all {flags}"), 0).skips(agent, reason).row(agent);
         assert_ne!(row["detail"], "", "the row gives no reason");
     }
     world.assert_untouched(agent);
@@ -22,7 +22,7 @@ fn a_session_whose_folder_is_gone_is_left_alone_while_others_roll() {
     let agent = world.spawn_with(2, &[], json!({"cwd": world.folder("worktree")}));
     fs::remove_dir(world.path("worktree")).unwrap();
     world.rotate(NEW);
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "folder-gone");
     world.assert_holds(&other, NEW);
 }
 
@@ -31,7 +31,7 @@ fn a_program_that_was_uninstalled_is_left_running() {
     let world = World::deployed();
     let [agent] = world.fleet();
     fs::remove_file(world.bin().join("claude")).unwrap();
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "program-gone");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn a_program_that_is_not_on_the_new_path_is_left_running() {
     let world = World::deployed();
     let [agent] = world.fleet();
     world.declare(format!("PATH={}\n", world.folder("empty").display()));
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "program-gone");
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_conversation_that_the_new_environment_would_not_find_is_left_running() {
     let world = World::deployed();
     let [agent] = world.fleet();
     world.declare(format!("CLAUDE_CONFIG_DIR={}\n", world.folder("other-account").display()));
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "not-resumable");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn two_agents_in_a_sessions_panes_are_ambiguous() {
     let split =
         ["split-window", "-P", "-F", "#{pane_id}", "-t", &agent.pane, "claude", "--model", "opus"];
     let twin = world.agent_in("twin", &world.tmux(&split));
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "ambiguous-pane");
     world.assert_untouched(&twin);
 }
 
@@ -67,7 +67,7 @@ fn a_suspended_agent_is_left_as_it_is() {
     let agent = world.adopted("mine", "claude");
     process::signal(agent.pid, Signal::STOP);
     wait_for("the shell to take over", || world.screen(&agent.pane).contains("Stopped"));
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "not-in-front");
     assert_eq!(process::stat_field(agent.pid, 3).unwrap(), "T");
 }
 
@@ -97,7 +97,7 @@ fn a_plan_that_has_aged_is_checked_again_before_the_stop() {
     world.wait_until_holds(&other, NEW);
     fs::remove_dir(world.path("worktree")).unwrap();
     world.tell(&agent, "/rest");
-    roll.finish().gives(&agent, "skipped");
+    roll.finish().skips(&agent, "folder-gone");
     world.assert_untouched(&agent);
 }
 
@@ -107,7 +107,7 @@ fn a_conversation_that_was_never_saved_needs_allow_fresh() {
     world.spawn(1, &[]);
     let agent = world.spawn(2, &[Habit::NeverPrompted]);
     world.rotate(NEW);
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "not-resumable");
     world.restart(&format!("{} --allow-fresh", agent.name), 0).gives(&agent, "restarted");
     assert!(world.assert_holds(&agent, NEW).has_args(&["--session-id", &agent.id]));
 }
@@ -116,7 +116,7 @@ fn a_conversation_that_was_never_saved_needs_allow_fresh() {
 fn an_agent_whose_environment_cannot_be_read_is_left_running() {
     let world = World::deployed();
     let agent = world.spawn(1, &[Habit::ClearsEnviron]);
-    assert_left_alone(&world, &agent);
+    assert_left_alone(&world, &agent, "unreadable");
 }
 
 /// Runs `change` while a roll that has made its plan waits for the agent's turn to end.
@@ -146,7 +146,7 @@ fn an_agent_whose_pane_loses_its_input_during_the_wait_is_left_running() {
     let world = World::new();
     let agent = world.adopted("mine", "claude");
     roll_around(&world, &agent, &["select-pane", "-d", "-t", &agent.pane])
-        .gives(&agent, "skipped")
+        .skips(&agent, "input-off")
         .mentions("takes no input");
     world.assert_untouched(&agent);
 }

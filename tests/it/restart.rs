@@ -102,11 +102,14 @@ fn a_dry_run_selects_the_same_sessions_and_changes_nothing() {
     let files = || world.find("home/**/*");
     let before = files();
     let plan = world.restart("--all --dry-run", 0);
-    assert_eq!(plan.gives(&agent, "would-restart").gives(&dead, "skipped").json()["dryRun"], true);
+    assert_eq!(
+        plan.gives(&agent, "would-restart").skips(&dead, "not-running").json()["dryRun"],
+        true
+    );
     world.assert_untouched(&agent);
     assert_eq!(files(), before);
     assert!(!world.message_log().contains("_loop"), "a dry run opened a connection");
-    world.restart("--all", 0).gives(&agent, "restarted").gives(&dead, "skipped");
+    world.restart("--all", 0).gives(&agent, "restarted").skips(&dead, "not-running");
 }
 
 #[test]
@@ -117,7 +120,7 @@ fn a_dead_session_is_skipped_and_never_spawned() {
     world.tell(&exited, "/exit");
     wait_for("the pane to die", || world.show(&exited.pane, "#{pane_dead}") == "1");
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&exited, "skipped").gives(&absent, "skipped");
+    world.restart("--all", 0).skips(&exited, "not-running").skips(&absent, "not-running");
     assert_eq!(world.show(&exited.pane, "#{pane_dead}"), "1");
     assert_eq!(world.sessions(), [&tmux_target(&exited.name), "operator"]);
 }
@@ -128,8 +131,8 @@ fn a_session_with_no_conversation_is_skipped_and_stays_alive() {
     world.spawn(1, &[]);
     let blank = world.spawn_with(2, &[Habit::NeverPrompted], json!({"harnessSessionId": ""}));
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&blank, "skipped");
-    world.restart("--stale", 1).gives(&blank, "skipped");
+    world.restart("--all", 0).skips(&blank, "not-resumable");
+    world.restart("--stale", 1).skips(&blank, "not-resumable");
     world.assert_untouched(&blank);
 }
 
@@ -185,7 +188,7 @@ fn a_session_is_never_matched_by_the_prefix_of_another() {
     let world = World::deployed();
     let (absent, longer) = (world.register(4, json!({})), world.spawn(42, &[]));
     world.rotate(NEW);
-    world.restart(&absent.name, 0).gives(&absent, "skipped");
+    world.restart(&absent.name, 0).skips(&absent, "not-running");
     world.assert_untouched(&longer);
 }
 

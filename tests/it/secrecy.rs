@@ -70,7 +70,7 @@ fn a_command_line_that_holds_a_retired_value_is_neither_stored_nor_run_again() {
     let world = World::new();
     let agent = world.adopted("mine", "claude --append-system-prompt key=$TOKEN");
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&agent, "skipped");
+    world.restart("--all", 0).skips(&agent, "value-in-command");
     world.ok("-vvv status");
     world.assert_untouched(&agent);
     assert_eq!(world.leaks(VALUES), ["command lines"], "only the agent's own line may hold it");
@@ -107,7 +107,10 @@ fn a_value_in_a_command_line_or_the_path_is_not_stored_once_it_is_retired() {
     let path = world.adopted("path", r#"PATH="$PATH:/opt/$TOKEN" claude"#);
     for token in [NEW, NEWER] {
         world.rotate(token);
-        world.restart("--all", 0).gives(&argument, "skipped").mentions("retired value of TOKEN");
+        world
+            .restart("--all", 0)
+            .skips(&argument, "value-in-command")
+            .mentions("retired value of TOKEN");
         world.assert_holds(&path, token);
         assert!(!world.records().iter().any(|record| world.read(record).contains(OLD)));
     }

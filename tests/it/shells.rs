@@ -233,7 +233,7 @@ fn a_second_agent_in_the_pane_is_not_taken_for_the_suspended_one() {
     world.type_line(&agent.pane, &format!("claude --session-id {}", other.id));
     let other = Agent { pid: world.live(&other).pid, ..other };
     world.rotate(NEW);
-    world.restart("--stale", 1).gives(&agent, "skipped");
+    world.restart("--stale", 1).skips(&agent, "not-in-front");
     world.assert_untouched(&other);
 }
 

@@ -156,7 +156,7 @@ fn a_session_with_no_source_is_refused_by_name_and_skipped_among_others() {
     let sourced = world.started("sourced", &format!("--env-file {ENV_FILE} -- claude"));
     let plain = world.started("plain", "-- claude");
     world.run("restart plain").exits(2);
-    world.restart("--all --probe 0.3", 0).gives(&plain, "skipped").gives(&sourced, "restarted");
+    world.restart("--all --probe 0.3", 0).skips(&plain, "no-source").gives(&sourced, "restarted");
     world.assert_untouched(&plain);
 }
 
@@ -166,7 +166,7 @@ fn an_unresolved_reference_never_replaces_a_plain_value() {
     let [agent] = world.fleet();
     for reference in ["op://vault/item/field", "ENC[AES256_GCM,data:abc]", "encrypted:BDqDBib"] {
         world.rotate(reference);
-        let row = world.restart("--all", 0).gives(&agent, "skipped").row(&agent);
+        let row = world.restart("--all", 0).skips(&agent, "unresolved").row(&agent);
         assert!(row["detail"].as_str().unwrap().contains("--env-command"), "{row}");
     }
     world.assert_untouched(&agent);

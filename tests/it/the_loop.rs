@@ -201,7 +201,7 @@ fn an_unregistered_work_item_is_a_skipped_row_and_github_com_is_dropped() {
     let [agent] = world.fleet();
     let items = "--work-item github:acme/shop#99 --work-item github:github.com/acme/shop#1";
     let roll = world.restart(items, 0).gives(&agent, "restarted");
-    assert_eq!(roll.outcomes(), ["restarted", "skipped"]);
+    assert_eq!(roll.outcomes(), ["restarted", "skipped: unregistered"]);
 }
 
 #[test]
@@ -298,5 +298,5 @@ fn a_session_with_two_possible_panes_is_not_counted_as_clean() {
     ]);
     world.agent_in("twin", &twin);
     world.rotate(NEW);
-    world.restart("--stale", 1).gives(&agent, "skipped").mentions("1 could not be checked");
+    world.restart("--stale", 1).skips(&agent, "ambiguous-pane").mentions("1 could not be checked");
 }

@@ -10,7 +10,7 @@ fn a_wrapper_that_takes_the_agent_as_shell_code_is_not_given_a_new_tail() {
     let started = world.started("started", "-- bash -c claude");
     world.rotate(NEW);
     let roll = world.restart("--all", 0);
-    assert_eq!(roll.outcomes(), ["skipped"; 2]);
+    assert_eq!(roll.outcomes(), ["skipped: hidden-agent", "skipped: wrapped"]);
     world.assert_untouched(&typed);
     world.assert_untouched(&started);
 }
@@ -21,7 +21,7 @@ fn an_agent_whose_wrapper_drops_its_arguments_is_left_running() {
     world.install_script("careless", "exec claude --model opus");
     let agent = world.started("api", "--harness claude -- careless");
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&agent, "skipped").mentions("no argument would reach it");
+    world.restart("--all", 0).skips(&agent, "shell-code").mentions("no argument would reach it");
     world.assert_untouched(&agent);
 }
 
@@ -44,7 +44,7 @@ fn a_bare_name_is_given_arguments_only_where_its_wrapper_is_seen_to_pass_them_on
     let words = [("script", "sandbox claude"), ("known", "timeout --foreground 600 claude")];
     let words = words.map(|(name, line)| world.adopted(name, line));
     world.rotate(NEW);
-    world.restart("--all", 0).gives(&code, "skipped").mentions("shell code");
+    world.restart("--all", 0).skips(&code, "shell-code").mentions("shell code");
     world.assert_untouched(&code);
     words.iter().for_each(|agent| drop(world.assert_holds(agent, NEW)));
 }
@@ -55,7 +55,7 @@ fn an_agent_under_another_group_is_left_running() {
     // Only root may take a group that it is not in.
     if rustix::process::getuid().is_root() {
         let agent = world.adopted("mine", "setpriv --regid 4242 --keep-groups claude");
-        world.restart("--all", 0).gives(&agent, "skipped").mentions("group");
+        world.restart("--all", 0).skips(&agent, "confined").mentions("group");
         world.assert_untouched(&agent);
     }
 }
@@ -90,10 +90,10 @@ fn an_agent_in_a_sandboxed_shell_is_neither_restarted_nor_started_outside_it() {
     world.type_line(&pane, "claude");
     let agent = world.agent_in("mine", &pane);
     world.ok("adopt --all");
-    world.restart("--all", 0).gives(&agent, "skipped").mentions("sandbox");
+    world.restart("--all", 0).skips(&agent, "confined").mentions("sandbox");
     world.kill_server();
     wait_for("the agent to end", || !process::alive(agent.pid));
-    world.run("start --all --format json").gives(&agent, "skipped");
+    world.run("start --all --format json").skips(&agent, "unknown-command");
     assert_eq!(world.starts(&agent).len(), 1);
 }
 

@@ -174,12 +174,16 @@ impl Run {
         row_of(&self.json(), &agent.name)
     }
 
-    /// The outcomes of all rows, in alphabetical order.
+    /// The outcomes of all rows, in alphabetical order. A skip comes with its reason.
     #[track_caller]
     pub fn outcomes(&self) -> Vec<String> {
         let report = self.json();
         let rows = report["sessions"].as_array().unwrap().iter();
-        let mut all: Vec<_> = rows.map(|row| row["outcome"].as_str().unwrap().into()).collect();
+        let describe = |row: &Value| match row["outcome"].as_str().unwrap() {
+            "skipped" => format!("skipped: {}", row["reason"].as_str().unwrap()),
+            outcome => outcome.to_owned(),
+        };
+        let mut all: Vec<_> = rows.map(describe).collect();
         all.sort();
         all
     }
@@ -187,8 +191,19 @@ impl Run {
     /// The agent's row has this outcome.
     #[track_caller]
     pub fn gives(self, agent: &Agent, outcome: &str) -> Self {
+        assert_ne!(outcome, "skipped", "say why, with `skips`");
         let row = self.row(agent);
         assert_eq!(row["outcome"], outcome, "{row:#}");
+        let went_well = ["restarted", "would-restart", "stopped"].contains(&outcome);
+        assert_eq!(row["reason"].is_null(), went_well, "{row:#}");
+        self
+    }
+
+    /// The agent was skipped, for this reason.
+    #[track_caller]
+    pub fn skips(self, agent: &Agent, reason: &str) -> Self {
+        let row = self.row(agent);
+        assert_eq!([&row["outcome"], &row["reason"]], ["skipped", reason], "{row:#}");
         self
     }
 }

@@ -1,0 +1,224 @@
+//! `doctor`: what makes rotations go wrong, each with its cure.
+
+mod server_environment;
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use serde::Serialize;
+use tokio::process::Command;
+
+use crate::{
+    control::{DEADLINE, Facts, PRIVATE_SESSION_PREFIX, Version},
+    env::Environment,
+    failure::Failure,
+    model::{Settings, Site},
+    observe::{Observation, Sources, Whereabouts, observe, sources::no_source},
+    process::{Process, run_quietly},
+    tmux::COMMANDS,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Worth knowing; it does not move the exit code.
+    Note,
+    Problem,
+    Fixed,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub finding: String,
+    /// For one that was fixed, what was done.
+    pub cure: String,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(
+        &mut self,
+        check: &'static str,
+        level: Level,
+        finding: impl ToString,
+        cure: impl ToString,
+    ) {
+        self.0.push(Finding { check, level, finding: finding.to_string(), cure: cure.to_string() });
+    }
+
+    fn note(&mut self, check: &'static str, finding: impl ToString, cure: impl ToString) {
+        self.add(check, Level::Note, finding, cure);
+    }
+
+    fn problem(&mut self, check: &'static str, finding: impl ToString, cure: impl ToString) {
+        self.add(check, Level::Problem, finding, cure);
+    }
+
+    fn failure(&mut self, check: &'static str, failure: Failure) {
+        self.problem(check, failure.cause, failure.cure);
+    }
+}
+
+pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Vec<Finding> {
+    let (mut found, mut sources, env) =
+        (Findings::default(), Sources::default(), &settings.caller.env);
+    let now = observe(site, settings).await;
+    let has_answered = now.is_ok();
+    let mut now = now.unwrap_or_else(|failure| {
+        found.failure("tmux", failure);
+        Observation::of_records(site, settings)
+    });
+    let own = now.sessions.iter().filter_map(|observed| observed.session.own_source.as_ref());
+    sources.read(own.chain(settings.default_source()).chain(&settings.config.source)).await;
+    // Where the sessions' sources differ, each is held against its own.
+    let _ = now.override_source(settings.given_source.as_ref(), |_| true);
+    now.compare(&sources);
+    check_tmux(&mut found, now.facts.as_ref(), env).await;
+    if sources.iter().next().is_none() {
+        found.failure("source", no_source());
+    }
+    sources.warnings().iter().for_each(|warning| found.note("source", warning, "edit that line"));
+    for failure in sources.failures() {
+        found.problem("source", &failure.cause, "fix the source, then check it with `loop env`");
+    }
+    for file in sources.iter().flat_map(|(source, _)| source.files()).collect::<BTreeSet<_>>() {
+        check_file(&mut found, file, fix, env).await;
+    }
+    if has_answered {
+        check_sessions(&mut found, &now);
+    }
+    if let Err(failure) = server_environment::check(&mut found, site, &now, &sources, fix).await {
+        found.failure("server-environment", failure);
+    }
+    found.0
+}
+
+async fn check_tmux(found: &mut Findings, facts: Option<&Facts>, env: &Environment) {
+    let client = run_quietly(Command::new("tmux").arg("-V"), env, DEADLINE).await.ok();
+    let client = client.map(|text| {
+        Version::parse(String::from_utf8_lossy(&text).trim().trim_start_matches("tmux "))
+    });
+    let Some(version) = facts.map(|facts| &facts.version).or(client.as_ref()) else {
+        return found.problem("tmux", "tmux is not on PATH", "install tmux 3.2 or later");
+    };
+    if !version.has_client_flags() {
+        found.problem(
+            "tmux",
+            format!(
+                "tmux {version} is older than 3.2, so only start and restart are known to work"
+            ),
+            "upgrade tmux",
+        );
+    }
+    if version.crashes_on_ungated_connect() {
+        found.note("tmux", format!("tmux {version} can crash while a control client connects; loop avoids that, but other clients may not"), "upgrade to tmux 3.7");
+    }
+    if version.crashes_on_session_death_while_attached() {
+        found.note("tmux", format!("with any control client attached, tmux {version} can crash when two windows of a session close at once"), "use `loop watch --no-attach`, or upgrade to tmux 3.8");
+    }
+    let Some(facts) = facts else { return };
+    if let Some(client) = client.as_ref().filter(|client| *client != version) {
+        found.problem("tmux-client", format!("the tmux on PATH is {client} and the server is {version}; such a pair can hang or crash"), "put the server's tmux first on PATH, or restart the server and run `loop start --all`");
+    }
+    if let Err(error) = facts.check(&COMMANDS) {
+        found.failure("tmux", error.into());
+    }
+    let has_stranger =
+        facts.control_clients.iter().any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX));
+    if has_stranger && version.crashes_on_respawn_under_lagging_client() {
+        found.note(
+            "tmux",
+            "another control client is attached, which can crash tmux during a roll",
+            "detach it before a roll",
+        );
+    }
+}
+
+async fn check_file(found: &mut Findings, file: &Path, fix: bool, env: &Environment) {
+    let (Ok(real), Ok(metadata)) = (file.canonicalize(), file.metadata()) else { return };
+    let (mode, shown) = (metadata.permissions().mode() & 0o777, file.display());
+    if mode & 0o077 != 0 && metadata.is_file() {
+        let (finding, private) =
+            (format!("other users can read or write {shown} (mode {mode:o})"), mode & 0o700);
+        if fix && fs::set_permissions(&real, Permissions::from_mode(private)).is_ok() {
+            found.add(
+                "source-mode",
+                Level::Fixed,
+                finding,
+                format!("changed its mode to {private:o}"),
+            );
+        } else {
+            found.problem("source-mode", finding, "run `chmod 600` on it, or `loop doctor --fix`");
+        }
+    }
+    let mut git = Command::new("git");
+    git.args(["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]);
+    git.args(real.file_name()).current_dir(real.parent().unwrap_or(&real));
+    if run_quietly(&mut git, env, DEADLINE).await.is_ok() {
+        found.problem(
+            "source-git",
+            format!("git tracks {shown}"),
+            "run `git rm --cached` on it, ignore it, and rotate what it held",
+        );
+    }
+}
+
+fn check_sessions(found: &mut Findings, now: &Observation) {
+    if !Process::own().is_some_and(Process::can_be_signalled) {
+        found.problem(
+            "proc",
+            "/proc or pidfds are not available",
+            "run loop on Linux 5.3 or later, with /proc mounted",
+        );
+    }
+    now.warnings.iter().for_each(|warning| {
+        found.problem("record", warning, "the other sessions are not affected")
+    });
+    let mut daemons = BTreeSet::new();
+    for observed in &now.sessions {
+        let (name, session) = (observed.name(), &observed.session);
+        daemons.extend(
+            observed
+                .drift
+                .iter()
+                .filter_map(|drift| Some((drift.daemon()?, &session.record.harness))),
+        );
+        match &observed.whereabouts {
+            Whereabouts::Running(running) if running.env.is_none() => {
+                let finding = format!(
+                    "the environment of {name} (pid {}) cannot be read",
+                    running.main.pid()
+                );
+                found.problem(
+                    "proc",
+                    finding,
+                    "run it as your own user, without setuid or a rewritten process title",
+                );
+            }
+            Whereabouts::Disputed(why) => {
+                found.problem("record", format!("{name} cannot be acted on"), why)
+            }
+            Whereabouts::Absent
+                if session.should_be_running() && session.registration.is_none() =>
+            {
+                let cure = format!(
+                    "resume it with `loop start {name}`, or drop it with `loop stop {name} --forget`"
+                );
+                found.problem("record", format!("{name} has a record and no pane"), cure);
+            }
+            _ => {}
+        }
+    }
+    for (pid, harness) in daemons {
+        let finding = format!("the {harness} daemon (pid {pid}) sends old values for its agents");
+        found.problem("daemon", finding, "run `loop restart --stale --refresh-daemons`");
+    }
+}

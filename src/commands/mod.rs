@@ -1,0 +1,12 @@
+//! A file for each command. They return data or tell a [`Progress`](crate::model::Progress), and
+//! print nothing. Only `watch` uses another.
+
+pub mod adopt;
+pub mod doctor;
+pub mod exec;
+pub mod restart;
+pub mod send;
+pub mod start;
+pub mod status;
+pub mod stop;
+pub mod watch;

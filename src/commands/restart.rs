@@ -1,0 +1,135 @@
+//! `restart`: observe, plan, roll, observe again.
+
+use crate::{
+    failure::{Failure, Result},
+    model::{Report, Row, Skip},
+    observe::{
+        Observation, Observed, Sources, WayBack, observe_settled, recount, remember,
+        sources::no_source,
+    },
+    plan::{Choice, Selection, Selector, Why, plan},
+    roll::{Context, carry_out},
+    tmux::Tmux,
+};
+
+pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
+    let Context { site, settings, .. } = cx;
+    let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
+    let mut now = observe_settled(site, settings).await?;
+    cx.progress.warn_all(&now.warnings);
+    let choice = selection.choose(&now)?;
+    now.override_source(settings.given_source.as_ref(), |observed| {
+        choice.has(observed) && is_live(observed)
+    })?;
+    let sources = cx.unless_cancelled(read_sources(cx, &now, &choice)).await?;
+    cx.progress.warn_all(&sources.warnings());
+    let strangers = strangers(cx, &now, &selection.selector);
+    let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers, None).await?;
+    report.must_finish = matches!(selection.selector, Selector::Stale);
+    report.tally = recount(site, settings, &now, &sources, &report).await;
+    Ok(report)
+}
+
+/// Rolls the chosen sessions onto sources that have been read. The caller holds the lock.
+pub async fn roll_chosen(
+    cx: Context<'_>,
+    now: &mut Observation,
+    choice: &Choice,
+    sources: &Sources,
+    more_rows: Vec<Row>,
+    tmux: Option<&Tmux>,
+) -> Result<Report> {
+    for observed in &mut now.sessions {
+        let unset = if choice.has(observed) { &cx.options.unset[..] } else { &[] };
+        observed.compare(sources, unset);
+        if let Some(name) = unset.iter().find(|name| observed.expected.values.get(name).is_some()) {
+            return Err(Failure::refusal(
+                format!("--unset {name} names a variable that the source declares"),
+                "delete it from the source instead",
+            ));
+        }
+    }
+    let now = &*now;
+    let mut plan =
+        plan(now, choice, cx.options, |observed| WayBack::read(cx.settings, now, observed, None));
+    plan.skipped.extend(more_rows);
+    if !cx.options.dry_run {
+        let rolled =
+            Choice::of(plan.steps.iter().map(|step| step.observed.name().to_owned()), Why::All);
+        let others = now
+            .sessions
+            .iter()
+            .filter(|other| !rolled.has(other) && other.session.intent().is_none());
+        for record in others.filter_map(|other| remember::moved_on(cx.settings, now, other)) {
+            cx.site.state.save(&record).await?;
+        }
+        // Records from before folders were marked become this machine's here, with no roll needed.
+        now.sessions
+            .iter()
+            .any(|observed| observed.session.record.process.is_some())
+            .then(|| cx.site.state.claim())
+            .transpose()?;
+    }
+    let mut report = carry_out(cx, now, plan, tmux).await?;
+    let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
+    chosen.filter(|observed| observed.expected.source.is_some()).for_each(|observed| {
+        report.fingerprints.extend(observed.expected.values.fingerprints());
+        report.removed.extend(observed.expected.absent.iter().cloned());
+    });
+    if report.fingerprints.is_empty()
+        && !now.sessions.iter().any(|observed| observed.session.passthrough().is_some())
+    {
+        let declared = sources.iter().filter_map(|(_, result)| result.as_ref().ok());
+        report.fingerprints.extend(declared.flat_map(|declared| declared.values.fingerprints()));
+    }
+    Ok(report)
+}
+
+fn is_live(observed: &Observed) -> bool {
+    observed.running().is_some()
+        || (observed.pane().is_some() && observed.session.intent().is_some())
+}
+
+/// A row for each thing that was selected and is no session.
+fn strangers(cx: Context, now: &Observation, selector: &Selector) -> Vec<Row> {
+    let row = |name: &String| Row { name: name.clone(), ..Row::default() };
+    if let Selector::Named { work_items, .. } = selector {
+        let unknown = work_items.iter().filter(|item| now.get(item).is_none());
+        return unknown.map(|item| row(item).skipped(Skip::Unregistered)).collect();
+    }
+    let tagged = now.unrecorded.iter().map(|pane| Row {
+        pane: Some(pane.id),
+        tmux_target: pane.session().into(),
+        ..row(&pane.tag)
+    });
+    tagged.map(|row| row.skipped(Skip::NoRecord(cx.site.state.sessions()))).collect()
+}
+
+async fn read_sources(cx: Context<'_>, now: &Observation, choice: &Choice) -> Result<Sources> {
+    let live = || now.sessions.iter().filter(|observed| choice.has(observed) && is_live(observed));
+    if let Some(bare) = live().find(|observed| {
+        choice.why(observed) == Some(Why::Named) && observed.session.source.is_none()
+    }) {
+        return Err(Failure {
+            cause: format!("no source of values is configured for {}", bare.name()),
+            ..no_source()
+        });
+    }
+    let mut needed: Vec<_> =
+        live().filter_map(|observed| observed.session.source.as_ref()).collect();
+    if needed.is_empty() {
+        needed.extend(cx.settings.default_source());
+    }
+    let mut others =
+        now.sessions.iter().filter_map(|observed| observed.session.own_source.as_ref()).peekable();
+    if needed.is_empty() && others.peek().is_none() && now.unrecorded.is_empty() {
+        return Err(no_source());
+    }
+    // The others are read only for the closing count, which is not worth a password prompt.
+    let mut sources = Sources::default();
+    sources
+        .read(needed.iter().copied().chain(others.filter(|source| !source.is_on_demand())))
+        .await;
+    needed.iter().try_for_each(|source| sources.require(source))?;
+    Ok(sources)
+}

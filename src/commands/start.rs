@@ -1,0 +1,144 @@
+//! `start`: a new session, or one that is down brought back on its conversation.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use crate::{
+    failure::{Failure, Result},
+    harness::{COMMAND, CommandLine},
+    model::{Report, Session, Skip},
+    observe::{
+        Observation, Observed, Sources, WayBack, Whereabouts, observe_settled, recount, sessions,
+    },
+    plan::{Choice, Why, plan},
+    roll::{Context, carry_out},
+    store::{
+        Text,
+        record::{Intent, Origin, Record, check_session_name},
+    },
+};
+
+/// One session, as it was asked for.
+pub struct Wanted {
+    pub name: String,
+    pub cwd: Option<PathBuf>,
+    pub harness: Option<String>,
+    /// Empty resumes it.
+    pub command: Vec<OsString>,
+}
+
+/// Without `wanted`, this starts every session that died with its server.
+pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
+    let Context { site, settings, .. } = cx;
+    let _lock = site.lock().await?;
+    let mut now = observe_settled(site, settings).await?;
+    cx.progress.warn_all(&now.warnings);
+    let one = wanted.map(|wanted| admit(cx, &mut now, wanted)).transpose()?;
+    let dead = now.sessions.iter().filter(|observed| now.died_with_server(observed));
+    let names = one
+        .clone()
+        .map_or_else(|| dead.map(|observed| observed.name().into()).collect(), |one| vec![one]);
+    let choice = Choice::of(names, Why::Start);
+    now.override_source(settings.given_source.as_ref(), |observed| choice.has(observed))?;
+    let mut sources = Sources::default();
+    for observed in now.sessions.iter().filter(|observed| choice.has(observed)) {
+        cx.unless_cancelled(sources.read_for_record(observed.session.source.as_ref())).await?;
+    }
+    cx.progress.warn_all(&sources.warnings());
+    now.compare(&sources);
+    let plan =
+        plan(&now, &choice, cx.options, |observed| WayBack::read(settings, &now, observed, None));
+    if let Some((name, row)) = one.zip(plan.skipped.first()) {
+        return Err(Failure::refusal(format!("{name} cannot be started"), row.why.detail()));
+    }
+    let mut report = Report { must_finish: true, ..carry_out(cx, &now, plan, None).await? };
+    let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
+    report.fingerprints =
+        chosen.flat_map(|observed| observed.expected.values.fingerprints()).collect();
+    report.tally = recount(site, settings, &now, &sources, &report).await;
+    Ok(report)
+}
+
+/// Puts the session into the observation as it is to be, and gives its name.
+fn admit(cx: Context, now: &mut Observation, mut wanted: Wanted) -> Result<String> {
+    let settings = cx.settings;
+    let chosen = wanted.harness.as_deref().map(|name| settings.harness_named(name)).transpose()?;
+    let known = now.get(&wanted.name).map(|observed| observed.name().to_owned());
+    let old =
+        now.sessions.extract_if(.., |observed| Some(observed.name()) == known.as_deref()).next();
+    if let Some(old) = old
+        .as_ref()
+        .filter(|old| old.running().is_some() || old.dispute() == Some(&Skip::AmbiguousPane))
+    {
+        let cure =
+            format!("run `loop restart {}`, or choose another name", old.session.quoted_name());
+        return Err(Failure::refusal(format!("{} is already running", old.name()), cure));
+    }
+    wanted.cwd = wanted
+        .cwd
+        .map(|cwd| settings.caller.cwd.join(cwd))
+        .map(|cwd| cwd.canonicalize().unwrap_or(cwd));
+    let (old, whereabouts) =
+        old.map_or((None, Whereabouts::Absent), |old| (Some(old.session), old.whereabouts));
+    let session = match old {
+        Some(mut old) if wanted.command.is_empty() => {
+            old.record.cwd = wanted.cwd.map_or(old.record.cwd, Text::new);
+            match settings.given_source.clone().filter(|_| old.registration.is_none()) {
+                None => old,
+                source => sessions::of_record(settings, Record { source, ..old.record }),
+            }
+        }
+        old => {
+            if let (Some(Some(harness)), []) = (&chosen, &wanted.command[..]) {
+                wanted.command.extend(harness.programs().first().map(OsString::from));
+            }
+            check_session_name(&wanted.name)?;
+            if wanted.command.is_empty() {
+                let cure = format!(
+                    "to start a new one, give its command: `loop start {} -- claude`",
+                    wanted.name
+                );
+                return Err(Failure::refusal(
+                    format!("no session is called {}", wanted.name),
+                    cure,
+                ));
+            }
+            cx.site.state.check_replaceable(&wanted.name)?;
+            first_session(cx, wanted, old.map(|old| old.record))?
+        }
+    };
+    let name = session.name().to_owned();
+    now.sessions.push(Observed::new(session, whereabouts));
+    Ok(name)
+}
+
+/// A session whose command runs for the first time, in place of `old`.
+fn first_session(
+    cx: Context,
+    Wanted { name, cwd, harness, command }: Wanted,
+    old: Option<Record>,
+) -> Result<Session> {
+    let settings = cx.settings;
+    if let Some(id) = old.as_ref().and_then(|old| old.conversation.as_ref()) {
+        cx.progress.warn(format!("{name} was on conversation {id}, which this command replaces; the agent still has its transcript"));
+    }
+    let chosen = harness.as_deref().map(|name| settings.harness_named(name)).transpose()?;
+    let mut candidates = chosen.as_ref().map_or(settings.harnesses.all(), Option::as_slice).iter();
+    let (recognised, line) = candidates
+        .find_map(|harness| Some((harness.name(), harness.recognise_typed(&command)?)))
+        .unzip();
+    let record = Record {
+        harness_chosen: harness.is_some(),
+        source: settings.given_source.clone().or_else(|| old.as_ref()?.source.clone()),
+        intent: old.and_then(|old| old.intent).as_ref().map(Intent::changes_to_pane),
+        // Until it has lived once, `start --all` leaves it alone.
+        stopped: true,
+        ..Record::new(
+            &name,
+            Origin::Started,
+            harness.as_deref().or(recognised).unwrap_or(COMMAND),
+            cwd.as_ref().unwrap_or(&settings.caller.cwd),
+        )
+    };
+    let first_command = Some(line.unwrap_or_else(|| CommandLine::of_unknown(&command)));
+    Ok(Session { first_command, ..sessions::of_record(settings, record) })
+}

@@ -1,0 +1,183 @@
+//! `status`: the observation, as it is shown.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use serde::Serialize;
+
+use crate::{
+    control::PaneId,
+    failure::Result,
+    model::{Leftover, Settings, Site, Skip},
+    observe::{Observed, Sources, leftovers, observe},
+    store::locks::Role,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(into = "&str")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Fresh,
+    Stale,
+    Unverified,
+    NotRunning,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusRow {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub tmux_target: String,
+    pub verdict: Verdict,
+    pub stale: Vec<String>,
+    pub pids: Vec<i32>,
+    pub pane: Option<PaneId>,
+    pub harness: String,
+    pub detail: String,
+    /// The pid of a daemon that serves it on old values.
+    pub stale_daemon: Option<i32>,
+    pub leftovers: Vec<Leftover>,
+    #[serde(skip)]
+    pub cwd: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Environments {
+    pub configured: bool,
+    pub running: usize,
+    pub stale: usize,
+    pub unverified: usize,
+    pub sessions: Vec<StatusRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unmanaged {
+    pub pane: PaneId,
+    pub harness: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// Whether the config, the records and tmux could all be read.
+    pub ok: bool,
+    pub server_running: bool,
+    pub session_environment: Environments,
+    pub unmanaged: Vec<Unmanaged>,
+    /// Sessions whose roll was cut off or failed, which `restart` finishes.
+    pub unfinished: Vec<String>,
+    /// Sessions that `start --all` would bring back.
+    pub died_with_server: Vec<String>,
+    pub warnings: Vec<String>,
+    /// What `--check` asks.
+    #[serde(skip)]
+    pub is_healthy: bool,
+    #[serde(skip)]
+    pub is_rolling: bool,
+}
+
+pub async fn status(site: &Site, settings: &Settings) -> Result<Status> {
+    let mut now = observe(site, settings).await?;
+    now.override_source(settings.given_source.as_ref(), |observed| observed.running().is_some())?;
+    let running = || now.sessions.iter().filter(|observed| observed.running().is_some());
+    let (count, mut sources) = (running().count(), Sources::default());
+    let default = settings.default_source().filter(|source| count == 0 && !source.is_on_demand());
+    sources
+        .read(running().filter_map(|observed| observed.session.source.as_ref()).chain(default))
+        .await;
+    now.compare(&sources);
+
+    let mut blind_spots: Vec<_> = sources
+        .failures()
+        .map(|failure| format!("{}; until that is fixed, no drift can be seen", failure.cause))
+        .collect();
+    blind_spots.extend(
+        now.unrecorded
+            .iter()
+            .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
+    );
+    let overridden: BTreeSet<_> = now
+        .sessions
+        .iter()
+        .flat_map(|observed| observed.overrides(&now))
+        .map(|note| note.to_string())
+        .collect();
+    let is_rolling = site.holder(Role::Roll).is_some();
+    let names = |pick: &dyn Fn(&Observed) -> bool| {
+        now.sessions
+            .iter()
+            .filter(|observed| pick(observed))
+            .map(|observed| observed.name().to_owned())
+            .collect()
+    };
+    let sessions: Vec<_> = now.sessions.iter().map(row).collect();
+    let [stale, unverified] = [Verdict::Stale, Verdict::Unverified]
+        .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
+    let configured = settings.default_source().is_some()
+        || now.sessions.iter().any(|observed| observed.session.own_source.is_some());
+    let unmanaged = now.unmanaged(settings).into_iter().map(|(pane, found, _)| Unmanaged {
+        pane: pane.id,
+        harness: found.harness.name().to_owned(),
+    });
+    let lacks_server = now.facts.is_none()
+        && now.sessions.iter().any(|observed| observed.session.should_be_running());
+    Ok(Status {
+        ok: now.warnings.is_empty(),
+        server_running: now.facts.is_some(),
+        session_environment: Environments {
+            configured,
+            running: count,
+            stale,
+            unverified,
+            sessions,
+        },
+        unmanaged: unmanaged.collect(),
+        unfinished: names(&|observed| {
+            !is_rolling && observed.session.intent().is_some() && !now.died_with_server(observed)
+        }),
+        died_with_server: names(&|observed| now.died_with_server(observed)),
+        is_healthy: stale == 0 && blind_spots.is_empty() && !lacks_server,
+        is_rolling,
+        warnings: [
+            now.warnings.clone(),
+            sources.warnings(),
+            blind_spots,
+            Vec::from_iter(overridden),
+        ]
+        .concat(),
+    })
+}
+
+fn row(observed: &Observed) -> StatusRow {
+    let (session, running, drift) =
+        (&observed.session, observed.running(), observed.drift.as_ref());
+    let (verdict, detail) = match (observed.dispute(), drift) {
+        (Some(Skip::AmbiguousPane), _) => (Verdict::Unverified, "pane ambiguous"),
+        (Some(_), _) => (Verdict::Unverified, "record invalid"),
+        _ if running.is_none() => {
+            (Verdict::NotRunning, if session.record.stopped { "stopped" } else { "" })
+        }
+        (_, Some(drift)) if !drift.is_stale() => (Verdict::Fresh, ""),
+        (_, Some(drift)) => (Verdict::Stale, if drift.is_own() { "" } else { "in its daemon" }),
+        _ if session.source.is_none() => (Verdict::Unverified, "no source"),
+        _ if observed.expected.source.is_none() => (Verdict::Unverified, "source unusable"),
+        _ => (Verdict::Unverified, "environment unreadable"),
+    };
+    StatusRow {
+        name: observed.name().to_owned(),
+        tmux_target: observed.tmux_target(),
+        verdict,
+        stale: drift.map(|drift| drift.names()).unwrap_or_default(),
+        pids: running.iter().map(|running| running.main.pid()).collect(),
+        pane: observed.pane().map(|pane| pane.id),
+        harness: session.record.harness.clone(),
+        detail: detail.to_owned(),
+        stale_daemon: drift.and_then(|drift| drift.daemon()),
+        leftovers: leftovers::name(&leftovers::holding_retired(
+            &session.record.leftovers,
+            &observed.expected,
+            None,
+        )),
+        cwd: running.map_or(session.record.cwd.as_path(), |running| &running.cwd).to_owned(),
+    }
+}

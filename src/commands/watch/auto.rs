@@ -1,0 +1,141 @@
+//! `watch --auto`: each session is tried once for each version of its source, so it never flaps.
+
+use std::{collections::HashSet, time::Duration};
+
+use futures_util::{FutureExt, future::LocalBoxFuture};
+
+use super::{
+    TICK, Watch,
+    versions::{Version, Versions},
+};
+use crate::{
+    commands::restart::roll_chosen,
+    env::Source,
+    failure::Result,
+    model::{Outcome, Report, Row, Skip},
+    observe::{Observation, Observed, Sources, activity, observe_settled},
+    plan::{Choice, Why, may_stop_unasked},
+    roll::canary,
+    store::{events::Event, locks::Role},
+    tmux::Tmux,
+};
+
+/// For how long after it has settled a command's answer may still be rolled out.
+const ANSWER_LIFE: Duration = Duration::from_secs(5);
+
+/// Sessions of one source, to be rolled onto the values that it settled on.
+pub struct Batch {
+    source: Source,
+    sources: Sources,
+    names: HashSet<String>,
+}
+
+pub type Rolling<'a> = LocalBoxFuture<'a, (Batch, Result<Report>)>;
+
+/// A roll of the idle, stale and untried sessions of one settled source, if there are any; and how
+/// soon to look again.
+pub fn consider<'a>(
+    watch: &'a Watch,
+    versions: &mut Versions,
+    now: &Observation,
+    tmux: Option<Tmux>,
+) -> (Option<Rolling<'a>>, Option<Duration>) {
+    let is_due =
+        |observed: &&Observed| observed.is_stale() || observed.session.record.is_interrupted();
+    let due: Vec<_> = (now.sessions.iter().filter(is_due))
+        .filter_map(|observed| {
+            let source = observed.session.source.as_ref()?;
+            let version =
+                versions.get(source).filter(|version| version.may_try(observed.name()))?;
+            Some((observed, source, version.is_settled(watch.options.settle)))
+        })
+        .collect();
+    let pause = due
+        .iter()
+        .map(|(.., is_settled)| if *is_settled { Duration::from_secs(1) } else { TICK })
+        .min();
+    let ready: Vec<_> = due
+        .into_iter()
+        .filter(|(observed, _, is_settled)| *is_settled && is_idle(now, observed))
+        .collect();
+    let rolling = ready.first().and_then(|&(_, source, _)| {
+        let lock = watch.cx.site.try_lock(Role::Roll).ok()??;
+        if versions.renew_if_older_than(source, watch.options.settle + ANSWER_LIFE) {
+            return None;
+        }
+        // After one that did not come back, the next decides whether the program itself is broken.
+        let most = if versions.get(source)?.last_was_broken { 1 } else { usize::MAX };
+        let own = ready.iter().filter(|(_, own, _)| *own == source).take(most);
+        let names = own.map(|(observed, ..)| observed.name().to_owned()).collect();
+        let batch = Batch { source: source.clone(), sources: versions.sources(), names };
+        Some(
+            async move {
+                let report = roll(watch, &batch, tmux.as_ref()).await;
+                drop(lock);
+                (batch, report)
+            }
+            .boxed_local(),
+        )
+    });
+    (rolling, pause)
+}
+
+async fn roll(watch: &Watch<'_>, batch: &Batch, tmux: Option<&Tmux>) -> Result<Report> {
+    // Observed again, now that nobody else can be rolling.
+    let mut now = observe_settled(watch.cx.site, watch.cx.settings).await?;
+    watch.apply_source(&mut now);
+    let choice = Choice::of(batch.names.clone(), Why::IfStale);
+    roll_chosen(watch.cx, &mut now, &choice, &batch.sources, Vec::new(), tmux).await
+}
+
+pub fn learn(
+    watch: &Watch,
+    versions: &mut Versions,
+    Batch { source, sources, mut names }: Batch,
+    report: Result<Report>,
+) {
+    let mut version = versions.still_at(&source, &sources);
+    let log_halt = |why: &String| watch.cx.site.events.log(Event::Halted { error: why }, None);
+    let halt = match report {
+        Ok(report) => {
+            for row in report
+                .rows
+                .iter()
+                .filter(|row| matches!(row.why.skip, Some(Skip::Busy(_) | Skip::TextArriving)))
+            {
+                names.remove(&row.name);
+            }
+            // Agents turn idle one by one, so two in a row are seldom in one roll.
+            let second = version.as_mut().and_then(|version| second_broken(version, &report.rows));
+            let failure = report.failure.map(|failure| failure.cause);
+            report.halts.into_iter().next().or(failure).or_else(|| second.inspect(log_halt))
+        }
+        Err(failure) => Some(failure.cause).inspect(log_halt),
+    };
+    if let Some(version) = version {
+        version.tried.extend(names);
+        version.halted = halt.is_some();
+    }
+    if let Some(why) = halt {
+        watch
+            .cx
+            .progress
+            .warn(format!("roll halted: {why}; the next is tried when {source} changes"));
+    }
+}
+
+/// Gives the reason to halt, if a roll's first session stayed down as the last one before it did.
+fn second_broken(version: &mut Version, rows: &[Row]) -> Option<String> {
+    let is_broken = |row: &&Row| row.outcome == Outcome::Failed && !row.rolled_back;
+    let mut tried = rows.iter().filter(|row| row.outcome != Outcome::Skipped);
+    let second = tried.clone().next().filter(|row| version.last_was_broken && is_broken(row));
+    version.last_was_broken = is_broken(&tried.next_back()?);
+    second.map(|row| canary::second_in_a_row(&row.name))
+}
+
+fn is_idle(now: &Observation, observed: &Observed) -> bool {
+    observed.running().is_none_or(|running| {
+        let quiet = jiff::Timestamp::now().as_second() - running.pane.activity;
+        may_stop_unasked(activity(now, observed, None), quiet)
+    })
+}

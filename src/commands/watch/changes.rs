@@ -1,0 +1,119 @@
+//! Noticing cheaply that another survey is due.
+
+use std::{
+    fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
+
+use crate::{
+    observe::{Observation, Whereabouts},
+    process::{Process, descriptor_limit},
+    roll::Context,
+};
+
+/// What a path leads to. Looking again, rather than subscribing, sees a write in place, a rename
+/// and a swapped symlink alike, on any file system.
+type Stamp = Result<(u64, u64, i64, i64), io::ErrorKind>;
+
+fn stamp(path: &Path) -> Stamp {
+    fs::metadata(path)
+        .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+        .map_err(|error| error.kind())
+}
+
+#[derive(Default)]
+struct Paths(Vec<(PathBuf, Stamp)>);
+
+impl Paths {
+    fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let unique: std::collections::BTreeSet<_> = paths.into_iter().collect();
+        Self(unique.into_iter().map(|path| (path.clone(), stamp(&path))).collect())
+    }
+
+    fn has_changed(&self) -> bool {
+        self.0.iter().any(|(path, before)| stamp(path) != *before)
+    }
+}
+
+/// Everything that one survey depended on.
+#[derive(Default)]
+pub struct Changes {
+    /// Sources, and the folders of records: few, and looked at on every tick.
+    urgent: Paths,
+    /// A file or two for each session, looked at less often.
+    many: Paths,
+    /// The shells of panes whose agent has quit, each with the job that has its keyboard.
+    shells: Vec<(Process, i32)>,
+    deaths: FuturesUnordered<LocalBoxFuture<'static, ()>>,
+    /// Whether a session has a pane and no process. tmux announces no respawn.
+    pub has_vacancy: bool,
+}
+
+impl Changes {
+    pub fn after(cx: Context, now: &Observation) -> Self {
+        let registry: Vec<_> = cx
+            .settings
+            .deployment
+            .iter()
+            .flat_map(|deployment| [deployment.registry.clone(), deployment.standing.clone()])
+            .collect();
+        let sources = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
+        let files = sources
+            .flat_map(|source| source.files())
+            .filter(|path| !path.exists() || path.is_file())
+            .cloned();
+        let running =
+            || now.sessions.iter().filter_map(|observed| Some((observed, observed.running()?)));
+        let witnesses = running().filter_map(|(observed, running)| {
+            observed.session.harness.as_ref()?.witness(&running.agent(&now.table, ""))
+        });
+        let processes: Vec<_> = running()
+            .flat_map(|(_, running)| {
+                running.daemon.iter().map(|daemon| daemon.process).chain([running.main.process])
+            })
+            .collect();
+        // A pidfd costs nothing while idle, but a roll needs descriptors too.
+        let (awaited, polled) = processes.split_at(processes.len().min(descriptor_limit() / 3));
+        let vacant = || {
+            now.sessions.iter().filter_map(|observed| {
+                if let Whereabouts::Vacant(pane) = &observed.whereabouts {
+                    Some(pane)
+                } else {
+                    None
+                }
+            })
+        };
+        Self {
+            urgent: Paths::new(files.chain(registry).chain([cx.site.state.sessions()])),
+            many: Paths::new(
+                witnesses.chain(
+                    polled.iter().map(|process| format!("/proc/{}/exe", process.pid).into()),
+                ),
+            ),
+            shells: vacant()
+                .filter_map(|pane| now.table.get(pane.pid?))
+                .map(|stat| (stat.process, stat.foreground))
+                .collect(),
+            deaths: awaited.iter().map(|process| process.exited().boxed_local()).collect(),
+            has_vacancy: vacant().next().is_some(),
+        }
+    }
+
+    pub fn has_changed(&self, thorough: bool) -> bool {
+        let has_new_job =
+            |(shell, job): &(Process, i32)| shell.stat().is_none_or(|stat| stat.foreground != *job);
+        self.urgent.has_changed()
+            || self.shells.iter().any(has_new_job)
+            || (thorough && self.many.has_changed())
+    }
+
+    /// Waits until a session's process or daemon ends.
+    pub async fn death(&mut self) {
+        if self.deaths.next().await.is_none() {
+            std::future::pending().await
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! `watch`: keeps drift in tmux's status line for days, and under `--auto` rolls it away.
+//!
+//! The watcher ticks four times a second. A tick looks at the fleet only if something says that it
+//! should: a file changed, a process died, tmux sent news, or a timer ran out. One more look always
+//! follows, because the first may have caught a program between fork and exec. A roll runs beside
+//! the ticks, under the same lock as any other, and is always let finish.
+
+mod auto;
+mod changes;
+mod link;
+mod post;
+mod publish;
+mod records;
+mod versions;
+
+use std::time::Duration;
+
+pub use post::dismiss;
+use tokio::{
+    sync::mpsc::{UnboundedSender, unbounded_channel},
+    time::{Instant, MissedTickBehavior, interval, sleep},
+};
+
+use self::{auto::Rolling, changes::Changes, link::Link, publish::Publisher, versions::Versions};
+use crate::{
+    control::Facts,
+    env::Source,
+    failure::{Failure, Result},
+    observe::{Observation, observe, sessions},
+    process::Process,
+    roll::Context,
+    store::locks::Lock,
+    tmux::COMMANDS,
+};
+
+const TICK: Duration = Duration::from_millis(250);
+/// For whatever changed without any sign.
+const SLOW_LOOK: Duration = Duration::from_secs(60);
+/// Started from `tmux.conf`, the watcher is there before the operator's first session.
+const FIRST_SESSION_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct WatchOptions {
+    pub auto: bool,
+    pub attach: bool,
+    pub settle: Duration,
+    pub interval: Duration,
+}
+
+/// The right to be this server's one watcher, and all that stays the same while it runs.
+pub struct Watch<'a> {
+    cx: Context<'a>,
+    options: WatchOptions,
+    server: Process,
+    /// The source that a flag stands in for. A session that comes later with another keeps that.
+    replaced: Option<Source>,
+    _post: Lock,
+}
+
+struct Watcher<'a> {
+    watch: &'a Watch<'a>,
+    link: Link<'a>,
+    versions: Versions,
+    changes: Changes,
+    digest: Option<Vec<u8>>,
+    publisher: Publisher,
+    rolls: UnboundedSender<Rolling<'a>>,
+    is_rolling: bool,
+    next_look: Instant,
+    next_attach: Instant,
+}
+
+impl<'a> Watch<'a> {
+    /// Checks all that can refuse a watcher, so that one about to detach can still say so.
+    pub async fn begin(cx: Context<'a>, options: WatchOptions) -> Result<Self> {
+        let no_server = || {
+            Failure::refusal(
+                "no tmux server is running",
+                "start tmux first, or start the watcher from tmux.conf",
+            )
+        };
+        let facts = cx.site.tmux.server.look(None).await?.ok_or_else(no_server)?.facts;
+        let server = Process::find(facts.pid).ok_or_else(no_server)?;
+        let _post = post::take(cx.site, server).await?;
+        let mut replaced = None;
+        if cx.settings.given_source.is_some() {
+            replaced =
+                sessions::common_source(sessions::all(&cx.site.state, cx.settings).0.iter())?;
+        }
+        if options.attach {
+            facts.check(&COMMANDS)?;
+            if facts.version.crashes_on_session_death_while_attached() {
+                cx.progress.warn(format!("before 3.8, tmux (this is {}) can crash when two windows of a session close at once while any control client is attached; --no-attach avoids that", facts.version));
+            }
+        }
+        Ok(Self { cx, options, server, replaced, _post })
+    }
+
+    /// Runs until cancelled, or until the operator's last session has gone.
+    pub async fn run(&'a self) -> Result<()> {
+        let Context { site, settings, cancel, .. } = self.cx;
+        // Connecting first would make our private session the one that `tmux attach` picks.
+        let deadline = Instant::now() + FIRST_SESSION_PATIENCE;
+        let is_empty = |now: Observation| now.facts.is_some() && now.panes.is_empty();
+        while is_empty(observe(site, settings).await?)
+            && Instant::now() < deadline
+            && !cancel.is_cancelled()
+        {
+            sleep(TICK).await;
+        }
+        let ((rolls, mut inbox), (outbox, mut rolled)) =
+            (unbounded_channel::<Rolling>(), unbounded_channel());
+        let mut watcher = Watcher {
+            watch: self,
+            link: Link::new(site, settings),
+            versions: Versions::new(self.options.interval),
+            changes: Changes::default(),
+            digest: None,
+            publisher: Publisher::default(),
+            rolls,
+            is_rolling: false,
+            next_look: Instant::now(),
+            next_attach: Instant::now(),
+        };
+        let rolling = async move {
+            while let Some(roll) = inbox.recv().await {
+                let _ = outbox.send(roll.await);
+            }
+        };
+        let watching = async move {
+            let (mut ticks, mut count, mut looks_owed) = (interval(TICK), 0, 2);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let mut server_ended = std::pin::pin!(self.server.exited());
+            loop {
+                tokio::select! {
+                    () = cancel.cancelled() => break,
+                    () = &mut server_ended => break,
+                    () = watcher.link.news() => {}
+                    () = watcher.changes.death() => {}
+                    cause = watcher.versions.answered() => watcher.warn_unusable(cause),
+                    Some((batch, report)) = rolled.recv() => {
+                        watcher.is_rolling = false;
+                        auto::learn(self, &mut watcher.versions, batch, report);
+                    }
+                    _ = ticks.tick() => {
+                        count += 1;
+                        if watcher.tick(count, &mut looks_owed).await { continue } else { break }
+                    }
+                }
+                looks_owed = 2;
+            }
+            if watcher.is_rolling {
+                rolled.recv().await;
+            }
+            publish::take_back(&mut watcher.link, self.server).await;
+            watcher.link.detach().await;
+        };
+        tokio::join!(watching, rolling);
+        Ok(())
+    }
+
+    fn apply_source(&self, now: &mut Observation) {
+        let Some(given) = &self.cx.settings.given_source else { return };
+        let sessions = now.sessions.iter_mut().map(|observed| &mut observed.session);
+        for session in sessions
+            .filter(|session| session.own_source.is_none() || session.own_source == self.replaced)
+        {
+            session.source = Some(given.clone());
+        }
+    }
+}
+
+impl Watcher<'_> {
+    /// Gives whether there is still anything to watch.
+    async fn tick(&mut self, count: u64, looks_owed: &mut u8) -> bool {
+        let polls_panes = count.is_multiple_of(3) && self.polls_panes();
+        if self.changes.has_changed(count.is_multiple_of(4))
+            || (polls_panes && self.link.pane_digest().await != self.digest)
+        {
+            *looks_owed = 2;
+        }
+        if *looks_owed == 0 && Instant::now() < self.next_look && !self.versions.is_due() {
+            return true;
+        }
+        *looks_owed = looks_owed.saturating_sub(1);
+        self.next_look = Instant::now() + SLOW_LOOK;
+        self.look().await.unwrap_or_else(|failure| {
+            self.watch.cx.progress.warn(failure.to_string());
+            self.look_again_in(Duration::from_secs(5));
+            true
+        })
+    }
+
+    fn polls_panes(&self) -> bool {
+        self.changes.has_vacancy || self.link.tmux().is_none()
+    }
+
+    fn look_again_in(&mut self, pause: Duration) {
+        self.next_look = self.next_look.min(Instant::now() + pause);
+    }
+
+    async fn look(&mut self) -> Result<bool> {
+        let (watch, mut now) = (self.watch, self.link.observe().await?);
+        watch.apply_source(&mut now);
+        let is_watched = |facts: &&Facts| facts.pid == watch.server.pid && !now.panes.is_empty();
+        let Some(facts) = now.facts.as_ref().filter(is_watched) else { return Ok(false) };
+        if watch.options.attach && self.link.tmux().is_none() {
+            // Whoever threw the last connection out is not fought in a tight loop.
+            if Instant::now() >= self.next_attach {
+                self.next_attach = Instant::now() + Duration::from_secs(2);
+                self.link.attach(facts).await?;
+            }
+            self.look_again_in(TICK);
+        }
+        self.changes = Changes::after(watch.cx, &now);
+        self.digest = if self.polls_panes() { self.link.pane_digest().await } else { None };
+        let sources = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
+        let causes = self.versions.refresh(sources.collect()).await;
+        self.warn_unusable(causes);
+        now.compare(&self.versions.sources());
+        if self.awaits_newer_values(&now) {
+            return Ok(true);
+        }
+        self.publisher.publish(&self.link, &watch.cx.site.events, &now, &self.versions).await?;
+        if !self.is_rolling {
+            if !records::keep_current(watch.cx, &self.link, &now).await {
+                self.look_again_in(Duration::from_secs(1));
+            }
+            if watch.options.auto {
+                let (roll, pause) =
+                    auto::consider(watch, &mut self.versions, &now, self.link.tmux());
+                self.is_rolling = roll.is_some_and(|roll| self.rolls.send(roll).is_ok());
+                self.look_again_in(pause.unwrap_or(SLOW_LOOK));
+            }
+        }
+        watch.cx.progress.warn_all(watch.cx.site.events.take_failure().as_slice());
+        Ok(true)
+    }
+
+    /// A process that is younger than a command's answer may hold newer values than that, not older.
+    fn awaits_newer_values(&mut self, now: &Observation) -> bool {
+        let stale = now.sessions.iter().filter(|observed| observed.is_stale());
+        let sourced =
+            stale.filter_map(|observed| observed.running().zip(observed.session.source.as_ref()));
+        sourced
+            .filter(|(running, source)| {
+                self.versions.renew_if_asked_before(source, running.main.process.started_at())
+            })
+            .count()
+            > 0
+    }
+
+    fn warn_unusable(&self, causes: impl IntoIterator<Item = String>) {
+        for cause in causes {
+            self.watch.cx.progress.warn(format!("{cause}; nothing is done until that is fixed"));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a row says of a session that was not skipped.
+
+use std::path::PathBuf;
+
+/// Why a step did not end well. In kebab case, each name is a `reason`, and a promise to users.
+#[derive(Debug, Clone, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Trouble {
+    #[error("process {0} survived KILL, so no second copy was started")]
+    Survived(i32),
+    /// tmux, the shell, the launcher or the disk stood in the way.
+    #[error("{0}")]
+    Blocked(String),
+    #[error("its program could not be run: {0}")]
+    NotRunnable(String),
+    #[error("the new process died after {0:.1} s")]
+    Died(f32),
+    #[error("it lived through the probe window, and died before the roll ended")]
+    DiedLater,
+    #[error(
+        "it came back on another conversation, as if its arguments were dropped; resume {0} by hand"
+    )]
+    OtherConversation(String),
+    #[error("the new process differs in {0}; look for a wrapper or profile that sets it")]
+    StillStale(String),
+    #[error("its daemon (pid {0}) differs in {1}; pass --refresh-daemons")]
+    DaemonStale(i32, String),
+    #[error("its environment cannot be read")]
+    NotVerified,
+    #[error("it has not become ready, and seems to sit at a prompt; answer that in its pane")]
+    AtPrompt,
+}
+
+/// Anything else that is worth telling.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Note {
+    #[error("changes {}", .0.join(", "))]
+    Changes(Vec<String>),
+    #[error("it is busy, and would finish its turn first")]
+    WouldWait,
+    #[error("it is busy, and would be interrupted")]
+    WouldInterrupt,
+    #[error("interrupted in the middle of a turn{}", if *.was_told { ", and told to carry on" } else { "" })]
+    Interrupted { was_told: bool },
+    #[error("it ignored TERM and was killed{}", .cost.map(|cost| format!(", so {cost}")).unwrap_or_default())]
+    Killed { cost: Option<&'static str> },
+    #[error("it comes back with {0}, as it was started, even if a stricter mode was chosen since")]
+    TypedRight(String),
+    #[error("it begins a new conversation")]
+    NewConversation,
+    #[error("{name} is also set in {}, which overrides the environment; remove it there", .file.display())]
+    Overridden { name: String, file: PathBuf },
+    #[error(
+        "its command line holds a value, so it is not stored, and it cannot be started again from its record"
+    )]
+    CommandNotStored,
+    #[error("ended its leftovers: {0}")]
+    EndedLeftovers(String),
+    #[error("left running with a retired value: {0}; end them with --kill-leftovers")]
+    StaleLeftovers(String),
+    #[error("left running: {0}")]
+    Leftovers(String),
+    #[error("it runs again on its old environment, so check the new values")]
+    RolledBack,
+    #[error("it died on its old environment too")]
+    DiedOnOldValues,
+    #[error("it could not be rolled back: {0}")]
+    NotRolledBack(Trouble),
+    #[error("it is not running: see its pane, then run `loop {verb} {name}` from another")]
+    Down { verb: &'static str, name: String },
+    #[error("by hand, it resumes with `{0}`")]
+    ByHand(String),
+    #[error("its record could not be updated")]
+    NotRecorded,
+    #[error("it was not running")]
+    WasNotRunning,
+    #[error("nothing shows which conversation it was on, so resume that by hand")]
+    ConversationUnknown,
+}

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use crate::store::config::Delivery;
+
+/// How a roll is to go.
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub dry_run: bool,
+    pub verify: Option<String>,
+    pub wait: Duration,
+    pub now: bool,
+    pub probe: Duration,
+    pub grace: Duration,
+    pub parallel: usize,
+    pub canary: bool,
+    pub rollback: bool,
+    pub allow_fresh: bool,
+    pub unset: Vec<String>,
+    pub kill_leftovers: bool,
+    pub refresh_daemons: bool,
+    pub delivery: Delivery,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            dry_run: false,
+            verify: None,
+            wait: Duration::from_secs(600),
+            now: false,
+            probe: Duration::from_secs(2),
+            grace: Duration::from_secs(5),
+            parallel: 32,
+            canary: true,
+            rollback: true,
+            allow_fresh: false,
+            unset: Vec::new(),
+            kill_leftovers: false,
+            refresh_daemons: false,
+            delivery: Delivery::Launcher,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+use std::time::Duration;
+
+use super::Session;
+use crate::{
+    failure::{Failure, Result},
+    process::Process,
+    store::{
+        State,
+        events::{Event, Events, Subject},
+        locks::{Lock, Role},
+    },
+    tmux::Endpoint,
+};
+
+/// Where `loop` acts: one tmux server, with its records and its event log.
+pub struct Site {
+    pub tmux: Endpoint,
+    pub state: State,
+    pub events: Events,
+}
+
+impl Site {
+    pub fn try_lock(&self, role: Role) -> Result<Option<Lock>> {
+        Lock::try_take(self.tmux.server.socket(), role)
+    }
+
+    pub fn holder(&self, role: Role) -> Option<Process> {
+        Lock::holder(self.tmux.server.socket(), role)
+    }
+
+    /// Takes the right to change sessions and records.
+    pub async fn lock(&self) -> Result<Lock> {
+        // A watcher holds the lock for an instant to update a record, and is no reason to refuse.
+        for _ in 0..10 {
+            if let Some(lock) = self.try_lock(Role::Roll)? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        let holder = self.holder(Role::Roll).map(|process| format!(" (pid {})", process.pid));
+        Err(Failure::refusal(
+            format!("another roll{} holds this tmux server", holder.unwrap_or_default()),
+            "run this again when it has finished",
+        ))
+    }
+
+    pub fn log(&self, event: Event, session: &Session, tmux_target: &str) {
+        let (name, harness) = (session.name(), &session.record.harness);
+        self.events.log(event, Some(Subject { name, harness, tmux_target }));
+    }
+}

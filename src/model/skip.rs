@@ -1,0 +1,101 @@
+use std::path::PathBuf;
+
+use super::Activity;
+use crate::harness::Doubt;
+
+/// Why a session is left exactly as it was. In kebab case, each name is a `reason`, and a promise to
+/// users.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Skip {
+    #[error("not running")]
+    NotRunning,
+    #[error("not registered with the-loop")]
+    Unregistered,
+    #[error("its pane is ambiguous: several could be its own; close the extra one")]
+    AmbiguousPane,
+    #[error("its pane runs something else now; end that, or `loop stop` the session")]
+    Occupied,
+    #[error("tmux already has a session called {0}; rename or close that")]
+    NameTaken(String),
+    #[error("{0}; repair the-loop's record")]
+    InvalidRecord(&'static str),
+    #[error("it has no source; adopt its pane again with --env-file or --env-command")]
+    NoSource,
+    #[error("no harness is called {0}; define it in the config")]
+    UnknownHarness(String),
+    #[error("loop itself runs under it; from another pane, run `loop {verb} {name}`")]
+    RunsLoop { verb: &'static str, name: String },
+    #[error("it is suspended or in the background; bring it back with `fg`")]
+    NotInFront,
+    #[error("its process cannot be signalled; loop needs Linux 5.3, and the same user")]
+    Unreachable,
+    #[error(
+        "its environment cannot be read, so variables set by hand would be lost; restart it by hand"
+    )]
+    Unreadable,
+    #[error(
+        "its wrapper may take it as shell code, so no argument would reach it; restart it by hand, with -- before its name if the wrapper allows that"
+    )]
+    ShellCode,
+    #[error("its pane is tagged, but no record of it is in {}; set XDG_STATE_HOME as it was when it was adopted, or adopt it again", .0.display())]
+    NoRecord(PathBuf),
+    #[error("its pane takes no input; run `tmux select-pane -e` on it")]
+    InputOff,
+    #[error(
+        "its input or output is piped or redirected, which a restart would lose; restart it by hand"
+    )]
+    Redirected,
+    #[error(
+        "it runs in a sandbox or as another user or group, and no command line shows how; start it with `loop start NAME -- COMMAND`"
+    )]
+    Confined,
+    #[error(
+        "it runs under a wrapper ({0}) whose command line does not end with the agent's; restart it by hand"
+    )]
+    Wrapped(String),
+    #[error(
+        "its command line is not known, or holds a value and was not stored; start it by hand{0}"
+    )]
+    UnknownCommand(String),
+    #[error(
+        "the text after its unknown flag {0} may be a value or the first prompt; start it once with {0}=VALUE, or with the prompt first"
+    )]
+    AmbiguousFlag(String),
+    #[error(
+        "a {0} agent runs inside it, and would lose its conversation; restart it by hand, or pass --allow-fresh"
+    )]
+    HiddenAgent(String),
+    #[error("its folder {} is gone; restore it", .0.display())]
+    FolderGone(PathBuf),
+    #[error("its program {0} is not on the new PATH; install it, or fix PATH")]
+    ProgramGone(String),
+    #[error(
+        "{0} is an unresolved secret reference, and would replace a real value; resolve it with --env-command"
+    )]
+    Unresolved(String),
+    #[error("its command line holds the retired value of {0}; start it again by hand without that")]
+    ValueInCommand(String),
+    #[error("the source declares more names than can be handed over; declare fewer")]
+    TooManyNames,
+    #[error("not resumable: {0}; pass --allow-fresh to start it on a new conversation")]
+    NotResumable(Doubt),
+    #[error("not resumable: {0}; restart it by hand")]
+    ConversationInDoubt(Doubt),
+    #[error("its conversation is open in process {0}; end that, or adopt its pane")]
+    InUse(i32),
+    #[error("only its daemon (pid {0}) is out of date; pass --refresh-daemons")]
+    OnlyDaemon(i32),
+    #[error("still busy ({0}); wait longer with --wait, or interrupt it with --now")]
+    Busy(Activity),
+    #[error("text keeps arriving in its pane; try again when that has ended")]
+    TextArriving,
+    #[error("roll halted: {0}")]
+    Halted(String),
+}
+
+impl Skip {
+    pub fn code(&self) -> &'static str {
+        if let Self::Busy(activity) = self { activity.into() } else { self.into() }
+    }
+}

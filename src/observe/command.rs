@@ -1,0 +1,199 @@
+//! Which command runs a session again, and whether it can.
+
+use std::{
+    ffi::{OsStr, OsString},
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use super::Running;
+use crate::{
+    env::Environment,
+    harness::{CommandLine, Harness, Word, shell_code, simple_words},
+    model::{Session, Skip},
+    process::Table,
+    store::{ClearedCommand, record::Origin},
+};
+
+/// the-loop adds this by its config, so its record does not show it.
+const UNRECORDED_FLAG: &str = "--disallowedTools=AskUserQuestion";
+
+/// Whether the recorded command is what began this process. If so it is the better witness: it
+/// still shows wrappers that have since exec'd.
+pub fn is_recorded(session: &Session, running: &Running) -> bool {
+    let record = &session.record;
+    let began_it = running.was_launched_as(session.name())
+        || (record.origin == Origin::Started && record.process == Some(running.job.root.process));
+    record.origin != Origin::Registered && record.command.is_some() && began_it
+}
+
+pub fn resolve(
+    table: &Table,
+    session: &Session,
+    running: Option<&Running>,
+) -> Result<CommandLine, Skip> {
+    let line = candidate(session, running)?;
+    match running.zip(session.harness.as_deref()) {
+        Some((running, harness)) if !passes_arguments(table, session, &line, running, harness) => {
+            Err(Skip::ShellCode)
+        }
+        _ => Ok(line),
+    }
+}
+
+/// Whether the arguments that resume an agent would get through what `line` puts before it.
+fn passes_arguments(
+    table: &Table,
+    session: &Session,
+    line: &CommandLine,
+    running: &Running,
+    harness: &dyn Harness,
+) -> bool {
+    let words: Vec<_> = line.words().map(OsString::from).collect();
+    let Some(live) = running.line.as_ref().filter(|_| harness.recognise(&words).is_none()) else {
+        return true;
+    };
+    let is_program = |code: &OsStr| line.head.last().is_some_and(|program| **program == *code);
+    let mut parents = table.lineage(running.main.parent).take_while(|stat| {
+        Some(stat.process) != running.job.shell && stat.session == running.job.leader.pid
+    });
+    if parents.any(|stat| shell_code(&stat.process.argv()).is_some_and(is_program)) {
+        return false;
+    }
+    if is_recorded(session, running) && harness.assigns_ids() {
+        // It was given a flag that chooses its conversation.
+        return harness.flags().choose_conversation(&running.arguments);
+    }
+    let (cwd, env) = (
+        running.job.root.process.cwd().unwrap_or_default(),
+        running.root_environment().unwrap_or_default(),
+    );
+    !live.args.is_empty()
+        || line.takes_words(|word| find_program(word, &cwd, &env).or_else(|| Some(cwd.join(word))))
+}
+
+/// The command without its first prompt, or the flags that chose a conversation.
+pub fn without_prompt(session: &Session, line: &CommandLine) -> CommandLine {
+    let Some(harness) = &session.harness else { return line.clone() };
+    let args = harness.flags().kept(&line.args).flag_words().iter().map(Word::new).collect();
+    CommandLine { head: line.head.clone(), args }
+}
+
+fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine, Skip> {
+    let on = session.record.conversation.as_ref().map(|id| format!(" on conversation {id}"));
+    let unknown = || Skip::UnknownCommand(on.clone().unwrap_or_default());
+    let recorded = || session.record.command.as_ref().map(ClearedCommand::line).ok_or_else(unknown);
+    match (running, &session.harness, &session.registration) {
+        (Some(running), ..) if is_recorded(session, running) => recorded(),
+        (None, _, None) => recorded(),
+        (None, Some(harness), Some(_)) => {
+            recorded().or_else(|_| registered(session, &**harness, None))
+        }
+        (Some(_), Some(harness), Some(_)) => registered(session, &**harness, running),
+        (Some(running), Some(harness), None) => match &running.line {
+            Some(line) => observed(running, line, &**harness)
+                .and_then(|line| intact(line).ok_or_else(unknown)),
+            None => recorded(),
+        },
+        (Some(running), None, _) => {
+            intact(CommandLine::split(&running.main.process.argv(), 0)).ok_or_else(unknown)
+        }
+        (None, None, Some(_)) => Err(unknown()),
+    }
+}
+
+/// As the-loop would resume it, under whatever wrapper it has now.
+fn registered(
+    session: &Session,
+    harness: &dyn Harness,
+    running: Option<&Running>,
+) -> Result<CommandLine, Skip> {
+    let live = running.and_then(|running| Some((running, running.line.as_ref()?)));
+    let head = match live {
+        Some((running, line)) if running.is_wrapped() => observed(running, line, harness)?.head,
+        _ => harness.programs().iter().take(1).map(Word::new).collect(),
+    };
+    let live_args = live.map_or(&[][..], |(_, line)| &line.args);
+    let listed = session.registration.as_ref().and_then(|registration| registration.args.as_ref());
+    let mut args: Vec<_> =
+        listed.map_or_else(|| live_args.to_vec(), |args| args.iter().map(Word::new).collect());
+    let flag = Word::new(UNRECORDED_FLAG);
+    if live_args.contains(&flag) && !args.contains(&flag) {
+        args.push(flag);
+    }
+    Ok(CommandLine { head, args })
+}
+
+/// The agent's own command line, or its wrapper's.
+fn observed(
+    running: &Running,
+    line: &CommandLine,
+    harness: &dyn Harness,
+) -> Result<CommandLine, Skip> {
+    if !running.is_wrapped() {
+        return Ok(without_outgrown_interpreter(line.clone(), &running.cwd));
+    }
+    let wrapper = running.job.root.process.argv();
+    // tmux runs a lone command through `$SHELL -c`, and some shells stay as its parent.
+    let typed = match &wrapper[..] {
+        [_, flag, script] if flag == "-c" => {
+            simple_words(script).and_then(|words| line.within(&words, harness.programs()))
+        }
+        _ => None,
+    };
+    let typed = typed.filter(|typed| typed.head.len() == 1).map(|_| line.clone());
+    typed
+        .or_else(|| line.within(&wrapper, harness.programs()))
+        .ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))
+}
+
+/// An upgrade may have put a binary where the script was.
+fn without_outgrown_interpreter(mut line: CommandLine, cwd: &Path) -> CommandLine {
+    if let [_, .., script] = &line.head[..] {
+        let mut magic = [0; 4];
+        if File::open(cwd.join(script.as_path()))
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok()
+            && magic == *b"\x7fELF"
+        {
+            line.head = vec![script.clone()];
+        }
+    }
+    line
+}
+
+/// A program that sets its title overwrites its arguments, and pads what is left with NULs.
+fn intact(line: CommandLine) -> Option<CommandLine> {
+    let is_padded = line.args.iter().rev().take_while(|word| word.is_empty()).count() > 1;
+    (!line.head.is_empty() && !is_padded).then_some(line)
+}
+
+/// The file that `execvp` would run in that folder and on that environment.
+fn find_program(word: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
+    let path = env.get("PATH").map_or("/bin:/usr/bin".as_ref(), |path| path.expose());
+    let folders = std::env::join_paths(std::env::split_paths(path).map(|folder| cwd.join(folder)));
+    which::which_in(word, Some(folders.as_deref().unwrap_or(path)), cwd).ok()
+}
+
+/// The first program of `line` that would not be found. `held` is the agent's environment, which a
+/// wrapper may have given a `PATH` of its own.
+pub fn missing_program(
+    line: &CommandLine,
+    cwd: &Path,
+    env: &Environment,
+    held: Option<&Environment>,
+) -> Option<OsString> {
+    let first = line.head.first()?;
+    let runs = find_program(first, cwd, env).is_some();
+    let is_found = |inner: &Word| {
+        cwd.join(inner.as_path()).is_file()
+            || [Some(env), held]
+                .into_iter()
+                .flatten()
+                .any(|env| find_program(inner, cwd, env).is_some())
+    };
+    let missing =
+        if runs { line.head[1..].last().filter(|inner| !is_found(inner)) } else { Some(first) };
+    missing.map(|word| word.to_os_string())
+}

@@ -1,0 +1,62 @@
+//! The command of a session's next process.
+
+use std::{ffi::OsString, path::PathBuf, rc::Rc};
+
+use crate::{
+    env::Environment,
+    harness::{Arguments, CommandLine, Harness, Opening},
+    model::Note,
+};
+
+pub struct Launch {
+    pub cwd: PathBuf,
+    /// What it runs, before any conversation is chosen.
+    pub line: CommandLine,
+    /// Its environment, as far as that is known beforehand.
+    pub env: Environment,
+    /// `None` runs `line` as it is.
+    pub resume: Option<Resume>,
+}
+
+/// How an agent's arguments are made.
+pub struct Resume {
+    pub harness: Rc<dyn Harness>,
+    pub opening: Opening,
+    pub prompt: Option<&'static str>,
+}
+
+impl Launch {
+    /// The flags that an agent gets again.
+    fn kept(&self, Resume { harness, opening, .. }: &Resume) -> Arguments {
+        let mut kept = harness.flags().kept(&self.line.args);
+        if let Opening::Resume(id) = opening {
+            harness.carry_over(&mut kept, id, &self.cwd, &self.env);
+        }
+        kept
+    }
+
+    /// The whole command. It is made anew each time, since an agent that exits may write down what
+    /// it needs.
+    pub fn argv(&self) -> Vec<OsString> {
+        let Some(resume) = &self.resume else {
+            return self.line.words().map(OsString::from).collect();
+        };
+        let arguments =
+            resume.harness.arguments(&self.kept(resume), &resume.opening, resume.prompt);
+        self.line.head.iter().map(OsString::from).chain(arguments).collect()
+    }
+
+    /// Whether the command tells the agent to carry on.
+    pub fn prompts(&self) -> bool {
+        let prompt = self.resume.as_ref().and_then(|resume| resume.prompt);
+        prompt.is_some_and(|prompt| {
+            self.argv().iter().any(|word| word.to_string_lossy().contains(prompt))
+        })
+    }
+
+    /// A warning, if a flag may give the agent more rights than it last had.
+    pub fn typed_right(&self) -> Option<Note> {
+        let resume = self.resume.as_ref()?;
+        Some(Note::TypedRight(resume.harness.flags().typed_right(&self.kept(resume))?.to_owned()))
+    }
+}

@@ -1,0 +1,322 @@
+//! Finding a session's process inside a pane: behind a shell, an interpreter or a wrapper.
+
+use std::{collections::HashSet, ffi::OsString, path::PathBuf, rc::Rc, sync::LazyLock};
+
+use super::{Whereabouts, expected::SESSION_VARIABLE};
+use crate::{
+    env::Environment,
+    harness::{
+        Agent, Arguments, CommandLine, Daemon, Doubt, Harness, Known, base_name,
+        is_conversation_id, is_interactive_shell, simple_words,
+    },
+    model::{Session, Skip},
+    process::{Process, Stat, Table},
+    store::record::Origin,
+    tmux::Pane,
+};
+
+/// A recognised agent.
+pub struct Found {
+    pub harness: Rc<dyn Harness>,
+    pub stat: Stat,
+    pub line: CommandLine,
+    /// It, and its children that are the same program.
+    pub processes: Vec<Process>,
+}
+
+/// Where a process sits in its pane.
+#[derive(Clone)]
+pub struct Job {
+    /// The pane's own process, which leads its terminal session.
+    pub leader: Process,
+    /// The interactive shell that it was typed into.
+    pub shell: Option<Process>,
+    /// What the shell or tmux started: the process itself, or its outermost wrapper.
+    pub root: Stat,
+}
+
+/// A session's live process.
+pub struct Running {
+    pub pane: Rc<Pane>,
+    pub job: Job,
+    /// The process whose environment counts: the agent, or else the root.
+    pub main: Stat,
+    pub processes: Vec<Process>,
+    /// `None` for a plain command, and for an agent that its command line does not give away.
+    pub line: Option<CommandLine>,
+    pub arguments: Arguments,
+    pub cwd: PathBuf,
+    /// `None` where it cannot be read.
+    pub env: Option<Environment>,
+    pub daemon: Option<Daemon>,
+    /// A known agent inside what was taken for a plain command.
+    pub inner: Option<(Box<Running>, Rc<dyn Harness>)>,
+}
+
+/// The agents at or under `pid`, nearest first.
+pub fn agents<'a>(
+    table: &'a Table,
+    pid: i32,
+    harnesses: &'a [Rc<dyn Harness>],
+) -> impl Iterator<Item = Found> + 'a {
+    table.family(pid).into_iter().filter_map(move |stat| {
+        let argv = stat.process.argv();
+        let (harness, line) =
+            harnesses.iter().find_map(|harness| Some((harness, harness.recognise(&argv)?)))?;
+        let is_same_program = |child: &&Stat| {
+            child.session == stat.session
+                && harness
+                    .recognise(&child.process.argv())
+                    .is_some_and(|own| own.args.ends_with(&line.args))
+        };
+        let processes = [stat]
+            .into_iter()
+            .chain(table.children(stat.pid()).filter(is_same_program))
+            .map(|stat| stat.process)
+            .collect();
+        Some(Found { harness: Rc::clone(harness), stat: stat.clone(), line, processes })
+    })
+}
+
+/// The agent of a pane: the job `recorded` if that lives, else the one that has the keyboard.
+pub fn agent_in(
+    table: &Table,
+    pane: &Pane,
+    harnesses: &[Rc<dyn Harness>],
+    recorded: Option<Process>,
+) -> Option<(Found, Job)> {
+    let leader = table.get(pane.pid?)?;
+    let recorded = recorded
+        .filter(|process| table.get(process.pid).is_some_and(|stat| stat.process == *process));
+    let mut fallback = None;
+    for found in agents(table, leader.pid(), harnesses) {
+        let job = Job::of(table, leader, &found.stat);
+        if recorded.map_or(job.root.is_foreground(), |recorded| recorded == job.root.process) {
+            return Some((found, job));
+        }
+        fallback.get_or_insert((found, job));
+    }
+    fallback
+}
+
+/// A session's pane is the one tagged with its name; failing that, the one pane of its tmux session
+/// that runs it.
+pub fn whereabouts(
+    table: &Table,
+    session: &Session,
+    candidates: &[&Rc<Pane>],
+    harnesses: &[Rc<dyn Harness>],
+) -> Whereabouts {
+    if let Some(flaw) = session.registration.as_ref().and_then(|registration| registration.flaw)
+        && !candidates.is_empty()
+    {
+        return Whereabouts::Disputed(Skip::InvalidRecord(flaw));
+    }
+    let is_ours = |pane: &Pane| {
+        let runs_harness = |harness: &Rc<dyn Harness>| {
+            was_started_as(pane, &**harness)
+                || agent_in(table, pane, session.harness.as_slice(), None).is_some()
+        };
+        let is_recorded =
+            session.record.process.is_some_and(|process| Some(process.pid) == pane.pid);
+        // An adopted pane is known by its tag alone.
+        pane.tag == session.name()
+            || (session.record.origin != Origin::Adopted
+                && (is_recorded || session.harness.iter().any(runs_harness)))
+    };
+    match candidates.iter().filter(|pane| is_ours(pane)).collect::<Vec<_>>()[..] {
+        [] => Whereabouts::Absent,
+        [pane] => match Running::find(table, pane, session) {
+            Some(running) => running.with_inner(table, session, harnesses),
+            None => Whereabouts::Vacant(Rc::clone(pane)),
+        },
+        _ => Whereabouts::Disputed(Skip::AmbiguousPane),
+    }
+}
+
+impl Job {
+    fn of(table: &Table, leader: &Stat, process: &Stat) -> Self {
+        let mut root = process;
+        for parent in table.lineage(process.parent).take_while(|_| process.pid() != leader.pid()) {
+            // A shell on another terminal cannot be typed into, so it counts as a wrapper.
+            if parent.session == leader.session
+                && parent.group != root.group
+                && is_interactive_shell(&parent.process.argv())
+            {
+                return Self {
+                    leader: leader.process,
+                    shell: Some(parent.process),
+                    root: root.clone(),
+                };
+            }
+            root = parent;
+            if parent.pid() == leader.pid() {
+                break;
+            }
+        }
+        Self { leader: leader.process, shell: None, root: leader.clone() }
+    }
+
+    /// The job that has a pane's keyboard, unless that is a shell at its prompt.
+    pub fn foreground(table: &Table, pane: &Pane) -> Option<Self> {
+        let leader = table.get(pane.pid?)?;
+        let front = table.get(leader.foreground).unwrap_or(leader);
+        (!is_interactive_shell(&front.process.argv())).then(|| Self::of(table, leader, front))
+    }
+}
+
+/// Whether tmux was told to run this harness's program in the pane.
+fn was_started_as(pane: &Pane, harness: &dyn Harness) -> bool {
+    let words: Vec<OsString> = shlex::Shlex::new(&pane.start_command).map(OsString::from).collect();
+    // tmux hands a lone word to a shell.
+    let words =
+        if let [script] = &words[..] { simple_words(script).unwrap_or_default() } else { words };
+    let by_env = words.first().is_some_and(|first| base_name(first) == "env");
+    CommandLine::of_command(&words, harness.programs())
+        .is_some_and(|line| by_env || line.head.len() == 1)
+}
+
+impl Running {
+    /// The process of `session` in `pane`, if it has one there.
+    fn find(table: &Table, pane: &Rc<Pane>, session: &Session) -> Option<Self> {
+        if let Some((found, job)) =
+            agent_in(table, pane, session.harness.as_slice(), session.record.process)
+        {
+            return Some(Self::of_agent(pane, found, job));
+        }
+        let leader = table.get(pane.pid?)?;
+        let whole_pane = Job { leader: leader.process, shell: None, root: leader.clone() };
+        let candidates = [Some(whole_pane), Job::foreground(table, pane)];
+        candidates
+            .into_iter()
+            .flatten()
+            .map(|job| Self::of_job(pane, job))
+            .find(|running| running.belongs_to(session))
+    }
+
+    pub fn of_agent(pane: &Rc<Pane>, found: Found, job: Job) -> Self {
+        let Found { harness, stat, line, processes } = found;
+        let mut running = Self {
+            pane: Rc::clone(pane),
+            job,
+            processes,
+            arguments: harness.flags().parse(&line.args),
+            line: Some(line),
+            cwd: stat.process.cwd().unwrap_or_default(),
+            env: stat.process.environment(),
+            main: stat,
+            daemon: None,
+            inner: None,
+        };
+        running.daemon = harness.daemon(&running.agent(&Table::default(), ""));
+        running
+    }
+
+    pub fn of_job(pane: &Rc<Pane>, job: Job) -> Self {
+        let process = job.root.process;
+        Self {
+            pane: Rc::clone(pane),
+            main: job.root.clone(),
+            job,
+            processes: vec![process],
+            line: None,
+            arguments: Arguments::default(),
+            cwd: process.cwd().unwrap_or_default(),
+            env: process.environment(),
+            daemon: None,
+            inner: None,
+        }
+    }
+
+    /// Looks for an agent inside it, if it is a plain command only by presumption.
+    pub fn with_inner(
+        mut self,
+        table: &Table,
+        session: &Session,
+        harnesses: &[Rc<dyn Harness>],
+    ) -> Whereabouts {
+        if session.is_presumed_plain()
+            && let Some(found) = agents(table, self.job.root.pid(), harnesses).next()
+        {
+            let harness = Rc::clone(&found.harness);
+            self.inner =
+                Some((Box::new(Self::of_agent(&self.pane, found, self.job.clone())), harness));
+        }
+        Whereabouts::Running(Box::new(self))
+    }
+
+    pub fn inner_agent(&self) -> Option<String> {
+        self.inner.as_ref().map(|(_, harness)| harness.name().to_owned())
+    }
+
+    /// For a process that is no recognised agent. Whatever else the operator runs in the pane is
+    /// not ours to touch.
+    fn belongs_to(&self, session: &Session) -> bool {
+        let (record, argv) = (&session.record, self.main.process.argv());
+        if session.harness.is_some() && is_interactive_shell(&argv) {
+            return false;
+        }
+        record.process == Some(self.main.process)
+            || self.was_launched_as(session.name())
+            || record.command.as_ref().is_some_and(|command| command.line().words().eq(&argv))
+            || (self.job.shell.is_none()
+                && session
+                    .harness
+                    .as_ref()
+                    .is_some_and(|harness| was_started_as(&self.pane, &**harness)))
+    }
+
+    pub fn was_launched_as(&self, name: &str) -> bool {
+        self.env
+            .as_ref()
+            .and_then(|env| env.get(SESSION_VARIABLE))
+            .is_some_and(|value| value.expose() == name)
+    }
+
+    pub fn is_wrapped(&self) -> bool {
+        self.job.root.process != self.main.process
+    }
+
+    /// The environment that it is started on again: its wrapper's, if it has one.
+    pub fn root_environment(&self) -> Option<Environment> {
+        if self.is_wrapped() { self.job.root.process.environment() } else { self.env.clone() }
+    }
+
+    /// As a harness sees it.
+    pub fn agent<'a>(&'a self, table: &'a Table, title: &'a str) -> Agent<'a> {
+        static UNREADABLE: LazyLock<Environment> = LazyLock::new(Environment::default);
+        let env = self.env.as_ref().unwrap_or(&UNREADABLE);
+        Agent {
+            processes: &self.processes,
+            arguments: &self.arguments,
+            cwd: &self.cwd,
+            env,
+            title,
+            table,
+        }
+    }
+
+    /// The conversation that it is on now.
+    pub fn conversation(
+        &self,
+        session: &Session,
+        harness: &dyn Harness,
+        agent: &Agent,
+        all_recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
+        let record = &session.record;
+        // What was recorded says nothing of another agent that was since started in the pane.
+        let recorded = record
+            .conversation
+            .as_deref()
+            .filter(|_| record.process == Some(self.job.root.process));
+        let named = harness.named_conversation(&self.arguments).filter(|id| is_conversation_id(id));
+        let known = match &session.registration {
+            Some(registration) if recorded.is_none() => {
+                registration.conversation.as_deref().map(Known::Registered)
+            }
+            _ => recorded.or(named.as_deref()).map(Known::Id),
+        };
+        harness.conversation(agent, known.unwrap_or(Known::Nothing), all_recorded)
+    }
+}

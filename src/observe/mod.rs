@@ -1,0 +1,29 @@
+//! Every read of tmux, `/proc`, the sources and the agents' files. Nothing here changes anything.
+//!
+//! [`observe`] finds each session's pane and process, and [`Observation::compare`] adds how each
+//! differs from its source. What only a restart needs, a [`WayBack`], is read session by session.
+
+mod activity;
+pub mod adoption;
+mod command;
+mod expected;
+mod facts;
+mod launch;
+pub mod leftovers;
+pub mod locate;
+mod observation;
+mod observed;
+pub mod remember;
+pub mod sessions;
+pub mod sources;
+mod way_back;
+
+pub use activity::activity;
+pub use expected::{Expected, handed_before};
+pub use facts::{Conversation, Facts, ProcessFacts};
+pub use launch::{Launch, Resume};
+pub use locate::Running;
+pub use observation::{Observation, observe, observe_settled, recount};
+pub use observed::{Observed, Whereabouts};
+pub use sources::Sources;
+pub use way_back::WayBack;

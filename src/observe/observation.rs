@@ -1,0 +1,260 @@
+//! The whole fleet, from one look at tmux and one at `/proc`.
+
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Observed, Sources, Whereabouts,
+    locate::{Found, Job, agent_in, whereabouts},
+    sessions,
+};
+use crate::{
+    control::{DEADLINE, Facts, PaneId},
+    env::Source,
+    failure::{Failure, Result},
+    harness::launcher_arguments,
+    model::{Report, Session, Settings, Site, Skip, Tally},
+    process::{Process, Stat, Table},
+    store::{
+        record::{Origin, is_session_name},
+        the_loop::normalise_ref,
+        without_value,
+    },
+    tmux::{Pane, panes},
+};
+
+pub struct Observation {
+    /// `None` where no server is running.
+    pub facts: Option<Facts>,
+    pub server: Option<Process>,
+    pub panes: Vec<Rc<Pane>>,
+    pub table: Rc<Table>,
+    pub taken: Instant,
+    pub sessions: Vec<Observed>,
+    /// Those that the records name.
+    pub conversations: HashSet<String>,
+    /// One for each record that could not be read.
+    pub warnings: Vec<String>,
+    /// The panes of agents that were managed under records which this run has not found.
+    pub unrecorded: Vec<Rc<Pane>>,
+}
+
+/// Looks with a plain call, which attaches nothing.
+pub async fn observe(site: &Site, settings: &Settings) -> Result<Observation> {
+    let look = site.tmux.server.look(Some(panes::query())).await?;
+    let panes = panes::parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
+    Ok(Observation::of(site, settings, look.map(|look| look.facts), panes))
+}
+
+/// Looks once the launchers that a killed roll left have started their sessions.
+pub async fn observe_settled(site: &Site, settings: &Settings) -> Result<Observation> {
+    let deadline = Instant::now() + DEADLINE;
+    loop {
+        let now = observe(site, settings).await?;
+        if !now.sessions.iter().any(|observed| now.is_launching(observed))
+            || Instant::now() > deadline
+        {
+            return Ok(now);
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+}
+
+/// Looks again after a roll, and counts each session against the source that it had `before`.
+pub async fn recount(
+    site: &Site,
+    settings: &Settings,
+    before: &Observation,
+    sources: &Sources,
+    report: &Report,
+) -> Tally {
+    let now = match report.panes.clone() {
+        Some(panes) => Ok(Observation::of(site, settings, before.facts.clone(), panes)),
+        None => observe(site, settings).await,
+    };
+    let Ok(mut now) = now else {
+        return Tally { unchecked: before.sessions.len(), ..Tally::default() };
+    };
+    let used: HashMap<_, _> =
+        before.sessions.iter().map(|old| (old.name(), &old.session.source)).collect();
+    let mut tally = Tally { unchecked: now.unrecorded.len(), ..Tally::default() };
+    for observed in &mut now.sessions {
+        if let Some(&source) = used.get(observed.name()) {
+            observed.session.source.clone_from(source);
+        }
+        observed.compare(sources, &[]);
+        let may_run = observed.running().is_some() || observed.dispute().is_some();
+        tally.stale += usize::from(observed.is_stale());
+        tally.unchecked += usize::from(may_run && observed.drift.is_none());
+    }
+    tally
+}
+
+impl Observation {
+    pub fn of(
+        site: &Site,
+        settings: &Settings,
+        facts: Option<Facts>,
+        panes: Vec<Rc<Pane>>,
+    ) -> Self {
+        let (sessions, warnings) = sessions::all(&site.state, settings);
+        let (taken, table) = (Instant::now(), Table::read());
+        let (mut tagged, mut untagged) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for pane in &panes {
+            if pane.tag.is_empty() {
+                pane.sessions
+                    .iter()
+                    .for_each(|name| untagged.entry(&**name).or_default().push(pane));
+            } else {
+                tagged.entry(&*pane.tag).or_default().push(pane);
+            }
+        }
+        let (harnesses, mut claimed) = (settings.harnesses.all(), HashSet::new());
+        let conversations =
+            sessions.iter().filter_map(|session| session.record.conversation.clone()).collect();
+        let find = |session: Session| {
+            let candidates =
+                tagged.remove(session.name()).or_else(|| untagged.remove(&*session.tmux_target()));
+            let found = whereabouts(&table, &session, &candidates.unwrap_or_default(), harnesses);
+            let mut observed = Observed::new(session, found);
+            if observed.pane().is_some_and(|pane| !claimed.insert(pane.id)) {
+                observed.whereabouts = Whereabouts::Disputed(Skip::AmbiguousPane);
+            }
+            observed
+        };
+        let sessions = sessions.into_iter().map(find).collect();
+        // A pane keeps its tag when the-loop closes its session.
+        let is_missed = |pane: &&Rc<Pane>| {
+            tagged.contains_key(&*pane.tag)
+                && (is_session_name(&pane.tag) || settings.deployment.is_none())
+                && agent_in(&table, pane, harnesses, None).is_some()
+        };
+        let unrecorded = panes.iter().filter(is_missed).cloned().collect();
+        let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
+        Self {
+            facts,
+            server,
+            panes,
+            table: Rc::new(table),
+            taken,
+            sessions,
+            conversations,
+            warnings,
+            unrecorded,
+        }
+    }
+
+    /// What the records alone say, for when tmux does not answer.
+    pub fn of_records(site: &Site, settings: &Settings) -> Self {
+        Self::of(site, settings, None, Vec::new())
+    }
+
+    /// Puts the sessions that `pick` accepts on the source that a flag gives, for this run.
+    pub fn override_source(
+        &mut self,
+        given: Option<&Source>,
+        pick: impl Fn(&Observed) -> bool,
+    ) -> Result<()> {
+        let Some(given) = given else { return Ok(()) };
+        let mut picked: Vec<_> =
+            self.sessions.iter_mut().filter(|observed| pick(observed)).collect();
+        sessions::common_source(picked.iter().map(|observed| &observed.session))?;
+        picked.iter_mut().for_each(|observed| observed.session.source = Some(given.clone()));
+        Ok(())
+    }
+
+    pub fn compare(&mut self, sources: &Sources) {
+        self.sessions.iter_mut().for_each(|observed| observed.compare(sources, &[]));
+    }
+
+    /// The session with this name, ref or pane id.
+    pub fn get(&self, name: &str) -> Option<&Observed> {
+        let (name, pane) = (normalise_ref(name), name.parse::<PaneId>().ok());
+        let is_alias = |observed: &&Observed| {
+            (observed.session.registration.is_some() && observed.name().eq_ignore_ascii_case(&name))
+                || (pane.is_some() && observed.pane().map(|own| own.id) == pane)
+        };
+        let all = || self.sessions.iter();
+        all().find(|observed| observed.name() == name).or_else(|| all().find(is_alias))
+    }
+
+    /// Like [`Self::get`], but an unknown name is a refusal that suggests the nearest.
+    pub fn named(&self, name: &str) -> Result<&Observed> {
+        self.get(name).ok_or_else(|| {
+            let typed = format!("{:.200}", without_value(name));
+            let names = self.sessions.iter().map(Observed::name);
+            let cure = match names.min_by_key(|known| strsim::damerau_levenshtein(known, &typed)) {
+                Some(nearest) => {
+                    format!("the nearest is {nearest}, and `loop status` lists them all")
+                }
+                None => "none is managed yet: run `loop adopt --all`".into(),
+            };
+            Failure::refusal(format!("no session is called {typed}"), cure)
+        })
+    }
+
+    /// Known agents in panes that no session runs in, or is to come back to.
+    pub fn unmanaged(&self, settings: &Settings) -> Vec<(&Rc<Pane>, Found, Job)> {
+        let (mut owned, mut disputed) = (HashSet::new(), HashSet::new());
+        for observed @ Observed { session, .. } in &self.sessions {
+            if observed.dispute() == Some(&Skip::AmbiguousPane) {
+                disputed.insert(observed.tmux_target());
+            } else if observed.running().is_some()
+                || session.registration.is_some()
+                || session.intent().is_some()
+            {
+                owned.extend(observed.pane().map(|pane| pane.id));
+            }
+        }
+        let is_free =
+            |pane: &&Rc<Pane>| !owned.contains(&pane.id) && !disputed.contains(pane.session());
+        let agent = |pane| agent_in(&self.table, pane, settings.harnesses.all(), None);
+        self.panes
+            .iter()
+            .filter(is_free)
+            .filter_map(|pane| agent(pane).map(|(found, job)| (pane, found, job)))
+            .collect()
+    }
+
+    /// `loop` itself, its parent, and so on upwards.
+    pub fn own_lineage(&self) -> impl Iterator<Item = &Stat> {
+        self.table.lineage(std::process::id().cast_signed())
+    }
+
+    /// Whether stopping this job would stop `loop` too.
+    pub fn runs_loop(&self, job: &Job) -> bool {
+        self.own_lineage().any(|stat| {
+            stat.process == job.root.process
+                || (job.shell.is_none() && stat.session == job.leader.pid)
+        })
+    }
+
+    /// Whether a launcher is at work in the pane of an interrupted session, or was a moment ago.
+    fn is_launching(&self, Observed { session, whereabouts, .. }: &Observed) -> bool {
+        let Whereabouts::Vacant(pane) = whereabouts else { return false };
+        let is_launcher = |stat: &&Stat| {
+            // The command line reads as empty in the middle of an exec.
+            let argv = stat.process.argv();
+            let is_unborn = stat.pid() == stat.group && !stat.has_execed;
+            let has_become_agent =
+                session.harness.iter().any(|harness| harness.recognise(&argv).is_some());
+            is_unborn || has_become_agent || argv.is_empty() || launcher_arguments(&argv).is_some()
+        };
+        session.record.is_interrupted()
+            && pane.pid.is_some_and(|pid| self.table.family(pid).iter().any(is_launcher))
+    }
+
+    /// Whether it ran under a server that has since ended, and nobody stopped it.
+    pub fn died_with_server(&self, observed: &Observed) -> bool {
+        let record = &observed.session.record;
+        matches!(observed.whereabouts, Whereabouts::Absent | Whereabouts::Vacant(_))
+            && record.origin != Origin::Registered
+            && !record.stopped
+            && record.server.is_some_and(|server| Some(server) != self.server)
+    }
+}

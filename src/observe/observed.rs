@@ -1,0 +1,155 @@
+//! One session, as it was found.
+
+use std::rc::Rc;
+
+use super::{Expected, Observation, Running, Sources};
+use crate::{
+    env::Environment,
+    harness::{Doubt, Harness},
+    model::{Cause, Drift, Note, Outcome, Row, Session, Skip},
+    store::Secrets,
+    tmux::Pane,
+};
+
+pub struct Observed {
+    pub session: Session,
+    pub whereabouts: Whereabouts,
+    /// These two are filled in by [`Self::compare`].
+    pub expected: Expected,
+    /// `None` unless it is running, and both its source and its environment were read.
+    pub drift: Option<Drift>,
+}
+
+pub enum Whereabouts {
+    Absent,
+    /// A pane may be its own, but that cannot be relied on, for this reason.
+    Disputed(Skip),
+    /// It has a pane, which is dead or runs something else.
+    Vacant(Rc<Pane>),
+    Running(Box<Running>),
+}
+
+impl Observed {
+    pub fn new(session: Session, whereabouts: Whereabouts) -> Self {
+        Self { session, whereabouts, expected: Expected::default(), drift: None }
+    }
+
+    pub fn name(&self) -> &str {
+        self.session.name()
+    }
+
+    pub fn running(&self) -> Option<&Running> {
+        if let Whereabouts::Running(running) = &self.whereabouts { Some(running) } else { None }
+    }
+
+    /// The agent that it runs: its own, or one inside what was taken for a plain command.
+    pub fn agent(&self) -> Option<(&Running, &dyn Harness)> {
+        let running = self.running()?;
+        let inner = running.inner.as_ref().map(|(inner, harness)| (&**inner, &**harness));
+        inner.or(Some(running).zip(self.session.harness.as_deref()))
+    }
+
+    /// The environment of its process.
+    pub fn held(&self) -> Option<&Environment> {
+        self.running()?.env.as_ref()
+    }
+
+    pub fn pane(&self) -> Option<&Rc<Pane>> {
+        match &self.whereabouts {
+            Whereabouts::Vacant(pane) => Some(pane),
+            Whereabouts::Running(running) => Some(&running.pane),
+            Whereabouts::Absent | Whereabouts::Disputed(_) => None,
+        }
+    }
+
+    pub fn dispute(&self) -> Option<&Skip> {
+        if let Whereabouts::Disputed(skip) = &self.whereabouts { Some(skip) } else { None }
+    }
+
+    /// The conversation that it is on now. `None` unless it is a running agent.
+    pub fn conversation(&self, now: &Observation) -> Option<Result<String, Doubt>> {
+        let (running, harness) = self.running().zip(self.session.harness.as_deref())?;
+        let agent = running.agent(&now.table, &running.pane.title);
+        Some(running.conversation(&self.session, harness, &agent, &now.conversations))
+    }
+
+    /// The tmux session that it is in, or would be given.
+    pub fn tmux_target(&self) -> String {
+        let own = self.session.tmux_target();
+        let elsewhere = self.pane().filter(|pane| !pane.sessions.contains(&own));
+        elsewhere.map_or(own, |pane| pane.session().to_owned())
+    }
+
+    /// Works out what it should hold, less the names in `unset`, and how it differs from that.
+    pub fn compare(&mut self, sources: &Sources, unset: &[String]) {
+        let source = self.session.source.as_ref();
+        let declared = source.and_then(|source| Some((source, sources.declared(source)?)));
+        self.expected = Expected::new(&self.session, declared, self.held());
+        self.expected.absent.extend(unset.iter().cloned());
+        self.drift = self
+            .running()
+            .filter(|_| declared.is_some())
+            .and_then(|running| drift(running, &self.expected));
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.drift.as_ref().is_some_and(Drift::is_stale)
+    }
+
+    /// What must not be stored with it. Its shell may hold a value that it was given only as an
+    /// argument.
+    pub fn secrets(&self, more: Option<&Environment>) -> Secrets {
+        let root = self.running().and_then(Running::root_environment);
+        let shell = self.running().and_then(|running| running.job.shell?.environment());
+        let holders =
+            [Some(&self.expected.values), self.held(), root.as_ref(), shell.as_ref(), more];
+        Secrets::new(
+            holders.into_iter().flatten(),
+            |name| self.expected.covers(name),
+            &self.session.record.withheld,
+        )
+    }
+
+    /// A note for each declared name that the agent's own settings set too.
+    pub fn overrides(&self, now: &Observation) -> Vec<Note> {
+        let all = self
+            .agent()
+            .map(|(running, harness)| harness.overridden(&running.agent(&now.table, "")));
+        let declared = all.into_iter().flatten().filter(|(name, _)| self.expected.covers(name));
+        declared.map(|(name, file)| Note::Overridden { name, file }).collect()
+    }
+
+    /// Its row, before anything is done to it.
+    pub fn row(&self, outcome: Outcome) -> Row {
+        Row {
+            name: self.name().to_owned(),
+            tmux_target: self.tmux_target(),
+            pane: self.pane().map(|pane| pane.id),
+            pid: self.running().map(|running| running.main.pid()),
+            stale: self.drift.as_ref().map(Drift::names).unwrap_or_default(),
+            outcome,
+            ..Row::default()
+        }
+    }
+
+    pub fn skipped(&self, skip: Skip) -> Row {
+        self.row(Outcome::Skipped).skipped(skip)
+    }
+}
+
+/// `None` where its environment cannot be read.
+fn drift(running: &Running, expected: &Expected) -> Option<Drift> {
+    let mut own = expected.stale(running.env.as_ref()?);
+    if let Some(held) =
+        own.is_empty().then(|| expected.stale_among(&running.processes[1..])).flatten()
+    {
+        own = expected.stale(&held);
+    }
+    let daemon = running.daemon.as_ref().and_then(|daemon| {
+        let names = expected.stale(&daemon.process.environment()?);
+        (!names.is_empty()).then_some(Cause::Daemon { pid: daemon.process.pid, names })
+    });
+    Some(Drift(
+        (!own.is_empty()).then_some(Cause::Environment(own)).into_iter().chain(daemon).collect(),
+    ))
+}

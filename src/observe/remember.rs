@@ -1,0 +1,129 @@
+//! What goes into a session's record, so that it can come back with no process to copy from.
+
+use std::path::PathBuf;
+
+use super::{Observation, Observed, Running, command};
+use crate::{
+    env::Environment,
+    harness::CommandLine,
+    model::{Session, Settings},
+    store::{
+        ClearedCommand, Text,
+        record::{Origin, Record},
+    },
+};
+
+/// The folder that the next process starts in.
+pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
+    let observed = running.filter(|running| {
+        // A plain command may have changed folder since, and its arguments mean the first.
+        let began_elsewhere = command::is_recorded(session, running)
+            && (session.harness.is_none() || running.is_wrapped());
+        session.record.origin != Origin::Registered && !began_elsewhere
+    });
+    observed
+        .and_then(|running| running.job.root.process.cwd())
+        .unwrap_or_else(|| session.record.cwd.as_path().to_owned())
+}
+
+/// The session's record, brought up to date from its process if that still lives.
+pub fn record(
+    settings: &Settings,
+    now: &Observation,
+    observed: &Observed,
+    conversation: Option<String>,
+) -> Record {
+    let (session, table) = (&observed.session, &now.table);
+    let mut record = Record { conversation, ..session.record.clone() };
+    record.config = record.config.or_else(|| settings.config.path.clone());
+    record.deployment =
+        session.deployment.as_ref().map(|found| found.given_path.clone()).or(record.deployment);
+    if let Some(line) = &session.first_command {
+        store_launch(&mut record, observed, Some(line), Some(&settings.caller.env));
+    }
+    let Some(running) = observed.running().filter(|running| running.main.process.is_alive()) else {
+        return record;
+    };
+    let root = &running.job.root;
+    record.cwd = Text::new(folder(session, Some(running)));
+    (record.process, record.server, record.stopped) = (Some(root.process), now.server, false);
+    record.inner_agent = running.inner_agent();
+    record.announces = record.announces
+        || session
+            .harness
+            .iter()
+            .any(|harness| harness.sign(&running.agent(table, ""), &|| None).is_announced());
+
+    // Brought back without its sandbox, it would have more rights than it had.
+    let server = table.get(running.job.leader.pid).map(|leader| leader.parent);
+    let mut parents = server.into_iter().chain([root.parent]).filter_map(|pid| table.get(pid));
+    let is_whole = command::is_recorded(session, running)
+        || parents.all(|parent| table.are_confined_alike(parent.process, root.process));
+    let line = command::resolve(table, session, Some(running)).ok().filter(|_| is_whole);
+    if session.source.is_some() && observed.expected.source.is_none() {
+        // Its source was not read, so nothing says which words are values, and no new ones are stored.
+        let line = line.map(|line| command::without_prompt(session, &line));
+        record.command = record.command.filter(|stored| Some(stored.line()) == line);
+    } else {
+        store_launch(&mut record, observed, line.as_ref(), observed.held());
+    }
+    record
+}
+
+/// The record of a running session, if the stored one is behind: on another conversation, with a
+/// word that has turned out to be a value, or in a roll that has ended. After a crash,
+/// `start --all` has only the records to go by.
+pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> Option<Record> {
+    let (root, stored) = (observed.running()?.job.root.process, &observed.session.record);
+    if stored.intent.as_ref().is_some_and(|intent| intent.stopping.contains(&root)) {
+        return None;
+    }
+    let secrets = observed.secrets(None);
+    let is_due = stored.intent.is_some()
+        || stored
+            .command
+            .iter()
+            .any(|command| ClearedCommand::new(&command.line(), &secrets).is_none())
+        || stored.variables.values().any(|value| secrets.are_in(value.as_ref()));
+    if stored.origin == Origin::Registered && !is_due {
+        return None;
+    }
+    let id = observed.conversation(now).and_then(Result::ok);
+    let has_moved = id.is_some() && (stored.conversation != id || stored.process != Some(root));
+    let id = id.or_else(|| stored.conversation.clone());
+    (is_due || has_moved).then(|| Record { intent: None, ..record(settings, now, observed, id) })
+}
+
+/// Stores the command, and the few variables of `env` that say where the program and its
+/// conversations are. Whichever holds a value is left out.
+fn store_launch(
+    record: &mut Record,
+    observed: &Observed,
+    line: Option<&CommandLine>,
+    env: Option<&Environment>,
+) {
+    let (session, secrets) = (&observed.session, observed.secrets(env));
+    let line = line.map(|line| command::without_prompt(session, line));
+    let folders = session.harness.iter().flat_map(|harness| harness.folder_variables());
+    let variables: Vec<_> = ["PATH".to_owned(), "HOME".to_owned()]
+        .into_iter()
+        .chain(folders)
+        .filter(|name| !observed.expected.covers(name))
+        .filter_map(|name| Some((env?.get(&name)?.expose(), name)))
+        .collect();
+    let words = line.iter().flat_map(CommandLine::words);
+    record.withheld = secrets.traces_in(words.chain(variables.iter().map(|(value, _)| *value)));
+    record.command = line.and_then(|line| ClearedCommand::new(&line, &secrets));
+    if env.is_some() {
+        let clear = variables.into_iter().filter(|(value, _)| !secrets.are_in(value));
+        record.variables = clear.map(|(value, name)| (name, Text::new(value))).collect();
+    }
+}
+
+/// The variables that a process gets over tmux's, where there is no old one to copy from.
+pub fn recorded_environment(settings: &Settings, record: &Record) -> Environment {
+    let callers =
+        ["PATH", "HOME"].map(|name| Some((name, settings.caller.env.get(name)?.expose())));
+    let recorded = record.variables.iter().map(|(name, value)| (&**name, value.as_ref()));
+    callers.into_iter().flatten().chain(recorded).collect()
+}

@@ -1,0 +1,61 @@
+//! What to do with each session, as pure functions of what was observed. Every start and restart
+//! is decided here, and `--dry-run` prints the result.
+
+mod decide;
+mod select;
+mod step;
+mod timing;
+
+pub use select::{Choice, Selection, Selector, Why};
+pub use step::Step;
+pub use timing::{may_send, may_stop, may_stop_unasked};
+
+use self::select::{Standing, Wish};
+use crate::{
+    model::{Options, Row, Seat, Skip},
+    observe::{Observation, Observed, WayBack},
+};
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub steps: Vec<Step<'a>>,
+    pub skipped: Vec<Row>,
+    /// Sessions whose interrupted roll needs no more than clearing up.
+    pub finished: Vec<&'a Observed>,
+}
+
+/// `way_back` is asked only about the sessions that are to be started.
+pub fn plan<'a>(
+    now: &'a Observation,
+    choice: &Choice,
+    options: &Options,
+    way_back: impl Fn(&Observed) -> Result<WayBack, Skip>,
+) -> Plan<'a> {
+    let mut plan = Plan::default();
+    for observed in &now.sessions {
+        let Some(why) = choice.why(observed) else { continue };
+        let standing = Standing::of(observed);
+        let step = match standing.wish(why, options) {
+            Wish::Leave => None,
+            Wish::Skip(skip) => Some(Err(skip)),
+            Wish::Roll => Some(match way_back(observed) {
+                // Only `start` moves a session out of its pane.
+                Ok(WayBack { seat: Seat::New, .. }) | Err(Skip::NameTaken(_))
+                    if why != Why::Start =>
+                {
+                    Err(Skip::Occupied)
+                }
+                way => way.and_then(|way| Step::new(observed, way, options)),
+            }),
+        };
+        if standing.has_finished_roll && !matches!(step, Some(Ok(_))) {
+            plan.finished.push(observed);
+        }
+        match step {
+            Some(Ok(step)) => plan.steps.push(step),
+            Some(Err(skip)) => plan.skipped.push(observed.skipped(skip)),
+            None => {}
+        }
+    }
+    plan
+}

@@ -1,0 +1,66 @@
+use std::rc::Rc;
+
+use super::decide::decide;
+use crate::{
+    env::Environment,
+    harness::Opening,
+    model::{Activity, Note, Options, Seat, Skip},
+    observe::{Conversation, Launch, Observed, Resume, WayBack},
+    store::record::Record,
+    tmux::Pane,
+};
+
+const RELAUNCH_NOTICE: &str = "This session was relaunched to give it a refreshed environment. Pick up your work where you left off.";
+const CARRY_ON: &str = "You were restarted in the middle of a turn, to give you new credentials. Carry on where you left off.";
+
+/// One session's start or restart, ready to be carried out.
+pub struct Step<'a> {
+    pub observed: &'a Observed,
+    pub seat: Seat,
+    /// Its pane, as it was last seen.
+    pub pane: Option<Rc<Pane>>,
+    pub launch: Launch,
+    /// What the next environment is built on. `None` builds on the one that tmux gives.
+    pub base: Option<Environment>,
+    /// The record as it is to be stored.
+    pub record: Record,
+    /// `None` unless its process lives.
+    pub activity: Option<Activity>,
+    pub is_fresh: bool,
+    /// In the middle of a turn, now or when an unfinished roll stopped it.
+    pub mid_turn: bool,
+    /// What the row should say even if all goes well.
+    pub notes: Vec<Note>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(observed: &'a Observed, way: WayBack, options: &Options) -> Result<Self, Skip> {
+        let WayBack { facts, seat, mut launch, base, mut record, activity, mut notes } = way;
+        let (session, is_first) =
+            (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
+        let opening = decide(facts, options)?;
+        record.conversation = opening.id().map(String::from);
+        let was_mid_turn = session.intent().is_some_and(|intent| intent.mid_turn);
+        let mid_turn = activity.map_or(was_mid_turn, Activity::is_mid_turn);
+        let mut is_fresh = true;
+        if let Some(harness) = session.harness.clone().filter(|_| !is_first) {
+            is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids();
+            notes.extend(is_fresh.then_some(Note::NewConversation));
+            let notice = session.registration.is_some().then_some(RELAUNCH_NOTICE);
+            let prompt = notice.or((mid_turn && !is_fresh).then_some(CARRY_ON));
+            launch.resume = Some(Resume { harness, opening, prompt });
+        }
+        let pane = observed.pane().cloned();
+        Ok(Self { observed, seat, pane, launch, base, record, activity, is_fresh, mid_turn, notes })
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.observed.session.first_command.is_some()
+    }
+
+    /// The conversation that was to be resumed, if the new process names another.
+    pub fn missed(&self, named: Option<&str>) -> Option<&str> {
+        let meant = self.record.conversation.as_deref().filter(|_| !self.is_fresh)?;
+        (named? != meant).then_some(meant)
+    }
+}

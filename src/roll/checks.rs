@@ -1,0 +1,66 @@
+//! What must hold of the server and the values before any session is touched.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use tokio::process::Command;
+
+use super::Context;
+use crate::{
+    control::{Facts, PRIVATE_SESSION_PREFIX},
+    failure::{Failure, Result},
+    observe::Observation,
+    plan::Step,
+    process::{Process, run_quietly},
+    store::config::Delivery,
+    tmux::COMMANDS,
+};
+
+const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn server(cx: Context, now: &Observation, facts: &Facts) -> Result<()> {
+    facts.check(&COMMANDS)?;
+    let seen_by_server =
+        format!("/proc/{}/root{}", facts.pid, cx.settings.caller.program.display());
+    let is_hidden = Path::new(&seen_by_server).try_exists().is_ok_and(|exists| !exists);
+    let is_apart = now
+        .server
+        .zip(Process::own())
+        .is_some_and(|(server, own)| !server.shares_network_with(own));
+    if is_hidden || is_apart {
+        return Err(Failure::refusal(
+            "loop runs in a sandbox that tmux's panes cannot reach",
+            "run it outside the sandbox",
+        ));
+    }
+    let has_stranger =
+        facts.control_clients.iter().any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX));
+    if has_stranger && facts.version.crashes_on_respawn_under_lagging_client() {
+        cx.progress.warn(format!("another control client (such as iTerm2) is attached, and tmux {} can crash if it lags behind a pane being respawned; detach it to be safe", facts.version));
+    }
+    if cx.options.delivery == Delivery::Flags {
+        cx.progress.warn("--delivery flags puts the values into tmux's message log (show-messages); the default delivery does not".into());
+    }
+    Ok(())
+}
+
+/// Runs `--verify` once for each source. An agent lives on with a wrong key, so no canary can tell.
+pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
+    let Some(script) = &cx.options.verify else { return Ok(()) };
+    let all = steps.iter().map(|step| &step.observed.expected);
+    let sources: BTreeMap<_, _> =
+        all.filter_map(|expected| Some((expected.source.as_ref()?, expected))).collect();
+    for (source, expected) in sources {
+        let env = expected.declared_over(cx.settings.caller.env.clone());
+        run_quietly(Command::new("/bin/sh").args(["-c", script]), &env, VERIFY_PATIENCE)
+            .await
+            .map_err(|how| {
+                Failure::refusal(
+                    format!(
+                        "--verify failed on the values of {source} ({how}), so nothing was stopped"
+                    ),
+                    "check them; to see what the command prints, run it under loop's exec command",
+                )
+            })?;
+    }
+    Ok(())
+}

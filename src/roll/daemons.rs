@@ -1,0 +1,79 @@
+//! Restarting a daemon that makes agents' requests, once, before the first of them is stopped.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+
+use tokio::{process::Command, sync::OnceCell};
+
+use super::Context;
+use crate::{
+    env::RESERVED,
+    harness::Daemon,
+    observe::{Observation, Observed},
+    plan::Step,
+    process::{Process, run_quietly},
+};
+
+/// The stale daemons that this roll may restart.
+pub struct Daemons(HashMap<Process, OnceCell<()>>);
+
+fn daemon_of(observed: &Observed) -> Option<&Daemon> {
+    observed.running()?.daemon.as_ref()
+}
+
+impl Daemons {
+    /// Decides on each stale daemon of these steps, and says so.
+    pub fn plan(cx: Context, now: &Observation, steps: &[Step]) -> Self {
+        let (mut daemons, mut told) = (HashMap::new(), HashSet::new());
+        for observed in steps.iter().map(|step| step.observed) {
+            let stale =
+                observed.drift.as_ref().and_then(|drift| drift.daemon()).and(daemon_of(observed));
+            let Some(daemon) =
+                stale.map(|daemon| daemon.process).filter(|daemon| told.insert(*daemon))
+            else {
+                continue;
+            };
+            // Sessions outside this roll are served by it too.
+            let stranger = now.sessions.iter().find(|other| {
+                daemon_of(other).is_some_and(|own| own.process == daemon)
+                    && other.session.own_source != observed.session.own_source
+            });
+            let subject = format!(
+                "the {} daemon (pid {}) holds old values",
+                observed.session.record.harness, daemon.pid
+            );
+            cx.progress.warn(match (stranger.map(Observed::name), cx.options.refresh_daemons) {
+                (Some(other), _) => format!("{subject}, but serves {} and {other}, whose sources differ, so --refresh-daemons leaves it alone; give them one source, or a home each", observed.name()),
+                (None, false) => format!("{subject}, and its agents send those; pass --refresh-daemons to restart it"),
+                (None, true) => {
+                    daemons.insert(daemon, OnceCell::new());
+                    format!("{subject}; --refresh-daemons restarts it first")
+                }
+            });
+        }
+        Self(daemons)
+    }
+
+    pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {
+        let Some(daemon) = daemon_of(step.observed) else { return };
+        let (Some(once), [program, words @ ..]) =
+            (self.0.get(&daemon.process), &step.launch.line.head[..])
+        else {
+            return;
+        };
+        // Whether it worked is read from the new daemon's environment, with each session's own.
+        once.get_or_init(async || {
+            let (mut command, mut env) = (Command::new(program), step.launch.env.clone());
+            command.args(words).args(daemon.restart).current_dir(&step.launch.cwd).process_group(0);
+            // It serves every session, so it is told of none.
+            RESERVED.iter().for_each(|name| env.remove(name));
+            // It first lets the turns that are running finish.
+            if let Err(why) = run_quietly(&mut command, &env, cx.options.wait + Duration::from_secs(30)).await {
+                cx.progress.warn(format!("restarting the daemon (pid {}) failed: {why}; restart it by hand, on the new values", daemon.process.pid));
+            }
+        })
+        .await;
+    }
+}

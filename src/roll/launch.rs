@@ -1,0 +1,198 @@
+//! Getting a process started in its seat, on the right environment.
+
+use std::{ffi::OsString, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    launcher::{Launcher, Order, Ticket},
+    queue::Roll,
+    shell::{shell_around, type_into_shell},
+};
+use crate::{
+    control::{self, DEADLINE},
+    env::{Environment, Secret},
+    model::{Seat, Trouble},
+    observe::remember,
+    plan::Step,
+    process::{Process, Stat},
+    store::config::Delivery,
+    tmux::Spawn,
+};
+
+/// Why no process is running after a launch.
+pub enum Miss {
+    /// The program was reached, so the values may be at fault. The job is what may be left of it.
+    Died { why: Trouble, job: Option<Stat> },
+    /// tmux, the shell or the launcher stood in the way.
+    Blocked(String),
+}
+
+impl From<control::Error> for Miss {
+    fn from(error: control::Error) -> Self {
+        Self::Blocked(error.to_string())
+    }
+}
+
+/// Which environment a launch is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Values {
+    New,
+    Old,
+}
+
+/// Starts the step's command, and gives its process once it has been exec'd.
+pub(super) async fn launch(
+    roll: &Roll<'_>,
+    step: &mut Step<'_>,
+    values: Values,
+) -> Result<Stat, Miss> {
+    while let Seat::Shell { pane, shell, leader, terminal } = step.seat.clone() {
+        roll.keyboards.turn_off(pane).await?;
+        match type_into_shell(roll, step, pane, shell, &terminal).await? {
+            Some(launcher) => return hand_over(roll, step, launcher, leader, values).await,
+            // The shell has ended too, as one does under `set -e`.
+            None if shell.pid == leader => step.seat = Seat::Pane { pane, ended: Some(leader) },
+            None => {
+                let outer = shell_around(roll, shell, leader);
+                let shell = outer
+                    .ok_or_else(|| Miss::Blocked("the shell that it ran in has ended".into()))?;
+                step.seat = Seat::Shell { pane, shell, leader, terminal };
+            }
+        }
+    }
+    if roll.cx.options.delivery == Delivery::Flags && values == Values::New {
+        return launch_with_flags(roll, step).await;
+    }
+    let Ticket { argv, arrival } = ticket(roll, step);
+    let cwd = step.launch.cwd.clone();
+    let pid =
+        spawn(roll, step, &Spawn { cwd: &cwd, argv: &argv, variables: &[], is_private: false })
+            .await?;
+    let gone = async {
+        if let Some(process) = Process::find(pid) {
+            process.exited().await;
+        }
+    };
+    let launcher = tokio::select! {
+        biased;
+        arrival = timeout(DEADLINE, arrival) => arrival.ok().and_then(Result::ok),
+        () = gone => None,
+    };
+    let launcher = launcher
+        .ok_or_else(|| Miss::Blocked("loop's launcher did not report from the pane".into()))?;
+    hand_over(roll, step, launcher, pid, values).await
+}
+
+pub(super) fn ticket(roll: &Roll<'_>, step: &Step) -> Ticket {
+    roll.channel.issue(
+        &roll.cx.settings.caller.program,
+        &roll.cx.site.state.record_path(step.observed.name()),
+    )
+}
+
+async fn spawn(roll: &Roll<'_>, step: &mut Step<'_>, spawn: &Spawn<'_>) -> Result<i32, Miss> {
+    let (pane, pid) = match step.seat {
+        Seat::Pane { pane, ended } => (pane, roll.tmux.respawn(pane, ended, spawn).await?),
+        _ => {
+            step.record.owns_pane = true;
+            roll.tmux
+                .new_session(&step.observed.session.tmux_target(), step.observed.name(), spawn)
+                .await?
+        }
+    };
+    step.seat = Seat::Pane { pane, ended: Some(pid) };
+    Ok(pid)
+}
+
+async fn hand_over(
+    roll: &Roll<'_>,
+    step: &Step<'_>,
+    launcher: Launcher,
+    leader: i32,
+    values: Values,
+) -> Result<Stat, Miss> {
+    let Some(given) = &launcher.env else {
+        return Err(Miss::Blocked(
+            "loop was upgraded meanwhile, so the pane starts from its record, unverified".into(),
+        ));
+    };
+    if launcher.stat.session != leader {
+        return Err(Miss::Blocked(
+            "a launcher reported from outside the pane, and was given nothing".into(),
+        ));
+    }
+    let env = match values {
+        Values::New => step.observed.expected.apply(base(roll, step, given)),
+        // tmux's `update-environment` may hold the very value that is at fault.
+        Values::Old => base(roll, step, &step.observed.expected.without_declared(given.clone())),
+    };
+    let (stat, order) = (
+        launcher.stat.clone(),
+        Order { cwd: step.launch.cwd.clone(), env, argv: step.launch.argv() },
+    );
+    match timeout(DEADLINE, launcher.order(&order)).await {
+        Ok(Ok(())) => Ok(stat),
+        Ok(Err(why)) => Err(Miss::Died { why: Trouble::NotRunnable(why), job: Some(stat) }),
+        Err(_) => Err(Miss::Blocked("loop's launcher stopped answering".into())),
+    }
+}
+
+/// The old process's environment with what tmux renews, or else tmux's with what was recorded.
+fn base(roll: &Roll<'_>, step: &Step, given: &Environment) -> Environment {
+    let settings = roll.cx.settings;
+    let renewed = roll.now.facts.as_ref().map_or(&[][..], |facts| &facts.update_environment);
+    let is_renewed = |name: &str| {
+        renewed
+            .iter()
+            .any(|pattern| glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name)))
+    };
+    let copy = |to: &mut Environment, from: &Environment, pick: &dyn Fn(&str) -> bool| {
+        for (name, value) in from.iter().filter(|(name, _)| name.to_str().is_some_and(pick)) {
+            to.set(name, value.clone());
+        }
+    };
+    let Some(mut env) = step.base.clone() else {
+        let mut env = given.clone();
+        if step.observed.pane().is_none() {
+            // As `tmux new-session` would, typed where `loop` was.
+            copy(&mut env, &settings.caller.env, &is_renewed);
+        }
+        env.overlay(&remember::recorded_environment(settings, &step.record));
+        env.set("PWD", Secret::new(&step.launch.cwd));
+        return env;
+    };
+    // A shell's copy is no newer than the agent's, and would undo what was set by hand.
+    if step.seat.shell().is_none() {
+        copy(&mut env, given, &|name| {
+            name.starts_with("TMUX") || name.starts_with("TERM") || is_renewed(name)
+        });
+    }
+    env
+}
+
+/// The plain form, on tmux's environment.
+async fn launch_with_flags(roll: &Roll<'_>, step: &mut Step<'_>) -> Result<Stat, Miss> {
+    let (expected, cwd) = (&step.observed.expected, step.launch.cwd.clone());
+    let removals = expected.absent.iter().flat_map(|name| ["-u", name]);
+    let prefix = ["env"].into_iter().chain(removals).chain(["--"]).map(OsString::from);
+    let command = step.launch.argv();
+    let needs_env = !expected.absent.is_empty() || command.len() == 1;
+    let argv: Vec<_> = prefix.filter(|_| needs_env).chain(command).collect();
+    // The plan found the program and the conversation by these.
+    let recorded = remember::recorded_environment(roll.cx.settings, &step.record);
+    let takes_flags = step.seat.pane().is_some() || roll.tmux.version.has_new_session_environment();
+    let variables =
+        if takes_flags { &[&recorded, &expected.values, &expected.ours][..] } else { &[] };
+    let pid =
+        spawn(roll, step, &Spawn { cwd: &cwd, argv: &argv, variables, is_private: true }).await?;
+    let deadline = Instant::now() + DEADLINE;
+    loop {
+        let stat =
+            Stat::read(pid).ok_or_else(|| Miss::Died { why: Trouble::Died(0.0), job: None })?;
+        if (stat.has_execed && !(needs_env && stat.name == "env")) || Instant::now() > deadline {
+            return Ok(stat);
+        }
+        sleep(Duration::from_millis(1)).await;
+    }
+}

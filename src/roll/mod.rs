@@ -1,0 +1,142 @@
+//! Carrying a plan out. Start, restart, rollback and recovery are all one kind of step.
+//!
+//! Every step is a future on one thread. It waits until its agent may be stopped, then for its
+//! group's canary, then for one of `--parallel` places; is planned once more; and becomes a
+//! [`Run`](run::Run). Cancellation, a halt and a lost connection are all looked at only before that
+//! point: a step that has begun always runs to its end.
+
+pub mod canary;
+mod checks;
+mod context;
+mod daemons;
+mod enrol;
+mod keyboards;
+mod launch;
+pub mod launcher;
+mod mark;
+mod probe;
+mod queue;
+mod run;
+mod scope;
+mod shell;
+pub mod stop;
+pub mod unattended;
+
+use std::collections::HashMap;
+
+pub use self::{context::Context, enrol::enrol};
+use self::{daemons::Daemons, queue::Roll};
+use crate::{
+    control::Command,
+    env::{Environment, RESERVED},
+    failure::Result,
+    model::{Note, Options, Outcome, Report, Row, Seat},
+    observe::{Observation, Observed, remember},
+    plan::{Plan, Step},
+    process::Process,
+    store::record::Record,
+    tmux::{Tmux, panes::TAG, set_pane_option},
+};
+
+/// Checks the server and the values, and runs the plan unless it is a dry run. `tmux` is the
+/// watcher's connection; without one, this makes its own.
+pub async fn carry_out(
+    cx: Context<'_>,
+    now: &Observation,
+    plan: Plan<'_>,
+    tmux: Option<&Tmux>,
+) -> Result<Report> {
+    let Plan { steps, skipped, finished } = plan;
+    let has_work = !steps.is_empty() || (!finished.is_empty() && now.facts.is_some());
+    if let Some(facts) = now.facts.as_ref().filter(|_| has_work) {
+        checks::server(cx, now, facts)?;
+    }
+    cx.unless_cancelled(checks::verify(cx, &steps)).await?;
+    let daemons = Daemons::plan(cx, now, &steps);
+    let names =
+        steps.iter().map(|step| step.observed.name()).chain(skipped.iter().map(|row| &*row.name));
+    cx.progress.expect(&names.collect::<Vec<_>>());
+    skipped.iter().for_each(|row| cx.progress.row(row));
+    let mut report = Report { rows: skipped, ..Report::default() };
+    if cx.options.dry_run {
+        report.rows.extend(
+            steps.iter().map(|step| preview(step, cx.options)).inspect(|row| cx.progress.row(row)),
+        );
+    } else if has_work {
+        cx.site.state.claim()?;
+        let connection = match (tmux, &now.facts) {
+            (Some(_), _) => None,
+            (None, Some(facts)) => Some(cx.site.tmux.connect(facts).await?.0),
+            (None, None) => Some(cx.site.tmux.start(&server_environment(cx, &steps)).await?),
+        };
+        let mut result: Result<()> = Ok(());
+        if let Some(tmux) = connection.as_ref().map(Tmux::of).as_ref().or(tmux) {
+            result = async {
+                let server = prepare(cx, now, &steps, &finished, tmux).await?;
+                Roll::new(cx, now, tmux, server, daemons)?.run(steps, &mut report).await;
+                report.panes = tmux.panes().await.ok();
+                Ok(())
+            }
+            .await;
+        }
+        if let Some(connection) = connection {
+            connection.close().await;
+        }
+        result?;
+    }
+    let order: HashMap<_, _> = now.sessions.iter().map(Observed::name).zip(0..).collect();
+    report.rows.sort_by_key(|row| order.get(&*row.name).copied().unwrap_or(usize::MAX));
+    Ok(report)
+}
+
+/// Clears up after earlier rolls, and gives the server's process.
+async fn prepare(
+    cx: Context<'_>,
+    now: &Observation,
+    steps: &[Step<'_>],
+    finished: &[&Observed],
+    tmux: &Tmux,
+) -> Result<Option<Process>> {
+    for observed in finished {
+        if let Some(pane) = observed.pane() {
+            tmux.undo(pane.id, observed.session.intent()).await?;
+        }
+        let stored = || Record { intent: None, ..observed.session.record.clone() };
+        cx.site
+            .state
+            .save(&remember::moved_on(cx.settings, now, observed).unwrap_or_else(stored))
+            .await?;
+    }
+    // A session that moves to a pane of its own gives up the one that it was adopted in.
+    for step in steps.iter().filter(|step| matches!(step.seat, Seat::New)) {
+        if let Some(pane) = &step.pane {
+            tmux.undo(pane.id, step.observed.session.intent()).await?;
+            tmux.run(set_pane_option(pane.id, TAG, None)).await?;
+        }
+    }
+    if now.server.is_some() {
+        return Ok(now.server);
+    }
+    let pid =
+        tmux.run(Command::new("display-message").word("-p").word("#{pid}").public_reply()).await?;
+    Ok(pid.text().parse().ok().and_then(Process::find))
+}
+
+/// A server hands its environment to every pane for ever, so it is given no value.
+fn server_environment(cx: Context, steps: &[Step]) -> Environment {
+    let mut env = cx.settings.caller.env.clone();
+    let declared = steps.iter().flat_map(|step| step.observed.expected.names_to_record());
+    let names = declared.chain(RESERVED.map(String::from));
+    names.filter(|name| name != "PATH" && name != "HOME").for_each(|name| env.remove(name));
+    env
+}
+
+fn preview(step: &Step, options: &Options) -> Row {
+    let mut row = step.observed.row(Outcome::WouldRestart);
+    let changes = (!row.stale.is_empty()).then(|| Note::Changes(row.stale.clone()));
+    let busy =
+        step.mid_turn.then_some(if options.now { Note::WouldInterrupt } else { Note::WouldWait });
+    row.why.notes.extend([changes, busy, step.launch.typed_right()].into_iter().flatten());
+    row.why.notes.extend(step.notes.iter().cloned());
+    row
+}

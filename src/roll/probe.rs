@@ -1,0 +1,155 @@
+//! Watching a new process, and reading back what it holds.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{launch::Miss, queue::Roll};
+use crate::{
+    env::Environment,
+    harness::{Agent, Daemon, Known, Sign, Word},
+    model::Trouble,
+    observe::locate::agents,
+    plan::Step,
+    process::{Process, Stat},
+};
+
+/// How long after its start an agent may take to announce that it is ready.
+const READY_PATIENCE: Duration = Duration::from_secs(10);
+/// How long an environment may read as empty, as it does between two execs.
+const EXEC_PATIENCE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(25);
+
+/// A process that lived through the probe window.
+pub struct Alive {
+    pub root: Stat,
+    /// The agent, or else the root.
+    pub main: Process,
+    /// `None` where it cannot be read, or the agent was not seen under its wrapper.
+    pub env: Option<Environment>,
+    pub is_waiting: bool,
+    pub has_announced: bool,
+    pub daemon: Option<Daemon>,
+    /// The conversation that the agent itself names.
+    pub conversation: Option<String>,
+    /// The harness of an agent inside what was taken for a plain command.
+    pub inner_agent: Option<String>,
+}
+
+pub(super) async fn probe(roll: &Roll<'_>, step: &Step<'_>, root: Stat) -> Result<Alive, Miss> {
+    let began = Instant::now();
+    let window = roll.cx.options.probe;
+    let watched = async {
+        if !window.is_zero() {
+            sleep(window).await;
+        }
+        inspect(roll, step, &root, began).await
+    };
+    let alive = tokio::select! {
+        biased;
+        alive = watched => alive,
+        () = root.process.exited() => None,
+    };
+    let why = Trouble::Died(began.elapsed().as_secs_f32());
+    alive.filter(|alive| alive.main.is_alive()).ok_or(Miss::Died { why, job: Some(root) })
+}
+
+async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) -> Option<Alive> {
+    let is_probed = !roll.cx.options.probe.is_zero();
+    let mut alive = Alive {
+        root: root.clone(),
+        main: root.process,
+        env: None,
+        is_waiting: false,
+        has_announced: false,
+        daemon: None,
+        conversation: None,
+        inner_agent: None,
+    };
+    let Some(harness) = &step.observed.session.harness else {
+        alive.env = settled_environment(root.process, step).await;
+        if is_probed && step.observed.session.is_presumed_plain() {
+            let table = roll.census.since(Instant::now() - POLL).await;
+            let found = agents(&table, root.pid(), roll.cx.settings.harnesses.all()).next();
+            alive.inner_agent = found.map(|found| found.harness.name().to_owned());
+        }
+        return Some(alive);
+    };
+    let mut processes = vec![root.process];
+    let (argv, head) = (step.launch.argv(), step.launch.line.head.len());
+    if harness.recognise(&argv).is_none() && head > 1 {
+        let found = async {
+            loop {
+                match agent_under(roll, step, root).await {
+                    Some(processes) => break processes,
+                    None => sleep(POLL).await,
+                }
+            }
+        };
+        match timeout(READY_PATIENCE.saturating_sub(began.elapsed()), found).await {
+            Ok(found) => processes = found,
+            // A wrapper that had an agent under it before, and now has none, outlived it.
+            Err(_) if step.observed.running().is_some_and(|running| running.is_wrapped()) => {
+                return None;
+            }
+            Err(_) => return Some(alive),
+        }
+        alive.main = *processes.first()?;
+    } else if is_probed {
+        processes = agent_under(roll, step, root).await.unwrap_or(processes);
+    }
+    let held = settled_environment(alive.main, step).await;
+    alive.env = step.observed.expected.stale_among(&processes[1..]).or(held);
+    let Some(env) = &alive.env else { return Some(alive) };
+
+    let arguments = harness.flags().parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
+    let awaits_readiness = (step.record.announces || step.is_first()) && is_probed;
+    loop {
+        let agent = Agent {
+            processes: &processes,
+            arguments: &arguments,
+            cwd: &step.launch.cwd,
+            env,
+            title: "",
+            table: &roll.now.table,
+        };
+        let sign = awaits_readiness.then(|| harness.sign(&agent, &|| None));
+        let is_unready = sign == Some(Sign::NotReady);
+        // Of agents that take no id, the conversation could only be guessed.
+        let named = || harness.conversation(&agent, Known::Nothing, &roll.now.conversations).ok();
+        alive.conversation = (harness.assigns_ids() && is_probed).then(named).flatten();
+        let is_settled = !is_unready && step.missed(alive.conversation.as_deref()).is_none();
+        if is_settled || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
+            alive.is_waiting = is_unready;
+            alive.has_announced = sign.is_some_and(Sign::is_announced);
+            alive.daemon = harness.daemon(&agent);
+            return Some(alive);
+        }
+        sleep(POLL).await;
+        processes = agent_under(roll, step, root).await.unwrap_or(processes);
+    }
+}
+
+async fn agent_under(roll: &Roll<'_>, step: &Step<'_>, root: &Stat) -> Option<Vec<Process>> {
+    let table = roll.census.since(Instant::now() - POLL).await;
+    agents(&table, root.pid(), step.observed.session.harness.as_slice())
+        .next()
+        .map(|found| found.processes)
+}
+
+/// A script's interpreter or `env` execs again, and a read in that instant is empty or cut short.
+/// So a difference counts only once it has been read twice.
+async fn settled_environment(process: Process, step: &Step<'_>) -> Option<Environment> {
+    let (began, mut last) = (Instant::now(), None);
+    loop {
+        let held = process.environment();
+        let is_settled = held.as_ref().is_some_and(|held| {
+            step.observed.expected.stale(held).is_empty() || last.as_ref() == Some(held)
+        });
+        if is_settled || began.elapsed() > EXEC_PATIENCE || !process.is_alive() {
+            return held;
+        }
+        sleep(if held.is_some() { POLL } else { Duration::from_millis(1) }).await;
+        last = held;
+    }
+}

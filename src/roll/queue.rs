@@ -1,0 +1,223 @@
+//! When each step of a roll gets its turn.
+
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    rc::Rc,
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use tokio::{
+    sync::{Mutex, Semaphore},
+    time::{Instant, sleep},
+};
+
+use super::{
+    Context, canary::Trial, daemons::Daemons, keyboards::Keyboards, launcher::Channel, run::Run,
+};
+use crate::{
+    failure::{Failure, Result},
+    model::{Activity, Phase, Report, Row, Skip},
+    observe::{Observation, WayBack},
+    plan::{Step, may_stop},
+    process::{Census, Process, descriptor_limit},
+    store::events::Event,
+    tmux::Tmux,
+};
+
+const BUSY_POLL: Duration = Duration::from_millis(200);
+
+pub(super) struct Roll<'a> {
+    pub cx: Context<'a>,
+    pub now: &'a Observation,
+    pub tmux: &'a Tmux,
+    pub server: Option<Process>,
+    pub channel: Channel,
+    pub keyboards: Keyboards<'a>,
+    pub census: Census,
+    /// A failure of the disk, after which no session may be stopped.
+    pub failure: OnceCell<Failure>,
+    daemons: Daemons,
+    places: Semaphore,
+    began: Instant,
+}
+
+/// The sessions of one source and harness.
+struct Group {
+    trial: RefCell<Trial>,
+    canary: Mutex<()>,
+}
+
+enum Ended<'r, 'a> {
+    Skipped(Box<Row>),
+    Ran(Box<Run<'r, 'a>>),
+}
+
+impl<'a> Roll<'a> {
+    pub fn new(
+        cx: Context<'a>,
+        now: &'a Observation,
+        tmux: &'a Tmux,
+        server: Option<Process>,
+        daemons: Daemons,
+    ) -> Result<Self> {
+        // A session in flight holds a pidfd, a socket and perhaps a terminal and a paste.
+        let affordable = descriptor_limit().saturating_sub(64) / 8;
+        let channel = Channel::open().map_err(|error| {
+            Failure::refusal(
+                format!("cannot open the launcher's socket: {error}"),
+                "check the limit on open files",
+            )
+        })?;
+        Ok(Self {
+            cx,
+            now,
+            tmux,
+            server,
+            channel,
+            keyboards: Keyboards::new(&cx.site.tmux.server, tmux),
+            census: Census::new(Rc::clone(&now.table), now.taken),
+            failure: OnceCell::new(),
+            daemons,
+            places: Semaphore::new(
+                cx.options.parallel.min(affordable).clamp(1, Semaphore::MAX_PERMITS),
+            ),
+            began: Instant::now(),
+        })
+    }
+
+    /// Runs the steps, and adds their rows to `report`.
+    pub async fn run(&self, steps: Vec<Step<'a>>, report: &mut Report) {
+        // The panes of a fleet that is being started do not exist yet.
+        self.tmux.pace_for(self.now.panes.len().max(steps.len()));
+        let mut groups = HashMap::new();
+        let new = || {
+            Rc::new(Group {
+                trial: Trial::new(self.cx.options.canary).into(),
+                canary: Mutex::new(()),
+            })
+        };
+        let sessions = steps.into_iter().map(|step| {
+            let (record, source) = (&step.observed.session.record, &step.observed.expected.source);
+            // What an earlier roll left down or half stopped waits for nobody, and proves nothing.
+            let group = match record.intent {
+                Some(_) => new(),
+                None => Rc::clone(groups.entry((source, &record.harness)).or_insert_with(new)),
+            };
+            self.session(Box::new(step), group)
+        });
+        let work = async {
+            join_all(join_all(sessions).await.into_iter().map(|ended| self.check_again(ended)))
+                .await
+        };
+        tokio::select! {
+            rows = work => report.rows.extend(rows),
+            never = self.channel.serve() => match never {},
+        }
+        report.halts.extend(
+            groups.values().filter_map(|group| group.trial.borrow().halt().map(String::from)),
+        );
+        report
+            .halts
+            .iter()
+            .for_each(|halt| self.cx.site.events.log(Event::Halted { error: halt }, None));
+        report.failure = self.breakdown();
+    }
+
+    async fn session<'r>(&'r self, mut step: Box<Step<'a>>, group: Rc<Group>) -> Ended<'r, 'a> {
+        let observed = step.observed;
+        let skip = loop {
+            if let Err(skip) = self.wait_until_idle(&mut step, &group).await {
+                break skip;
+            }
+            let canary = group.canary.lock().await;
+            let _canary = group.trial.borrow().needs_canary().then_some(canary);
+            let _place = self.places.acquire().await;
+            if let Err(skip) = Box::pin(self.last_check(&mut step, &group)).await {
+                break skip;
+            }
+            if self.obstacle(&step).is_some() {
+                continue;
+            }
+            let mut run = Box::new(Run::new(self, *step));
+            let evidence = Box::pin(run.carry_out()).await;
+            group.trial.borrow_mut().learn(observed.name(), evidence);
+            tracing::info!(name = observed.name(), ?evidence, "step ended");
+            self.cx.progress.row(&run.row);
+            return Ended::Ran(run);
+        };
+        let row = observed.skipped(skip);
+        self.cx.progress.row(&row);
+        Ended::Skipped(Box::new(row))
+    }
+
+    /// What the agent is doing, if it must not be stopped in that.
+    fn obstacle(&self, step: &Step) -> Option<Activity> {
+        step.activity.filter(|activity| !may_stop(*activity, self.cx.options))
+    }
+
+    async fn wait_until_idle(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
+        while let Some(activity) = self.obstacle(step) {
+            self.may_begin(group)?;
+            if self.began.elapsed() >= self.cx.options.wait {
+                return Err(Skip::Busy(activity));
+            }
+            self.cx.progress.phase(step.observed.name(), Phase::Busy(activity));
+            sleep(BUSY_POLL).await;
+            Box::pin(self.replan(step)).await?;
+        }
+        Ok(())
+    }
+
+    async fn last_check(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
+        self.may_begin(group)?;
+        self.daemons.refresh_for(self.cx, step).await;
+        self.replan(step).await?;
+        if !self.cx.settings.caller.program.is_file() {
+            return Err(Skip::Halted("loop's own program was removed; install it again".into()));
+        }
+        self.may_begin(group)
+    }
+
+    fn breakdown(&self) -> Option<Failure> {
+        self.failure
+            .get()
+            .cloned()
+            .or_else(|| self.tmux.client.failure().cloned().map(Failure::from))
+    }
+
+    fn may_begin(&self, group: &Group) -> Result<(), Skip> {
+        let cancelled = self.cx.cancel.is_cancelled().then(|| "interrupted".to_owned());
+        let broken = || Some(self.breakdown()?.cause);
+        let halted = || group.trial.borrow().halt().map(String::from);
+        cancelled.or_else(broken).or_else(halted).map_or(Ok(()), |why| Err(Skip::Halted(why)))
+    }
+
+    async fn replan(&self, step: &mut Step<'a>) -> Result<(), Skip> {
+        let mut pane = None;
+        if let Some(id) = step.seat.pane() {
+            let found =
+                self.tmux.pane(id).await.map_err(|error| Skip::Halted(error.to_string()))?;
+            pane = Some(found.ok_or(Skip::NotRunning)?);
+        }
+        let way = WayBack::read(self.cx.settings, self.now, step.observed, pane.as_deref())?;
+        *step = Step { pane, ..Step::new(step.observed, way, self.cx.options)? };
+        Ok(())
+    }
+
+    /// A process can outlive its probe window and still be dead by the end of the roll.
+    async fn check_again(&self, ended: Ended<'_, 'a>) -> Row {
+        match ended {
+            Ended::Skipped(row) => *row,
+            Ended::Ran(mut run) => {
+                if run.has_died_since() {
+                    let _place = self.places.acquire().await;
+                    Box::pin(run.after_late_death()).await;
+                    self.cx.progress.row(&run.row);
+                }
+                run.row
+            }
+        }
+    }
+}

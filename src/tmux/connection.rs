@@ -1,0 +1,241 @@
+//! The tmux commands that `loop` sends, all down one connection.
+
+use std::{
+    ffi::{OsStr, OsString},
+    path::Path,
+    rc::Rc,
+};
+
+use super::panes::{self, Pane, TAG};
+use crate::{
+    control::{Client, Command, Connection, Error, PaneId, Reply, Version},
+    env::Environment,
+    store::record::Intent,
+};
+
+/// The commands below, none of which may have been redefined by an alias.
+pub const COMMANDS: [&str; 13] = [
+    "select-pane",
+    "list-panes",
+    "show-options",
+    "respawn-pane",
+    "kill-pane",
+    "send-keys",
+    "set-environment",
+    "list-buffers",
+    "load-buffer",
+    "paste-buffer",
+    "delete-buffer",
+    "if-shell",
+    "copy-mode",
+];
+
+/// With more panes than this, four respawns at a time can hold a key back for over 100 ms.
+const CROWDED: usize = 400;
+
+#[derive(Clone)]
+pub struct Tmux {
+    pub client: Client,
+    pub version: Version,
+}
+
+/// A command for tmux to run in a pane.
+pub struct Spawn<'a> {
+    pub cwd: &'a Path,
+    /// At least two words, or tmux would hand it to a shell.
+    pub argv: &'a [OsString],
+    /// Given with `-e`, in order.
+    pub variables: &'a [&'a Environment],
+    /// Whether `argv` is the user's, and so stays out of recordings.
+    pub is_private: bool,
+}
+
+/// Sets a pane's own option, or with `None` lets it inherit again.
+pub fn set_pane_option(pane: impl std::fmt::Display, option: &str, value: Option<&str>) -> Command {
+    let set = Command::new("set-option")
+        .word(if value.is_some() { "-p" } else { "-pu" })
+        .target(pane)
+        .word("--")
+        .arg(option);
+    value.into_iter().fold(set, Command::arg)
+}
+
+/// Lets a pane take keys, or drops them all.
+pub fn set_input(pane: PaneId, is_on: bool) -> Command {
+    Command::new("select-pane").word(if is_on { "-e" } else { "-d" }).target(pane)
+}
+
+/// What puts back all that a roll changed on a pane.
+pub fn undoing(pane: PaneId, intent: &Intent) -> Option<Command> {
+    let options = intent
+        .restore
+        .iter()
+        .map(|(option, value)| set_pane_option(pane, option, value.as_deref()));
+    options.chain(intent.muted.then(|| set_input(pane, true))).reduce(Command::then)
+}
+
+/// Moves the visible screen into history, since a respawn would erase it.
+pub fn save_screen(pane: PaneId) -> Command {
+    Command::new("send-keys").word("-R").target(pane)
+}
+
+fn show(pane: PaneId, format: &'static str) -> Command {
+    Command::new("display-message").word("-p").target(pane).word(format)
+}
+
+impl Spawn<'_> {
+    fn finish(&self, command: Command) -> Command {
+        let mut command = command.word("-c").literal(self.cwd);
+        for (name, value) in self.variables.iter().flat_map(|env| env.expose()) {
+            command = command.word("-e").assignment(name, value);
+        }
+        let add = if self.is_private { Command::private } else { Command::arg };
+        self.argv.iter().fold(command.word("--"), add)
+    }
+}
+
+fn unexpected() -> Error {
+    Error::Refused("the pane has gone".into())
+}
+
+impl Tmux {
+    pub fn of(connection: &Connection) -> Self {
+        Self { client: connection.client().clone(), version: connection.version().clone() }
+    }
+
+    /// Keeps the operator's keys flowing through a roll. A respawn costs the server more the more
+    /// panes it has, and an echo waits behind several turns of its queue.
+    pub fn pace_for(&self, panes: usize) {
+        self.client.limit_in_flight(if panes > CROWDED { 2 } else { 4 });
+    }
+
+    pub async fn run(&self, command: Command) -> Result<Reply, Error> {
+        self.client.run(command).await
+    }
+
+    /// Runs commands as one line, so that nothing comes between them.
+    pub async fn run_all(&self, commands: impl IntoIterator<Item = Command>) -> Result<(), Error> {
+        match commands.into_iter().reduce(Command::then) {
+            Some(line) => self.run(line).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// The value that is set on the pane itself.
+    pub async fn pane_option(&self, pane: PaneId, option: &str) -> Result<Option<String>, Error> {
+        let reply = self
+            .run(Command::new("show-options").word("-pv").target(pane).arg(option).public_reply())
+            .await?;
+        Ok(Some(reply.text()).filter(|value| !value.is_empty()))
+    }
+
+    pub async fn panes(&self) -> Result<Vec<Rc<Pane>>, Error> {
+        Ok(panes::parse(self.run(panes::query()).await?.text().lines()))
+    }
+
+    /// The pane as it is now, or `None` if it has gone.
+    pub async fn pane(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
+        let reply = self.run(panes::query_one(id)).await?;
+        Ok(panes::parse(reply.text().lines()).pop().filter(|pane| pane.id == id))
+    }
+
+    pub async fn undo(&self, pane: PaneId, intent: Option<&Intent>) -> Result<(), Error> {
+        match self.run_all(intent.and_then(|intent| undoing(pane, intent))).await {
+            // The pane has gone, and its options with it.
+            Err(Error::Refused(_)) => Ok(()),
+            result => result,
+        }
+    }
+
+    /// `None` for a pane that is dead or gone.
+    pub async fn live_pid(&self, pane: PaneId) -> Result<Option<i32>, Error> {
+        Ok(self
+            .run(show(pane, "#{?pane_dead,,#{pane_pid}}").public_reply())
+            .await?
+            .text()
+            .parse()
+            .ok())
+    }
+
+    pub async fn remains_on_exit(&self, pane: PaneId) -> Result<bool, Error> {
+        let reply = self.run(show(pane, "#{remain-on-exit}").public_reply()).await?;
+        Ok(matches!(&*reply.text(), "on" | "1"))
+    }
+
+    pub async fn is_on_alternate_screen(&self, pane: PaneId) -> Result<bool, Error> {
+        Ok(self.run(show(pane, "#{alternate_on}").public_reply()).await?.text() == "1")
+    }
+
+    /// Respawns a pane whose process has ended, and gives the new pid.
+    ///
+    /// It tries without `-k` first: then tmux itself refuses if somebody else has respawned the pane.
+    pub async fn respawn(
+        &self,
+        pane: PaneId,
+        ended: Option<i32>,
+        spawn: &Spawn<'_>,
+    ) -> Result<i32, Error> {
+        let attempt = |command: Command| {
+            self.run(
+                spawn
+                    .finish(command.target(pane))
+                    .public_reply()
+                    .then(show(pane, "#{pane_pid}").public_reply()),
+            )
+        };
+        let mut result = attempt(Command::new("respawn-pane")).await;
+        if matches!(&result, Err(Error::Refused(why)) if why.contains("still active")) {
+            // tmux may just not have noticed the death yet.
+            match self.live_pid(pane).await? {
+                None => result = attempt(Command::new("respawn-pane")).await,
+                pid if pid == ended => {
+                    result = attempt(Command::new("respawn-pane").word("-k")).await
+                }
+                Some(_) => {}
+            }
+        }
+        if matches!(&result, Err(Error::Refused(why)) if why.contains("fork failed")) {
+            // Before tmux 3.8, anybody who respawned this pane again would kill the server.
+            let _ = self.run(Command::new("kill-pane").target(pane)).await;
+        }
+        result?.text().parse().map_err(|_| unexpected())
+    }
+
+    /// Creates a tmux session whose one pane is tagged `name`, and gives the pane and its pid.
+    pub async fn new_session(
+        &self,
+        session: &str,
+        name: &str,
+        spawn: &Spawn<'_>,
+    ) -> Result<(PaneId, i32), Error> {
+        let target = format!("={session}:");
+        let create = Command::new("new-session")
+            .word("-dEP")
+            .word("-F")
+            .word("#{pane_id} #{pane_pid}")
+            .word("-s")
+            .literal(session);
+        // All on one line, or a program that dies at once would take its pane and its last words along.
+        let settings = [
+            set_pane_option(&target, "remain-on-exit", Some("on")),
+            set_pane_option(&target, TAG, Some(name)),
+            Command::new("set-option").target(&target).word("destroy-unattached").word("off"),
+        ];
+        let line = settings
+            .into_iter()
+            .map(Command::public_reply)
+            .fold(spawn.finish(create).public_reply(), Command::then);
+        let reply = self.run(line).await?.text();
+        // `-e` stays in the session, and would hand today's values to every later split.
+        let unset = |name: &OsStr| {
+            self.client.run(Command::new("set-environment").word("-u").target(&target).arg(name))
+        };
+        futures_util::future::join_all(
+            spawn.variables.iter().flat_map(|env| env.iter()).map(|(name, _)| unset(name)),
+        )
+        .await;
+        let parsed =
+            reply.split_once(' ').and_then(|(pane, pid)| pane.parse().ok().zip(pid.parse().ok()));
+        parsed.ok_or_else(unexpected)
+    }
+}
