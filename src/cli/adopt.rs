@@ -1,10 +1,7 @@
 use serde_json::json;
 
+use super::console::{Console, GOOD, PLAIN, count};
 use super::context::App;
-use super::{
-    console::{Console, GOOD, PLAIN, count},
-    global::Global,
-};
 use crate::{
     commands::adopt::{Adoption, adopt},
     failure::Result,
@@ -19,7 +16,7 @@ pub struct Args {
     /// Every known agent that is not managed yet
     #[arg(long, conflicts_with_all = ["panes", "harness"])]
     all: bool,
-    /// The session's name [default: its tmux session's, or its folder's]
+    /// The session's name [default: its window's, its tmux session's or its folder's]
     #[arg(long)]
     name: Option<String>,
     /// How it resumes [default: by its command]
@@ -30,7 +27,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
+pub async fn run(args: Args, app: &App, console: &Console) -> Result<u8> {
     let Args { panes, name, harness, dry_run, .. } = args;
     let (options, cancel) = (Options { dry_run, ..Options::default() }, Default::default());
     let adopted =
@@ -58,12 +55,11 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
         .iter()
         .filter(|session| !session.adds.is_empty() || !session.changes.is_empty())
         .count();
-    let invocation = global.invocation(false);
     console.say(&match (adopted.len(), drifted) {
-        (0, _) => format!("No unmanaged agent was found. For another program, name its pane: `{invocation} adopt %3`"),
+        (0, _) => "No unmanaged agent was found. To adopt another program, name its pane.".into(),
         _ if dry_run => "Next: the same command without --dry-run".into(),
-        (_, 0) => format!("Next: after a rotation, `{invocation} restart --stale`"),
-        _ => format!("Next: `{invocation} restart --stale` updates {}", count(drifted, "session")),
+        (_, 0) => "Next: after a rotation, `loop restart --stale`".into(),
+        _ => format!("Next: `loop restart --stale` updates {}", count(drifted, "session")),
     });
     Ok(console.finish(|| json!({"sessions": adopted, "dryRun": dry_run}), 0))
 }

@@ -3,13 +3,13 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    adopt, completions, doctor, env, events, global::Global, replay, restart, send, start, status,
-    watch,
+    adopt, completions, doctor, env, events, global::Global, init, replay, restart, send, start,
+    status, watch,
 };
 
 /// Restart the coding agents in tmux on rotated credentials, without losing a conversation
 #[derive(Parser)]
-#[command(name = "loop", version, max_term_width = 80, after_help = example("loop adopt --all --env-file ~/.agents.env\n  loop restart --stale"))]
+#[command(name = "loop", version, max_term_width = 80, after_help = example("loop status\n  loop restart --stale --adopt --env-file ~/.agents.env"))]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
@@ -19,7 +19,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show which sessions still run on old values
+    /// Show every agent, what it is doing, and whether it is behind
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
     /// Restart sessions in their panes, on the source's current values
@@ -34,6 +34,9 @@ pub enum Command {
     /// Stop sessions; `start` resumes them
     #[command(after_help = example("loop stop api"))]
     Stop(start::StopArgs),
+    /// Let go of sessions, and leave their processes alone
+    #[command(after_help = example("loop forget api"))]
+    Forget(start::ForgetArgs),
     /// Paste a message into an agent and submit it
     #[command(after_help = example("loop send api --id build-41 'The build is green; open the pull request.'"))]
     Send(send::Args),
@@ -46,6 +49,9 @@ pub enum Command {
     /// Run a command on the source's current values
     #[command(after_help = example("loop exec -- gh auth status"))]
     Exec(env::ExecArgs),
+    /// Print shell code that starts each agent on the source's current values
+    #[command(after_help = example("eval \"$(loop init bash)\""))]
+    Init(init::Args),
     /// Print the event log
     #[command(after_help = example("loop events --follow"))]
     Events(events::Args),

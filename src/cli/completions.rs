@@ -27,7 +27,7 @@ _loop_with_sessions() {
     _loop "$@"
     local line=${COMP_LINE:0:COMP_POINT} name
     local typed=${line##* }
-    [[ $typed != -* && $line =~ \ (restart|start|stop|send)\  && " VALUE_FLAGS " != *" $3 "* ]] || return 0
+    [[ $typed != -* && $line =~ \ (restart|start|stop|forget|send)\  && " VALUE_FLAGS " != *" $3 "* ]] || return 0
     COMPREPLY=()
     while IFS= read -r name; do
         # bash replaces only what follows the last colon.
@@ -45,7 +45,7 @@ _loop_sessions() {
 "#;
 
 const FISH: &str = "
-complete -c loop -n '__fish_seen_subcommand_from restart start stop send' -f -a '(loop names 2>/dev/null)'
+complete -c loop -n '__fish_seen_subcommand_from restart start stop forget send' -f -a '(loop names 2>/dev/null)'
 complete -c loop -n '__fish_seen_subcommand_from restart' -l except -l work-item -x -a '(loop names 2>/dev/null)'
 ";
 

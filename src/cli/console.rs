@@ -27,6 +27,8 @@ pub struct Console {
     format: Format,
     /// What text mode would have said, kept for the JSON document.
     messages: RefCell<Vec<Value>>,
+    /// What stands for `loop` in the commands that a message offers.
+    invocation: String,
     /// The terminal's width, if stdout is one.
     pub columns: Option<usize>,
 }
@@ -46,12 +48,17 @@ pub fn paint(style: Style, text: &str) -> String {
 }
 
 impl Console {
-    pub fn new(format: Format) -> Self {
+    pub fn new(format: Format, invocation: &str) -> Self {
         let size = io::stdout()
             .is_terminal()
             .then(|| rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col));
         let columns = size.map(|columns| if columns < 40 { 80 } else { columns.into() });
-        Self { format, messages: RefCell::default(), columns }
+        Self { format, messages: RefCell::default(), invocation: invocation.into(), columns }
+    }
+
+    /// Aims each command in a message at the server and the config of this run.
+    pub fn aim(&self, text: &str) -> String {
+        text.replace("`loop ", &format!("`{} ", self.invocation))
     }
 
     pub fn is_json(&self) -> bool {
@@ -97,6 +104,7 @@ impl Console {
     }
 
     pub fn say_in(&self, style: Style, text: &str) {
+        let text = &self.aim(text);
         if self.is_json() {
             self.messages.borrow_mut().push(json!({"stream": "out", "text": text}));
         } else {
@@ -118,12 +126,18 @@ impl Console {
             .subsequent_indent(indent);
         let options =
             options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::wrap(&clean(text), options).into_iter().map(String::from).collect()
+        // A command stays on one line, so that it can be copied. `clean` leaves no other NUL.
+        let text = clean(text);
+        let glue = |(at, piece): (usize, &str)| {
+            if at % 2 == 1 { piece.replace(' ', "\0") } else { piece.into() }
+        };
+        let text = text.split('`').enumerate().map(glue).collect::<Vec<_>>().join("`");
+        textwrap::wrap(&text, options).iter().map(|line| line.replace('\0', " ")).collect()
     }
 
     pub fn warning(&self, text: String) {
         if self.is_json() {
-            self.messages.borrow_mut().push(json!({"stream": "err", "text": text}));
+            self.messages.borrow_mut().push(json!({"stream": "err", "text": self.aim(&text)}));
         } else {
             self.complain("warning", &text);
         }
@@ -132,7 +146,7 @@ impl Console {
     /// Writes to stderr, whatever the format.
     pub fn complain(&self, label: &str, text: &str) {
         let style = if label == "error" { BAD } else { NOTICE };
-        let line = format!("{label}: {text}");
+        let line = format!("{label}: {}", self.aim(text));
         let line =
             if io::stderr().is_terminal() { self.wrap(&line, "").join("\n") } else { clean(&line) };
         let rest = line.strip_prefix(label).unwrap_or(&line);
@@ -142,7 +156,9 @@ impl Console {
 
     /// An error, on stderr and in the JSON document.
     pub fn error(&self, failure: &Failure) {
-        self.messages.borrow_mut().push(json!({"stream": "err", "text": failure.to_string()}));
+        self.messages
+            .borrow_mut()
+            .push(json!({"stream": "err", "text": self.aim(&failure.to_string())}));
         self.complain("error", &failure.to_string());
     }
 

@@ -19,6 +19,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct ExecArgs {
+    /// If the source cannot be read, warn and run it on this environment
+    #[arg(long)]
+    anyway: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -51,15 +54,24 @@ pub async fn show(app: &App, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn exec(args: ExecArgs, app: &App, console: &Console) -> Result<u8> {
-    let order = Order {
-        cwd: ".".into(),
-        env: exec::environment(&app.site, &app.settings, console).await?,
-        argv: args.command,
+pub async fn exec(args: ExecArgs, app: Result<App>, console: &Console) -> Result<u8> {
+    let current = async {
+        let app = app?;
+        let env = exec::environment(&app.site, &app.settings, console).await?;
+        app.site.tmux.recorder.iter().for_each(|recorder| drop(recorder.finish()));
+        Ok::<_, Failure>(env)
     };
-    if let Some(recorder) = &app.site.tmux.recorder {
-        let _ = recorder.finish();
-    }
+    let env = match current.await {
+        Err(failure) if args.anyway => {
+            console.complain(
+                "warning",
+                &format!("{}, so it starts on this shell's values", failure.cause),
+            );
+            std::env::vars_os().collect()
+        }
+        env => env?,
+    };
+    let order = Order { cwd: ".".into(), env, argv: args.command };
     let error = order.exec();
     console.error(&Failure::fault(
         format!("cannot run {}: {error}", without_value(&order.argv[0])),

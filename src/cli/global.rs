@@ -46,25 +46,19 @@ pub enum Format {
     Json,
 }
 
-impl Global {
-    /// How to run `loop` again on the same server and config, for a hint that can be pasted.
-    pub fn invocation(&self, with_source: bool) -> String {
-        let flags = [
-            ("-S", &self.socket),
-            ("-L", &self.socket_name),
-            ("-c", &self.config),
-            ("--registry-dir", &self.registry_dir),
-        ];
-        let paths = flags.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)));
-        let files = self.env_file.iter().filter(|_| with_source).map(|file| ("--env-file", file));
-        let mut line = "loop".to_owned();
-        for (flag, path) in paths.chain(files) {
-            line += &format!(
-                " {flag} {}",
-                shlex::try_quote(&path.to_string_lossy()).unwrap_or_default()
-            );
-        }
-        // The command itself is never shown: it may hold a password.
-        line + if with_source && self.env_command.is_some() { " --env-command ..." } else { "" }
+/// `--adopt` and its opposite, for the commands that the config's `adopt` holds for.
+#[derive(Args)]
+pub struct AdoptArgs {
+    /// Take on the agents that nobody has adopted, and record a source flag for them
+    #[arg(long, overrides_with = "no_adopt")]
+    adopt: bool,
+    /// Leave them alone, whatever the config says
+    #[arg(long)]
+    no_adopt: bool,
+}
+
+impl AdoptArgs {
+    pub fn or(&self, configured: bool) -> bool {
+        self.adopt || (configured && !self.no_adopt)
     }
 }

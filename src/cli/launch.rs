@@ -29,7 +29,7 @@ pub fn run(channel: &OsStr, ticket: &OsStr, record: &Path) -> ExitCode {
         ),
         Err(failure) => failure,
     };
-    Console::new(Format::Text).fail(&failure, false).into()
+    Console::new(Format::Text, "loop").fail(&failure, false).into()
 }
 
 /// The roll was killed, or the operator respawned the pane by hand.

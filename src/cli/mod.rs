@@ -9,7 +9,9 @@ mod doctor;
 mod env;
 mod events;
 mod global;
+mod init;
 mod launch;
+mod offer;
 mod replay;
 mod report;
 mod restart;
@@ -18,6 +20,7 @@ mod signals;
 mod spool;
 mod start;
 mod status;
+mod summary;
 mod table;
 mod watch;
 
@@ -57,7 +60,7 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     start_tracing(global.verbose);
-    let console = Console::new(global.format);
+    let console = Console::new(global.format, &offer::invocation(&global));
     let is_status = matches!(command, Command::Status(_));
     let code = block_on(run(command, &global, &console))
         .unwrap_or_else(|failure| console.fail(&failure, is_status));
@@ -65,11 +68,12 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, global: &Global, console: &Console) -> Result<u8> {
-    match &command {
-        Command::Replay(args) => return replay::run(args, console),
-        Command::Completions(args) => return completions::run(args, console),
+    match command {
+        Command::Replay(args) => return replay::run(&args, console),
+        Command::Completions(args) => return completions::run(&args, console),
+        Command::Exec(args) => return env::exec(args, context::app(global), console).await,
         Command::Man => return completions::man(console),
-        Command::Watch(args) if args.detach => return watch::detach(console),
+        Command::Watch(ref args) if args.detach => return watch::detach(console),
         _ => {}
     }
     let app = context::app(global)?;
@@ -80,15 +84,16 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
         Command::Status(args) => status::run(&args, &app, global, console).await,
         Command::Start(args) => start::start(args, &app, global, console).await,
         Command::Stop(args) => start::stop(&args, &app, console).await,
-        Command::Adopt(args) => adopt::run(args, &app, global, console).await,
+        Command::Adopt(args) => adopt::run(args, &app, console).await,
         Command::Send(args) => send::run(&args, &app, console).await,
-        Command::Watch(args) => watch::run(&args, &app, console).await,
+        Command::Watch(args) => watch::run(&args, &app, global, console).await,
         Command::Env => env::show(&app, console).await,
-        Command::Exec(args) => env::exec(args, &app, console).await,
+        Command::Forget(args) => start::forget(&args, &app, console).await,
+        Command::Init(args) => init::run(&args, &app, global, console),
         Command::Events(args) => events::run(&args, &app, console).await,
         Command::Doctor(args) => doctor::run(&args, &app, console).await,
         Command::Names => completions::names(&app, console),
-        Command::Replay(_) | Command::Completions(_) | Command::Man => Ok(0),
+        Command::Replay(_) | Command::Completions(_) | Command::Exec(_) | Command::Man => Ok(0),
     };
     let unrecorded = app.site.tmux.recorder.as_ref().and_then(|recorder| recorder.finish().err());
     let warnings = unrecorded

@@ -1,21 +1,20 @@
-//! Showing a roll: live on a terminal, as plain lines in a pipe, and its closing summary.
+//! Showing a roll as it goes: live on a terminal, and as plain lines in a pipe.
 
 use std::{
     cell::{Cell, RefCell},
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use serde_json::json;
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    console::{BAD, BOLD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
+    console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, clean, paint},
     signals, spool,
 };
-use crate::model::{Outcome, Phase, Progress, Report, Row, Skip, Trouble};
+use crate::model::{Outcome, Phase, Progress, Row};
 
 /// The width of the longest outcome of a real roll, `unverified`.
 const LABEL: usize = 10;
@@ -30,6 +29,8 @@ pub struct Live<'a> {
     cancel: Option<&'a CancellationToken>,
     /// What a new process that lives is called in text.
     verb: &'static str,
+    /// The source flags that a command about one of the rows needs too.
+    pub source_flags: String,
     live: Option<MultiProgress>,
     lines: RefCell<HashMap<String, ProgressBar>>,
     /// The last live line, which counts the sessions that are done.
@@ -52,6 +53,7 @@ impl<'a> Live<'a> {
             console,
             cancel,
             verb,
+            source_flags: String::new(),
             live,
             lines: RefCell::default(),
             counter: RefCell::default(),
@@ -81,7 +83,12 @@ impl<'a> Live<'a> {
         }
     }
 
-    fn label(&self, outcome: Outcome) -> &'static str {
+    pub fn detail(&self, row: &Row) -> String {
+        self.console
+            .aim(&row.why.detail().replace("`loop ", &format!("`loop{} ", self.source_flags)))
+    }
+
+    pub fn label(&self, outcome: Outcome) -> &'static str {
         if outcome == Outcome::Restarted { self.verb } else { outcome.into() }
     }
 
@@ -107,7 +114,7 @@ impl<'a> Live<'a> {
             clean(&row.name),
             paint(DIM, &place)
         );
-        let detail = row.why.detail();
+        let detail = self.detail(row);
         match self.console.columns {
             _ if detail.is_empty() => head,
             Some(_) => {
@@ -116,84 +123,12 @@ impl<'a> Live<'a> {
             None => format!("{head}  {}", clean(&detail)),
         }
     }
-
-    /// Says how the fleet stands and what to run next, and gives the exit code. `invocation` is
-    /// `None` for a command that hands no values over.
-    pub fn conclude(&self, report: &Report, dry_run: bool, invocation: Option<&str>) -> u8 {
-        let console = self.console;
-        if let Some(failure) = &report.failure {
-            console.error(failure);
-        }
-        let mut tally = BTreeMap::<_, usize>::new();
-        report.rows.iter().for_each(|row| *tally.entry(row.outcome).or_default() += 1);
-        let tally: Vec<_> = tally
-            .into_iter()
-            .map(|(outcome, number)| format!("{number} {}", self.label(outcome)))
-            .collect();
-        let tally = if tally.is_empty() { "Nothing to do".into() } else { tally.join(", ") };
-        if let Some(invocation) = invocation {
-            let leftovers: usize = report.rows.iter().map(|row| row.leftovers.len()).sum();
-            let verb = if report.tally.stale == 1 { "holds" } else { "hold" };
-            let mut summary = format!(
-                "{tally}. {} still {verb} a retired value",
-                count(report.tally.stale, "session")
-            );
-            if leftovers > 0 {
-                summary += &format!(", and so may {}", count(leftovers, "leftover"));
-            }
-            if report.tally.unchecked > 0 {
-                summary += &format!("; {} could not be checked", report.tally.unchecked);
-            }
-            console.say_in(BOLD, &(summary + "."));
-            console.say(&format!("Next: {}", next_step(report, dry_run, invocation)));
-        }
-        let code = signals::exit_code().unwrap_or((!report.is_success()).into());
-        let document = || {
-            json!({
-                "sessions": report.rows,
-                "declared": report.fingerprints.keys().collect::<Vec<_>>(),
-                "removed": report.removed,
-                "fingerprints": report.fingerprints,
-                "dryRun": dry_run,
-            })
-        };
-        console.finish(document, code)
-    }
 }
 
 fn live_line(template: &str) -> ProgressBar {
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden()).with_style(style)
-}
-
-fn next_step(report: &Report, dry_run: bool, invocation: &str) -> String {
-    let any = |outcome| report.rows.iter().any(|row| row.outcome == outcome);
-    let with_leftovers = report.rows.iter().find(|row| !row.leftovers.is_empty());
-    let again = format!("`{invocation} restart --stale`");
-    if dry_run && any(Outcome::WouldRestart) {
-        "the same command without --dry-run".into()
-    } else if any(Outcome::Waiting) {
-        format!("answer the prompt, then {again}")
-    } else if report.rows.iter().any(|row| row.rolled_back) {
-        format!("check the new values, then {again}")
-    } else if report.rows.iter().any(|row| {
-        matches!(row.why.trouble, Some(Trouble::DaemonStale(..)))
-            || matches!(row.why.skip, Some(Skip::OnlyDaemon(_)))
-    }) {
-        format!("`{invocation} restart --stale --refresh-daemons`")
-    } else if report.rows.iter().any(|row| matches!(row.why.skip, Some(Skip::Busy(_)))) {
-        format!("{again}, with --now if it cannot wait")
-    } else if report.tally.stale > 0 {
-        again
-    } else if let Some(row) = with_leftovers {
-        format!(
-            "`{invocation} restart {} --kill-leftovers`",
-            shlex::try_quote(&row.name).unwrap_or_default()
-        )
-    } else {
-        format!("`{invocation} status`")
-    }
 }
 
 impl Progress for Live<'_> {
@@ -213,7 +148,7 @@ impl Progress for Live<'_> {
     fn phase(&self, name: &str, phase: Phase) {
         self.notice_closed_stdout();
         let label = match phase {
-            Phase::Busy(_) => "mid-turn",
+            Phase::Busy(activity) => activity.into(),
             Phase::Stopping => "stopping",
             Phase::Starting => "starting",
             Phase::Probing => "probing",

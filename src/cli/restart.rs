@@ -1,7 +1,14 @@
 use std::num::NonZeroUsize;
 
 use super::context::App;
-use super::{console::Console, context, global::Global, report::Live, signals};
+use super::{
+    console::Console,
+    context,
+    global::{AdoptArgs, Global},
+    offer,
+    report::Live,
+    signals, summary,
+};
 use crate::{
     commands::restart::restart,
     env::{RESERVED, is_name},
@@ -28,6 +35,8 @@ pub struct Args {
     /// Leave this session out; may be repeated
     #[arg(long, value_name = "SESSION")]
     except: Vec<String>,
+    #[command(flatten)]
+    adopt: AdoptArgs,
     /// Make every check, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -116,6 +125,7 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     let base = args.launch.options(app);
     let options = Options {
         dry_run: args.dry_run,
+        adopt: args.adopt.or(app.settings.config.adopt),
         wait: args.wait.map_or(base.wait, |seconds| seconds.0),
         now: args.now,
         grace: args.grace.map_or(base.grace, |seconds| seconds.0),
@@ -127,8 +137,14 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     };
     let cancel = signals::cancellation()?;
     context::announce_rule(app, console);
-    let progress = Live::new(console, Some(&cancel), "restarted");
+    let mut progress = Live::new(console, Some(&cancel), "restarted");
+    // Under --adopt the flag is recorded where it belongs.
+    progress.source_flags =
+        offer::source_flags(global).filter(|_| !options.adopt).unwrap_or_default();
     let selection = Selection { selector, except: args.except };
     let report = restart(app.context(&options, &progress, &cancel), &selection).await?;
-    Ok(progress.conclude(&report, options.dry_run, Some(&global.invocation(true))))
+    summary::sum_up(&progress, console, &report);
+    console
+        .say(&format!("Next: {}", summary::next_step(&report, &options, Some(&selection), global)));
+    Ok(summary::finish(&progress, console, &report, options.dry_run))
 }

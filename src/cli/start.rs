@@ -1,10 +1,13 @@
-//! `start`, and its counterpart `stop`.
+//! `start`, and its counterparts `stop` and `forget`.
 
 use std::{ffi::OsString, path::PathBuf};
 
+use serde_json::json;
+
 use super::context::App;
 use super::{
-    console::Console, context, global::Global, report::Live, restart::LaunchArgs, signals,
+    console::Console, context, global::Global, offer, report::Live, restart::LaunchArgs, signals,
+    summary,
 };
 use crate::{
     commands::{self, start::Wanted},
@@ -37,8 +40,11 @@ pub struct StartArgs {
 #[derive(clap::Args)]
 pub struct StopArgs {
     /// Sessions, by name or pane id
-    #[arg(value_name = "SESSION", required = true)]
+    #[arg(value_name = "SESSION", required_unless_present = "all")]
     names: Vec<String>,
+    /// Every managed session
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
     /// Drop their records too
     #[arg(long)]
     forget: bool,
@@ -47,14 +53,35 @@ pub struct StopArgs {
     grace: Option<Seconds>,
 }
 
+#[derive(clap::Args)]
+pub struct ForgetArgs {
+    /// Sessions, by name or pane id
+    #[arg(value_name = "SESSION", required = true)]
+    names: Vec<String>,
+}
+
+pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u8> {
+    let (options, cancel) = Default::default();
+    let names =
+        commands::forget::forget(app.context(&options, console, &cancel), &args.names).await?;
+    names
+        .iter()
+        .for_each(|name| console.say(&format!("Forgot {name}, and left its process alone.")));
+    let rows: Vec<_> = names.iter().map(|name| json!({"ref": name})).collect();
+    Ok(console.finish(|| json!({"sessions": rows}), 0))
+}
+
 pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
     let StartArgs { name, cwd, harness, command, launch, .. } = args;
     let (wanted, options) =
         (name.map(|name| Wanted { name, cwd, harness, command }), launch.options(app));
     let cancel = signals::cancellation()?;
-    let progress = Live::new(console, Some(&cancel), "started");
+    let mut progress = Live::new(console, Some(&cancel), "started");
+    progress.source_flags = offer::source_flags(global).unwrap_or_default();
     let report = commands::start::start(app.context(&options, &progress, &cancel), wanted).await?;
-    Ok(progress.conclude(&report, false, Some(&global.invocation(false))))
+    summary::sum_up(&progress, console, &report);
+    console.say(&format!("Next: {}", summary::next_step(&report, &options, None, global)));
+    Ok(summary::finish(&progress, console, &report, false))
 }
 
 pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
@@ -65,5 +92,5 @@ pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
     let report =
         commands::stop::stop(app.context(&options, &progress, &cancel), &args.names, args.forget)
             .await?;
-    Ok(progress.conclude(&report, false, None))
+    Ok(summary::finish(&progress, console, &report, false))
 }

@@ -1,12 +1,12 @@
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use serde_json::json;
 
-use super::context::App;
 use super::{
     console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, count},
-    context,
+    context::{self, App},
     global::Global,
+    offer::{quote, with_source},
     table::Table,
 };
 use crate::{
@@ -19,125 +19,123 @@ pub struct Args {
     /// Exit 1 on drift, an unusable source, or a server that should be running and is not
     #[arg(long)]
     check: bool,
+    /// Count the agents that nobody has adopted too; nothing is recorded
+    #[arg(long)]
+    adopt: bool,
 }
 
 pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let status = status(&app.site, &app.settings).await?;
-    let sessions = &status.session_environment.sessions;
+    let status = status(&app.site, &app.settings, args.adopt).await?;
+    let managed = status.session_environment.sessions.iter().filter(|row| row.is_managed);
+    let rows: Vec<_> = managed.chain(&status.unmanaged).collect();
     status.warnings.iter().for_each(|warning| console.warning(warning.clone()));
-    if !console.is_json() && !sessions.is_empty() {
-        table(sessions, &app.settings.caller.home).print(console);
+    if !console.is_json() && !rows.is_empty() {
+        table(&rows, &app.settings.caller.home).print(console);
     }
     context::announce_rule(app, console);
-    advise(&status, global, console);
+    tell_of_trouble(&status, &rows, global, console);
+    conclude(&status, &rows, args.adopt, global, console);
     Ok(console.finish(|| json!(status), (args.check && !status.is_healthy).into()))
 }
 
-fn table(sessions: &[StatusRow], home: &Path) -> Table {
-    let mut table = Table::new(&["SESSION", "PANE", "HARNESS", "STATE", "DETAIL", "FOLDER"]);
-    for session in sessions {
-        let style = match session.verdict {
+fn table(rows: &[&StatusRow], home: &Path) -> Table {
+    let mut table = Table::new(&["SESSION", "PANE", "AGENT", "DOING", "STATE", "DETAIL", "FOLDER"]);
+    for row in rows {
+        let style = match row.verdict {
             Verdict::Fresh => GOOD,
             Verdict::Stale => BAD,
             Verdict::Unverified => NOTICE,
             Verdict::NotRunning => DIM,
         };
-        let state = (style, session.verdict.into());
-        let pane = session.pane.map(|pane| pane.to_string()).unwrap_or_default();
-        let detail = format!("{} {}", session.stale.join(","), session.detail);
-        let folder = session
-            .cwd
+        let name = format!("{}{}", row.name, if row.is_managed { "" } else { "*" });
+        let pane = row.pane.map(|pane| pane.to_string()).unwrap_or_default();
+        let activity = if row.pids.is_empty() { "" } else { row.activity.into() };
+        let detail = format!("{} {}", row.stale.join(","), row.detail);
+        let folder = Path::new(&row.cwd)
             .strip_prefix(home)
-            .map_or_else(|_| session.cwd.clone(), |rest| Path::new("~").join(rest));
+            .map_or(row.cwd.clone(), |rest| format!("~/{}", rest.display()));
         table.add([
-            (PLAIN, &*session.name),
+            (PLAIN, &*name),
             (DIM, &pane),
-            (PLAIN, &session.harness),
-            state,
+            (PLAIN, &row.harness),
+            (PLAIN, activity),
+            (style, row.verdict.into()),
             (PLAIN, detail.trim()),
-            (DIM, &folder.to_string_lossy()),
+            (DIM, &folder),
         ]);
     }
     table
 }
 
-fn advise(status: &Status, global: &Global, console: &Console) {
-    let (environments, plain) = (&status.session_environment, global.invocation(false));
-    let mut daemons: Vec<_> = environments
-        .sessions
-        .iter()
-        .filter_map(|session| Some((session.stale_daemon?, &session.harness)))
-        .collect();
-    daemons.sort();
-    daemons.dedup();
-    for (pid, harness) in &daemons {
+fn tell_of_trouble(status: &Status, rows: &[&StatusRow], global: &Global, console: &Console) {
+    let daemons: BTreeSet<_> =
+        rows.iter().filter_map(|row| Some((row.stale_daemon?, &row.harness))).collect();
+    for (pid, harness) in daemons {
         console.say(&format!(
             "The {harness} daemon (pid {pid}) still sends old values for its agents."
         ));
     }
-    for session in &environments.sessions {
-        for leftover in &session.leftovers {
-            console.say(&format!(
-                "{} (pid {}), left over from {}, holds a retired value.",
-                leftover.name, leftover.pid, session.name
-            ));
+    for row in rows {
+        for leftover in &row.leftovers {
+            let command =
+                with_source(global, &format!("restart {} --kill-leftovers", quote(&row.name)));
+            let (name, pid) = (&leftover.name, leftover.pid);
+            console.say(&format!("{name} (pid {pid}), left over from {}, holds a retired value; end it with {command}.", row.name));
         }
-    }
-    if environments.sessions.iter().any(|session| !session.leftovers.is_empty()) {
-        console.say(&format!("End leftovers with `{plain} restart SESSION --kill-leftovers`."));
     }
     if status.is_rolling {
         console.say("A roll is under way.");
     }
+    // A source flag is offered only for sessions that have no source without it.
+    let offer = |names: &[String], arguments: String| {
+        let has_own = rows.iter().any(|row| row.has_own_source && names.contains(&row.name));
+        if has_own { format!("`loop {arguments}`") } else { with_source(global, &arguments) }
+    };
     for name in &status.unfinished {
-        let command = format!("{plain} restart {}", shlex::try_quote(name).unwrap_or_default());
+        let command = offer(std::slice::from_ref(name), format!("restart {}", quote(name)));
         console.say_in(
             NOTICE,
-            &format!("A roll of {name} was interrupted or failed; finish it with `{command}`."),
+            &format!("A roll of {name} was interrupted or failed; finish it with {command}."),
         );
     }
     if !status.server_running {
         console.say("No tmux server is running.");
     }
-    if !status.died_with_server.is_empty() {
+    if let dead @ [_, ..] = &status.died_with_server[..] {
+        let command = offer(dead, "start --all".into());
         console.say_in(
             NOTICE,
-            &format!(
-                "{} died with the tmux server; run `{plain} start --all`.",
-                count(status.died_with_server.len(), "session")
-            ),
+            &format!("{} died with the tmux server; run {command}.", count(dead.len(), "session")),
         );
     }
+}
+
+fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, console: &Console) {
+    let running: Vec<_> = rows.iter().filter(|row| !row.pids.is_empty()).collect();
+    let stale: Vec<_> = running.iter().filter(|row| row.verdict == Verdict::Stale).collect();
     if !status.unmanaged.is_empty() {
-        let list: Vec<_> = status
-            .unmanaged
-            .iter()
-            .take(4)
-            .map(|agent| format!("{} in {}", agent.harness, agent.pane))
-            .collect();
-        let more = if status.unmanaged.len() > list.len() { ", ..." } else { "" };
-        console.say(&format!(
-            "{} not yet managed: {}{more}",
-            count(status.unmanaged.len(), "agent"),
-            list.join(", ")
-        ));
-        let source = if environments.configured { "" } else { " --env-file FILE" };
         console
-            .say(&format!("Take them on with `{} adopt --all{source}`.", global.invocation(true)));
-    } else if environments.sessions.is_empty() {
-        console.say(&format!("No session is managed yet; run `{plain} adopt` or `{plain} start`."));
+            .say_in(DIM, &format!("* {} not yet managed.", count(status.unmanaged.len(), "agent")));
     }
-    if environments.stale > 0 {
-        let flag = if daemons.is_empty() { "" } else { " --refresh-daemons" };
-        let command = format!("{} restart --stale{flag}", global.invocation(true));
+    if rows.is_empty() {
+        console.say("No agent was found, and no session is managed yet.");
+    } else if !stale.is_empty() {
+        let mut arguments = "restart --stale".to_owned();
+        arguments += if adopt || stale.iter().any(|row| !row.is_managed) { " --adopt" } else { "" };
+        arguments += if stale.iter().any(|row| row.stale_daemon.is_some()) {
+            " --refresh-daemons"
+        } else {
+            ""
+        };
+        let (stale, running, command) =
+            (stale.len(), running.len(), with_source(global, &arguments));
         console.say_in(
             BAD,
-            &format!(
-                "{} of {} running with a stale environment; run `{command}`",
-                environments.stale, environments.running
-            ),
+            &format!("{stale} of {running} running with a stale environment; run {command}"),
         );
-    } else if environments.running > 0 && environments.unverified == 0 {
-        console.say_in(GOOD, &format!("{} running, all on current values.", environments.running));
+    } else if running.iter().any(|row| row.source.is_none()) {
+        console.say("To compare their keys with a file of NAME=value lines, add --env-file FILE.");
+    } else if !running.is_empty() && rows.iter().all(|row| row.verdict != Verdict::Unverified) {
+        console.say_in(GOOD, &format!("{} running, all on current values.", running.len()));
     }
 }

@@ -20,14 +20,15 @@ impl Table {
         self.rows.push(cells.into_iter().map(|(style, text)| (style, clean(text))).collect());
     }
 
-    /// Empty columns are left out. Each but the first, which is there to be copied, gives way before that one does.
+    /// Empty columns are left out. On a terminal the others give way before the first, which is there
+    /// to be copied. In a pipe nothing is cut.
     pub fn print(mut self, console: &Console) {
         for column in (0..self.rows[0].len()).rev() {
             if self.rows[1..].iter().all(|row| row[column].1.is_empty()) {
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
             }
         }
-        let limit = console.columns.unwrap_or(80);
+        let limit = console.columns.unwrap_or(usize::MAX / 64);
         let widest = |column: usize| {
             self.rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0).min(limit)
         };

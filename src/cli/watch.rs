@@ -8,7 +8,14 @@ use std::{
 use serde_json::json;
 
 use super::context::App;
-use super::{console::Console, context, global::Format, report::Live, signals};
+use super::{
+    console::Console,
+    context,
+    global::{AdoptArgs, Format, Global},
+    offer,
+    report::Live,
+    signals,
+};
 use crate::{
     commands::watch::{Watch, WatchOptions, dismiss},
     failure::{Failure, Result},
@@ -24,6 +31,8 @@ pub struct Args {
     /// Restart stale sessions when they are idle
     #[arg(long)]
     auto: bool,
+    #[command(flatten)]
+    adopt: AdoptArgs,
     /// How long a source must be still before --auto acts on it [default: 2]
     #[arg(long, value_name = "SECS")]
     settle: Option<Seconds>,
@@ -41,7 +50,7 @@ pub struct Args {
     detached: bool,
 }
 
-pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
+pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
     if args.stop {
         let stopped = dismiss(&app.site).await?;
         console.say(if stopped { "The watcher has ended." } else { "No watcher is running." });
@@ -55,10 +64,14 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
         interval: config.interval.map_or(Duration::from_secs(300), |seconds| seconds.0),
     };
     // A busy agent is come back to, rather than waited for with the lock held.
-    let options = Options { wait: Duration::ZERO, ..context::roll_defaults(app) };
+    let options = Options {
+        adopt: args.adopt.or(app.settings.config.adopt),
+        wait: Duration::ZERO,
+        ..context::roll_defaults(app)
+    };
     let cancel = signals::cancellation()?;
     // It runs for days, so it says things as they happen, and keeps none for a JSON document.
-    let log = Console::new(Format::Text);
+    let log = Console::new(Format::Text, &offer::invocation(global));
     let progress = Live::new(&log, None, "restarted");
     let watch = Watch::begin(app.context(&options, &progress, &cancel), watching).await?;
     if args.detached {

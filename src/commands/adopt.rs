@@ -7,16 +7,16 @@ use serde::Serialize;
 use crate::{
     control::PaneId,
     failure::{Failure, Result},
-    model::{Account, Options},
+    model::{Account, Options, Settings},
     observe::{
         Observation, Observed, Sources, WayBack,
-        adoption::{Namer, as_session},
-        observe,
+        adoption::{Namer, as_session, share_source},
+        observe, remember,
     },
     plan::Step,
     roll::{Context, enrol},
     store::record::check_session_name,
-    tmux::Pane,
+    tmux::{Pane, Tmux},
 };
 
 pub struct Adoption {
@@ -45,47 +45,109 @@ pub struct Adopted {
 pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>> {
     let Context { site, settings, .. } = cx;
     let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
-    let now = observe(site, settings).await?;
+    let mut now = observe(site, settings).await?;
     cx.progress.warn_all(&now.warnings);
-    let panes = panes(cx, adoption, &now)?;
-    let (mut namer, mut sources, mut sessions) =
-        (Namer::new(&now, &panes), Sources::default(), Vec::new());
-    for pane in &panes {
-        let mut observed =
-            as_session(settings, &now, pane, adoption.harness.as_ref(), |running| {
-                namer.name(running)
-            })?;
-        if let Some(name) = adoption.name.as_ref().filter(|name| *name != observed.name()) {
-            check_session_name(name)?;
-            if now.sessions.iter().any(|other| other.name() == name) {
-                let cure = format!("choose another name, or run `loop stop {name} --forget`");
-                return Err(Failure::refusal(format!("a session is already called {name}"), cure));
-            }
-            observed.session.record.name.clone_from(name);
-        }
+    let mut chosen = if adoption.panes.is_empty() {
+        all(settings, &mut now)
+    } else {
+        named(settings, &now, adoption)?
+    };
+    if let Some(name) = &adoption.name {
+        rename(&now, &mut chosen, name)?;
+    }
+    // Each takes the place of the session that had its name or its pane.
+    let is_replaced = |old: &mut Observed| {
+        chosen.iter().any(|new| {
+            new.name() == old.name()
+                || new.pane().zip(old.pane()).is_some_and(|(new, old)| new.id == old.id)
+        })
+    };
+    let replaced: Vec<_> = now.sessions.extract_if(.., is_replaced).collect();
+    now.sessions.extend(chosen);
+    let mut sources = Sources::default();
+    for observed in now.sessions.iter().filter(|observed| observed.is_new) {
         site.state.check_replaceable(observed.name())?;
         sources.read_for_record(observed.session.source.as_ref()).await?;
-        observed.compare(&sources, &[]);
-        sessions.push(observed);
     }
     cx.progress.warn_all(&sources.warnings());
-    if sessions.iter().any(|observed| observed.session.own_source.is_none()) {
-        cx.progress.warn("no source of values is configured, so no drift can be seen; adopt the pane again with --env-file or --env-command".into());
+    now.compare(&sources);
+    remember::complete_new(settings, &mut now);
+    let new: Vec<_> = now.sessions.iter().filter(|observed| observed.is_new).collect();
+    if new.iter().any(|observed| observed.session.own_source.is_none()) {
+        cx.progress.warn("no source of values is configured, so no drift can be seen; adopt again with --env-file or --env-command".into());
     }
-    if let Some(facts) = now.facts.as_ref().filter(|_| !cx.options.dry_run && !sessions.is_empty())
-    {
-        site.tmux.connected(facts, async |tmux| enrol(cx, &now, &sessions, tmux).await).await??;
+    if !cx.options.dry_run && !new.is_empty() {
+        site.state.claim()?;
+        let store = async |tmux: Option<&Tmux>| -> Result<()> {
+            enrol(cx, &new, tmux).await?;
+            for (old, pane) in replaced.iter().filter_map(|old| Some((old, old.pane()?.id))) {
+                let Some(heir) = now.get(&pane.to_string()) else { continue };
+                if let Some(tmux) = tmux.filter(|_| heir.session.intent().is_none()) {
+                    tmux.undo(pane, old.session.intent()).await?;
+                }
+                if old.name() != heir.name() {
+                    site.state.hand_on(old.name(), heir.name())?;
+                }
+            }
+            Ok(())
+        };
+        site.tmux.perhaps_connected(now.facts.as_ref(), store).await??;
     }
-    Ok(sessions.iter().filter_map(|observed| describe(cx, &now, observed)).collect())
+    Ok(new.iter().filter_map(|observed| describe(cx, &now, observed)).collect())
 }
 
-fn panes(cx: Context, adoption: &Adoption, now: &Observation) -> Result<Vec<Rc<Pane>>> {
-    let named = |name: &String| {
+/// The found agents. The sessions that have no source get the one that a flag gives.
+fn all(settings: &Settings, now: &mut Observation) -> Vec<Observed> {
+    let mut found = std::mem::take(&mut now.found);
+    let is_bare = |observed: &&mut Observed| {
+        observed.session.own_source.is_none() && observed.session.registration.is_none()
+    };
+    if let Some(given) = &settings.given_source {
+        now.sessions
+            .iter_mut()
+            .filter(is_bare)
+            .for_each(|observed| share_source(settings, observed, given));
+    } else if !now.sessions.iter().all(|observed| observed.session.follows_default()) {
+        // A source that was chosen for one session is not recorded for others unasked.
+        for observed in &mut found {
+            let pane = observed.pane().cloned();
+            let own = pane.and_then(|pane| {
+                as_session(settings, now, &pane, None, |_| observed.name().into()).ok()
+            });
+            observed.session = own.map_or_else(|| observed.session.clone(), |own| own.session);
+        }
+    }
+    found
+}
+
+fn rename(now: &Observation, chosen: &mut [Observed], name: &String) -> Result<()> {
+    check_session_name(name)?;
+    match chosen {
+        [one] if one.name() != name && now.sessions.iter().any(|other| other.name() == name) => {
+            Err(Failure::refusal(
+                format!("a session is already called {name}"),
+                format!("choose another name, or run `loop forget {name}`"),
+            ))
+        }
+        [] | [_] => {
+            chosen.iter_mut().for_each(|one| one.session.record.name.clone_from(name));
+            Ok(())
+        }
+        _ => Err(Failure::refusal("--name can name only one pane", "adopt them one at a time")),
+    }
+}
+
+fn named(settings: &Settings, now: &Observation, adoption: &Adoption) -> Result<Vec<Observed>> {
+    let pane = |name: &String| {
         let by_id = now.panes.iter().find(|pane| name.parse() == Ok(pane.id));
         let in_session: Vec<_> =
             now.panes.iter().filter(|pane| pane.sessions.contains(name)).collect();
         let found = by_id
-            .or_else(|| now.get(name)?.pane())
+            .or_else(|| {
+                now.get(name)
+                    .or_else(|| now.found.iter().find(|found| found.answers_to(name)))?
+                    .pane()
+            })
             .or((in_session.len() == 1).then(|| in_session[0]));
         found.cloned().ok_or_else(|| {
             Failure::refusal(
@@ -94,16 +156,14 @@ fn panes(cx: Context, adoption: &Adoption, now: &Observation) -> Result<Vec<Rc<P
             )
         })
     };
-    let mut panes = match &adoption.panes[..] {
-        [] => now.unmanaged(cx.settings).into_iter().map(|(pane, ..)| Rc::clone(pane)).collect(),
-        names => names.iter().map(named).collect::<Result<Vec<_>>>()?,
-    };
-    let mut unique = HashSet::new();
+    let (mut panes, mut unique) =
+        (adoption.panes.iter().map(pane).collect::<Result<Vec<_>>>()?, HashSet::new());
     panes.retain(|pane| unique.insert(pane.id));
-    if adoption.name.is_some() && panes.len() > 1 {
-        return Err(Failure::refusal("--name can name only one pane", "adopt them one at a time"));
-    }
-    Ok(panes)
+    let mut namer = Namer::new(now, &panes);
+    let session = |pane: &Rc<Pane>| {
+        as_session(settings, now, pane, adoption.harness.as_ref(), |running| namer.name(running))
+    };
+    panes.iter().map(session).collect()
 }
 
 /// What a restart would do.

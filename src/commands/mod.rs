@@ -4,6 +4,7 @@
 pub mod adopt;
 pub mod doctor;
 pub mod exec;
+pub mod forget;
 pub mod restart;
 pub mod send;
 pub mod start;

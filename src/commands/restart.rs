@@ -1,10 +1,12 @@
 //! `restart`: observe, plan, roll, observe again.
 
+use std::collections::HashSet;
+
 use crate::{
     failure::{Failure, Result},
-    model::{Report, Row, Skip},
+    model::{Outcome, Report, Row, Skip},
     observe::{
-        Observation, Observed, Sources, WayBack, observe_settled, recount, remember,
+        Observation, Observed, Sources, WayBack, adoption, observe_settled, recount, remember,
         sources::no_source,
     },
     plan::{Choice, Selection, Selector, Why, plan},
@@ -17,16 +19,40 @@ pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
     let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
     let mut now = observe_settled(site, settings).await?;
     cx.progress.warn_all(&now.warnings);
+    let is_whole = !matches!(selection.selector, Selector::Named { .. });
+    if let (true, Selector::Named { names, .. }) = (cx.options.adopt, &selection.selector) {
+        adoption::take_found(&mut now, |found| names.iter().any(|name| found.answers_to(name)));
+        for new in now
+            .sessions
+            .iter_mut()
+            .filter(|observed| observed.is_new && settings.given_source.is_some())
+        {
+            new.session.record.source_is_shared = false;
+        }
+    } else if cx.options.adopt {
+        cx.progress.warn_all(adoption::take_all(&mut now, settings)?.as_slice());
+    }
     let choice = selection.choose(&now)?;
-    now.override_source(settings.given_source.as_ref(), |observed| {
-        choice.has(observed) && is_live(observed)
-    })?;
+    if !(cx.options.adopt && is_whole) {
+        now.override_source(settings.given_source.as_ref(), |observed| {
+            choice.has(observed) && is_live(observed)
+        })?;
+    }
     let sources = cx.unless_cancelled(read_sources(cx, &now, &choice)).await?;
     cx.progress.warn_all(&sources.warnings());
     let strangers = strangers(cx, &now, &selection.selector);
     let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers, None).await?;
     report.must_finish = matches!(selection.selector, Selector::Stale);
-    report.tally = recount(site, settings, &now, &sources, &report).await;
+    if cx.options.dry_run {
+        report.tally = now.tally();
+        return Ok(report);
+    }
+    report.tally = recount(site, settings, &now, &sources, &report, is_whole).await;
+    let restarted = report.rows.iter().filter(|row| row.outcome == Outcome::Restarted);
+    let restarted: HashSet<_> = restarted.map(|row| &row.name).collect();
+    let is_due =
+        |name: &&String| restarted.contains(name) || (report.must_finish && choice.has_name(name));
+    report.behind = report.tally.stale.iter().filter(is_due).cloned().collect();
     Ok(report)
 }
 
@@ -49,6 +75,8 @@ pub async fn roll_chosen(
             ));
         }
     }
+    now.found.iter_mut().for_each(|found| found.compare(sources, &[]));
+    remember::complete_new(cx.settings, now);
     let now = &*now;
     let mut plan =
         plan(now, choice, cx.options, |observed| WayBack::read(cx.settings, now, observed, None));
@@ -127,6 +155,10 @@ async fn read_sources(cx: Context<'_>, now: &Observation, choice: &Choice) -> Re
     }
     // The others are read only for the closing count, which is not worth a password prompt.
     let mut sources = Sources::default();
+    for new in now.sessions.iter().filter(|observed| observed.is_new) {
+        sources.read_for_record(new.session.record.source.as_ref()).await?;
+    }
+    let others = others.chain(now.found.iter().filter_map(|found| found.session.source.as_ref()));
     sources
         .read(needed.iter().copied().chain(others.filter(|source| !source.is_on_demand())))
         .await;

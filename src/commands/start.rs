@@ -54,7 +54,7 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
     report.fingerprints =
         chosen.flat_map(|observed| observed.expected.values.fingerprints()).collect();
-    report.tally = recount(site, settings, &now, &sources, &report).await;
+    report.tally = recount(site, settings, &now, &sources, &report, false).await;
     Ok(report)
 }
 
@@ -84,7 +84,10 @@ fn admit(cx: Context, now: &mut Observation, mut wanted: Wanted) -> Result<Strin
             old.record.cwd = wanted.cwd.map_or(old.record.cwd, Text::new);
             match settings.given_source.clone().filter(|_| old.registration.is_none()) {
                 None => old,
-                source => sessions::of_record(settings, Record { source, ..old.record }),
+                source => sessions::of_record(
+                    settings,
+                    Record { source, source_is_shared: false, ..old.record },
+                ),
             }
         }
         old => {

@@ -1,14 +1,15 @@
 //! `status`: the observation, as it is shown.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use crate::{
     control::PaneId,
+    env::Source,
     failure::Result,
-    model::{Leftover, Settings, Site, Skip},
-    observe::{Observed, Sources, leftovers, observe},
+    model::{Activity, Leftover, Settings, Site, Skip},
+    observe::{Observation, Observed, Sources, activity, adoption, leftovers, observe},
     store::locks::Role,
 };
 
@@ -37,8 +38,16 @@ pub struct StatusRow {
     /// The pid of a daemon that serves it on old values.
     pub stale_daemon: Option<i32>,
     pub leftovers: Vec<Leftover>,
+    pub activity: Activity,
+    pub causes: Vec<&'static str>,
+    pub cwd: String,
+    pub conversation: Option<String>,
+    pub source: Option<String>,
     #[serde(skip)]
-    pub cwd: PathBuf,
+    pub is_managed: bool,
+    /// Whether it has a source when no flag gives one.
+    #[serde(skip)]
+    pub has_own_source: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,19 +60,13 @@ pub struct Environments {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Unmanaged {
-    pub pane: PaneId,
-    pub harness: String,
-}
-
-#[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     /// Whether the config, the records and tmux could all be read.
     pub ok: bool,
     pub server_running: bool,
     pub session_environment: Environments,
-    pub unmanaged: Vec<Unmanaged>,
+    pub unmanaged: Vec<StatusRow>,
     /// Sessions whose roll was cut off or failed, which `restart` finishes.
     pub unfinished: Vec<String>,
     /// Sessions that `start --all` would bring back.
@@ -76,16 +79,32 @@ pub struct Status {
     pub is_rolling: bool,
 }
 
-pub async fn status(site: &Site, settings: &Settings) -> Result<Status> {
+/// With `adopt`, found agents count as sessions, and nothing is recorded all the same.
+pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Status> {
     let mut now = observe(site, settings).await?;
-    now.override_source(settings.given_source.as_ref(), |observed| observed.running().is_some())?;
+    let found: BTreeSet<_> = now.found.iter().filter_map(|found| Some(found.pane()?.id)).collect();
+    let mut apart = None;
+    if adopt {
+        apart = adoption::take_all(&mut now, settings)?;
+    } else {
+        now.override_source(settings.given_source.as_ref(), |observed| {
+            observed.running().is_some()
+        })?;
+    }
     let running = || now.sessions.iter().filter(|observed| observed.running().is_some());
     let (count, mut sources) = (running().count(), Sources::default());
     let default = settings.default_source().filter(|source| count == 0 && !source.is_on_demand());
     sources
         .read(running().filter_map(|observed| observed.session.source.as_ref()).chain(default))
         .await;
+    // What only found agents need does not move `--check`.
+    let is_blind = sources.failures().next().is_some() || !now.unrecorded.is_empty();
+    sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
     now.compare(&sources);
+    let row = |observed: &Observed| StatusRow {
+        is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
+        ..row(&now, observed)
+    };
 
     let mut blind_spots: Vec<_> = sources
         .failures()
@@ -99,6 +118,7 @@ pub async fn status(site: &Site, settings: &Settings) -> Result<Status> {
     let overridden: BTreeSet<_> = now
         .sessions
         .iter()
+        .chain(&now.found)
         .flat_map(|observed| observed.overrides(&now))
         .map(|note| note.to_string())
         .collect();
@@ -115,10 +135,13 @@ pub async fn status(site: &Site, settings: &Settings) -> Result<Status> {
         .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
     let configured = settings.default_source().is_some()
         || now.sessions.iter().any(|observed| observed.session.own_source.is_some());
-    let unmanaged = now.unmanaged(settings).into_iter().map(|(pane, found, _)| Unmanaged {
-        pane: pane.id,
-        harness: found.harness.name().to_owned(),
-    });
+    let unmanaged = now
+        .sessions
+        .iter()
+        .chain(&now.found)
+        .filter(|observed| observed.is_new)
+        .map(row)
+        .filter(|row| !row.is_managed);
     let lacks_server = now.facts.is_none()
         && now.sessions.iter().any(|observed| observed.session.should_be_running());
     Ok(Status {
@@ -136,19 +159,20 @@ pub async fn status(site: &Site, settings: &Settings) -> Result<Status> {
             !is_rolling && observed.session.intent().is_some() && !now.died_with_server(observed)
         }),
         died_with_server: names(&|observed| now.died_with_server(observed)),
-        is_healthy: stale == 0 && blind_spots.is_empty() && !lacks_server,
+        is_healthy: stale == 0 && !is_blind && !lacks_server,
         is_rolling,
         warnings: [
             now.warnings.clone(),
             sources.warnings(),
             blind_spots,
             Vec::from_iter(overridden),
+            Vec::from_iter(apart),
         ]
         .concat(),
     })
 }
 
-fn row(observed: &Observed) -> StatusRow {
+fn row(now: &Observation, observed: &Observed) -> StatusRow {
     let (session, running, drift) =
         (&observed.session, observed.running(), observed.drift.as_ref());
     let (verdict, detail) = match (observed.dispute(), drift) {
@@ -178,6 +202,17 @@ fn row(observed: &Observed) -> StatusRow {
             &observed.expected,
             None,
         )),
-        cwd: running.map_or(session.record.cwd.as_path(), |running| &running.cwd).to_owned(),
+        activity: activity(now, observed, None),
+        causes: drift.map(|drift| drift.codes()).unwrap_or_default(),
+        cwd: running
+            .map_or(session.record.cwd.as_path(), |running| &running.cwd)
+            .display()
+            .to_string(),
+        conversation: observed
+            .conversation(now)
+            .map_or_else(|| session.record.conversation.clone(), Result::ok),
+        source: session.source.as_ref().map(Source::label),
+        is_managed: true,
+        has_own_source: session.own_source.is_some() && !observed.is_new,
     }
 }

@@ -11,11 +11,17 @@ use crate::{
     tmux::Tmux,
 };
 
+/// With no `names` it stops every session that runs, and with `forget` drops the others too.
 pub async fn stop(cx: Context<'_>, names: &[String], forget: bool) -> Result<Report> {
     let _lock = cx.site.lock().await?;
     let mut now = observe_settled(cx.site, cx.settings).await?;
-    let names = names.iter().map(|name| Ok(now.named(name)?.name().to_owned()));
-    let choice = Choice::of(names.collect::<Result<Vec<_>>>()?, Why::Named);
+    let all = now
+        .sessions
+        .iter()
+        .filter(|observed| names.is_empty() && (forget || observed.running().is_some()));
+    let named = names.iter().map(|name| now.named(name)).collect::<Result<Vec<_>>>()?;
+    let choice =
+        Choice::of(all.chain(named).map(|observed| observed.name().to_owned()), Why::Named);
     cx.site.state.claim()?;
     // Only a source tells which words of a command may be stored, but that is worth no prompt.
     let mut sources = Sources::default();
@@ -33,15 +39,8 @@ pub async fn stop(cx: Context<'_>, names: &[String], forget: bool) -> Result<Rep
         let rows = stream::iter(&chosen).map(|observed| stopper.stop(observed)).buffered(32);
         rows.inspect(|row| cx.progress.row(row)).collect().await
     };
-    let rows = match now
-        .facts
-        .as_ref()
-        .filter(|_| chosen.iter().any(|observed| observed.pane().is_some()))
-    {
-        Some(facts) => {
-            cx.site.tmux.connected(facts, async |tmux| stop_all(Some(tmux)).await).await?
-        }
-        None => stop_all(None).await,
-    };
+    let facts =
+        now.facts.as_ref().filter(|_| chosen.iter().any(|observed| observed.pane().is_some()));
+    let rows = cx.site.tmux.perhaps_connected(facts, stop_all).await?;
     Ok(Report { rows, must_finish: true, ..Report::default() })
 }

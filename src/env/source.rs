@@ -104,6 +104,22 @@ impl Source {
         }
     }
 
+    /// Its paths, or the first word of its command, since the rest may hold a password.
+    pub fn label(&self) -> String {
+        match self {
+            Self::Files(files) => {
+                let paths: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+                paths.join(" + ")
+            }
+            Self::Command { script, .. } => {
+                let words = shlex::split(script).unwrap_or_default();
+                // After `A=$(echo`, the next word is still part of the assignment.
+                let mut plain = words.iter().take_while(|word| !word.contains(['(', '`', '{']));
+                plain.find(|word| !word.contains('=')).map_or("sh", String::as_str).to_owned()
+            }
+        }
+    }
+
     /// Its files, if it has any.
     pub fn files(&self) -> &[PathBuf] {
         match self {
@@ -116,18 +132,8 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Files(files) => {
-                let paths: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
-                f.write_str(&paths.join(" + "))
-            }
-            // Only the program is named: the rest of a command may hold a password.
-            Self::Command { script, .. } => {
-                let words = shlex::split(script).unwrap_or_default();
-                // After `A=$(echo`, the next word is still part of the assignment.
-                let mut plain = words.iter().take_while(|word| !word.contains(['(', '`', '{']));
-                let program = plain.find(|word| !word.contains('='));
-                write!(f, "the command `{} ...`", program.map_or("sh", String::as_str))
-            }
+            Self::Files(_) => f.write_str(&self.label()),
+            Self::Command { .. } => write!(f, "the command `{} ...`", self.label()),
         }
     }
 }

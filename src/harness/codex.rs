@@ -5,10 +5,14 @@
 //! every agent of one Codex home shares.
 
 use std::{
+    cell::RefCell,
     collections::{HashMap, HashSet},
     ffi::OsString,
     fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
+    rc::Rc,
+    time::SystemTime,
 };
 
 use serde_json::Value;
@@ -33,6 +37,7 @@ pub struct Codex {
     programs: Vec<String>,
     flags: Flags,
     rollouts: Rollouts,
+    indexes: Indexes,
 }
 
 fn home(env: &Environment, cwd: &Path) -> PathBuf {
@@ -53,22 +58,48 @@ fn is_spinner(c: char) -> bool {
 /// Whether a title, `[spinner] NAME | folder`, shows this thread's name.
 fn title_shows(title: &str, name: &str) -> bool {
     let title = title.trim_start_matches(is_spinner).trim_start();
-    let start = format!("{name} | ");
     let shown = title.split_once(" | ").map_or(title, |(shown, _)| shown);
     let uncut = shown.trim_end_matches(['.', '…']);
     let was_cut = title.chars().count() >= SHORTEST_CUT_TITLE && (uncut != shown || shown == title);
-    title.starts_with(&start) || (was_cut && start.starts_with(uncut))
+    title.strip_prefix(name).is_some_and(|rest| rest.starts_with(" | "))
+        || (was_cut && format!("{name} | ").starts_with(uncut))
 }
 
-/// The conversations whose latest name a title shows.
-fn titled(home: &Path, title: &str) -> Vec<String> {
-    let index = fs::read(home.join(INDEX)).unwrap_or_default();
-    let entry = |line| {
-        let entry: Value = serde_json::from_slice(line).ok()?;
-        Some((entry["id"].as_str()?.to_owned(), entry["thread_name"].as_str()?.to_owned()))
-    };
-    let names: HashMap<_, _> = index.split(|&byte| byte == b'\n').filter_map(entry).collect();
-    names.into_iter().filter(|(_, name)| title_shows(title, name)).map(|(id, _)| id).collect()
+/// Each conversation's latest name.
+type Names = Rc<HashMap<String, String>>;
+
+/// The index of each Codex home. It can be megabytes, so it is read again only when it has changed.
+#[derive(Default)]
+struct Indexes(RefCell<HashMap<PathBuf, ((u64, SystemTime), Names)>>);
+
+impl Indexes {
+    fn of(&self, home: &Path) -> Option<Names> {
+        let path = home.join(INDEX);
+        let stamp = path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()?;
+        let mut known = self.0.borrow_mut();
+        if known.get(&path).is_none_or(|(then, _)| *then != stamp) {
+            let entry = |line: Vec<u8>| {
+                let entry: Value = serde_json::from_slice(&line).ok()?;
+                Some((entry["id"].as_str()?.to_owned(), entry["thread_name"].as_str()?.to_owned()))
+            };
+            let lines = BufReader::new(fs::File::open(&path).ok()?).split(b'\n');
+            known.insert(
+                path.clone(),
+                (stamp, Rc::new(lines.map_while(Result::ok).filter_map(entry).collect())),
+            );
+        }
+        Some(Rc::clone(&known[&path].1))
+    }
+
+    /// The conversations whose latest name a title shows.
+    fn titled(&self, home: &Path, title: &str) -> Vec<String> {
+        let names = self.of(home).unwrap_or_default();
+        names
+            .iter()
+            .filter(|(_, name)| title_shows(title, name))
+            .map(|(id, _)| id.clone())
+            .collect()
+    }
 }
 
 fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -98,7 +129,12 @@ impl Codex {
                  delete migrate-rollouts migrate-nfs-db unarchive cloud exec-server features help",
             ),
         };
-        Self { programs: words("codex"), flags, rollouts: Rollouts::default() }
+        Self {
+            programs: words("codex"),
+            flags,
+            rollouts: Rollouts::default(),
+            indexes: Indexes::default(),
+        }
     }
 
     /// For each other Codex agent in this folder, the conversation that its command line names.
@@ -181,7 +217,7 @@ impl Harness for Codex {
         // Without a daemon, the agent holds its transcript open itself.
         let open: Vec<_> =
             agent.processes.iter().flat_map(|process| process.open_files()).collect();
-        let titled = titled(&home, agent.title);
+        let titled = self.indexes.titled(&home, agent.title);
         let older = rollouts.iter().filter(|rollout| titled.iter().any(|id| rollout.is_named(id)));
         let shown = only(candidates.iter().filter(|(rollout, _)| open.contains(&rollout.path)))
             .or_else(|| only(candidates.iter().filter(|(_, meta)| titled.contains(&meta.id))))

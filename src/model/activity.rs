@@ -1,5 +1,8 @@
 /// What an agent is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr,
+)]
+#[serde(into = "&str")]
 #[strum(serialize_all = "lowercase")]
 pub enum Activity {
     Working,

@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
 
 /// One way in which a running session is out of date.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Cause {
     /// Its own variables differ from its source in these names.
     Environment(Vec<String>),
@@ -21,6 +22,10 @@ impl Drift {
             .iter()
             .flat_map(|(Cause::Environment(names) | Cause::Daemon { names, .. })| names);
         names.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn codes(&self) -> Vec<&'static str> {
+        self.0.iter().map(Into::into).collect()
     }
 
     pub fn is_stale(&self) -> bool {

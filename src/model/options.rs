@@ -6,6 +6,8 @@ use crate::store::config::Delivery;
 #[derive(Debug, Clone)]
 pub struct Options {
     pub dry_run: bool,
+    /// Whether found agents are taken on first.
+    pub adopt: bool,
     pub verify: Option<String>,
     pub wait: Duration,
     pub now: bool,
@@ -25,6 +27,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             dry_run: false,
+            adopt: false,
             verify: None,
             wait: Duration::from_secs(600),
             now: false,

@@ -35,8 +35,11 @@ pub enum Phase {
 /// How the whole fleet stands after a roll.
 #[derive(Debug, Default)]
 pub struct Tally {
-    pub stale: usize,
-    /// Running sessions whose source or environment was not read.
+    /// The sessions that hold a retired value.
+    pub stale: Vec<String>,
+    /// How many found agents do.
+    pub found_stale: usize,
+    /// Sessions and found agents whose source or environment was not read.
     pub unchecked: usize,
 }
 
@@ -51,6 +54,8 @@ pub struct Report {
     pub failure: Option<Failure>,
     /// Whether being left stale, or left down, is itself a failure.
     pub must_finish: bool,
+    /// The sessions that were to be current by now, and are not.
+    pub behind: Vec<String>,
     /// The server's panes after the last step, where a connection was there to ask.
     pub panes: Option<Vec<Rc<Pane>>>,
     pub tally: Tally,
@@ -64,6 +69,6 @@ impl Report {
             Some(_) => self.must_finish,
             None => matches!(row.outcome, Outcome::Failed | Outcome::Stale | Outcome::Waiting),
         };
-        self.failure.is_none() && !self.rows.iter().any(is_bad)
+        self.failure.is_none() && self.behind.is_empty() && !self.rows.iter().any(is_bad)
     }
 }

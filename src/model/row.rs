@@ -39,6 +39,8 @@ pub struct Row {
     pub why: Account,
     /// The names in which its process, as it is now, is out of date.
     pub stale: Vec<String>,
+    /// Why it was out of date before the run.
+    pub causes: Vec<&'static str>,
     pub pane: Option<PaneId>,
     pub pid: Option<i32>,
     pub previous_pid: Option<i32>,

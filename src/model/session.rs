@@ -33,6 +33,11 @@ impl Session {
         &self.record.name
     }
 
+    /// Whether no source was chosen for it in particular.
+    pub fn follows_default(&self) -> bool {
+        self.record.source.is_none() || self.record.source_is_shared
+    }
+
     /// The name as a shell would need it.
     pub fn quoted_name(&self) -> String {
         shlex::try_quote(self.name()).unwrap_or_default().into()

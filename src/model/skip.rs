@@ -14,7 +14,7 @@ pub enum Skip {
     Unregistered,
     #[error("its pane is ambiguous: several could be its own; close the extra one")]
     AmbiguousPane,
-    #[error("its pane runs something else now; end that, or `loop stop` the session")]
+    #[error("its pane runs something else now; end that, or stop the session")]
     Occupied,
     #[error("tmux already has a session called {0}; rename or close that")]
     NameTaken(String),

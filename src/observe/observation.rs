@@ -9,12 +9,12 @@ use std::{
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Observed, Sources, Whereabouts,
-    locate::{Found, Job, agent_in, whereabouts},
+    Observed, Sources, Whereabouts, adoption,
+    locate::{Job, agent_in, whereabouts},
     sessions,
 };
 use crate::{
-    control::{DEADLINE, Facts, PaneId},
+    control::{DEADLINE, Facts},
     env::Source,
     failure::{Failure, Result},
     harness::launcher_arguments,
@@ -22,7 +22,6 @@ use crate::{
     process::{Process, Stat, Table},
     store::{
         record::{Origin, is_session_name},
-        the_loop::normalise_ref,
         without_value,
     },
     tmux::{Pane, panes},
@@ -36,6 +35,8 @@ pub struct Observation {
     pub table: Rc<Table>,
     pub taken: Instant,
     pub sessions: Vec<Observed>,
+    /// Known agents that nobody has adopted, each as the session that it would become.
+    pub found: Vec<Observed>,
     /// Those that the records name.
     pub conversations: HashSet<String>,
     /// One for each record that could not be read.
@@ -65,13 +66,15 @@ pub async fn observe_settled(site: &Site, settings: &Settings) -> Result<Observa
     }
 }
 
-/// Looks again after a roll, and counts each session against the source that it had `before`.
+/// Looks again after a roll, and counts each session against the source that it had `before`. A
+/// source flag holds for found agents only if the run was about the whole fleet.
 pub async fn recount(
     site: &Site,
     settings: &Settings,
     before: &Observation,
     sources: &Sources,
     report: &Report,
+    is_whole: bool,
 ) -> Tally {
     let now = match report.panes.clone() {
         Some(panes) => Ok(Observation::of(site, settings, before.facts.clone(), panes)),
@@ -82,17 +85,22 @@ pub async fn recount(
     };
     let used: HashMap<_, _> =
         before.sessions.iter().map(|old| (old.name(), &old.session.source)).collect();
-    let mut tally = Tally { unchecked: now.unrecorded.len(), ..Tally::default() };
     for observed in &mut now.sessions {
         if let Some(&source) = used.get(observed.name()) {
             observed.session.source.clone_from(source);
         }
-        observed.compare(sources, &[]);
-        let may_run = observed.running().is_some() || observed.dispute().is_some();
-        tally.stale += usize::from(observed.is_stale());
-        tally.unchecked += usize::from(may_run && observed.drift.is_none());
     }
-    tally
+    if !is_whole && settings.given_source.is_some() {
+        now.found
+            .iter_mut()
+            .for_each(|found| found.session.source.clone_from(&settings.config.source));
+    }
+    // A file may have been rotated again meanwhile. A command is not asked twice.
+    let (mut sources, everyone) = (sources.on_demand(), || now.sessions.iter().chain(&now.found));
+    let all = everyone().filter_map(|observed| observed.session.source.as_ref());
+    sources.read(all.filter(|source| !source.is_on_demand())).await;
+    now.compare(&sources);
+    now.tally()
 }
 
 impl Observation {
@@ -136,17 +144,20 @@ impl Observation {
         };
         let unrecorded = panes.iter().filter(is_missed).cloned().collect();
         let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
-        Self {
+        let (table, found) = (Rc::new(table), Vec::new());
+        let now = Self {
             facts,
             server,
             panes,
-            table: Rc::new(table),
+            table,
             taken,
             sessions,
+            found,
             conversations,
             warnings,
             unrecorded,
-        }
+        };
+        Self { found: adoption::find(settings, &now), ..now }
     }
 
     /// What the records alone say, for when tmux does not answer.
@@ -169,23 +180,42 @@ impl Observation {
     }
 
     pub fn compare(&mut self, sources: &Sources) {
-        self.sessions.iter_mut().for_each(|observed| observed.compare(sources, &[]));
+        self.sessions
+            .iter_mut()
+            .chain(&mut self.found)
+            .for_each(|observed| observed.compare(sources, &[]));
+    }
+
+    pub fn tally(&self) -> Tally {
+        let is_unchecked = |observed: &&Observed| {
+            (observed.running().is_some() || observed.dispute().is_some())
+                && observed.drift.is_none()
+        };
+        let stale = self.sessions.iter().filter(|observed| observed.is_stale());
+        Tally {
+            stale: stale.map(|observed| observed.name().to_owned()).collect(),
+            found_stale: self.found.iter().filter(|found| found.is_stale()).count(),
+            unchecked: self.sessions.iter().chain(&self.found).filter(is_unchecked).count(),
+        }
     }
 
     /// The session with this name, ref or pane id.
     pub fn get(&self, name: &str) -> Option<&Observed> {
-        let (name, pane) = (normalise_ref(name), name.parse::<PaneId>().ok());
-        let is_alias = |observed: &&Observed| {
-            (observed.session.registration.is_some() && observed.name().eq_ignore_ascii_case(&name))
-                || (pane.is_some() && observed.pane().map(|own| own.id) == pane)
-        };
         let all = || self.sessions.iter();
-        all().find(|observed| observed.name() == name).or_else(|| all().find(is_alias))
+        all()
+            .find(|observed| observed.name() == name)
+            .or_else(|| all().find(|observed| observed.answers_to(name)))
     }
 
     /// Like [`Self::get`], but an unknown name is a refusal that suggests the nearest.
     pub fn named(&self, name: &str) -> Result<&Observed> {
         self.get(name).ok_or_else(|| {
+            if let Some(pane) =
+                self.found.iter().find(|found| found.answers_to(name)).and_then(Observed::pane)
+            {
+                let cure = format!("take it on with `loop adopt {}`", pane.id);
+                return Failure::refusal(format!("the agent in {} is not managed", pane.id), cure);
+            }
             let typed = format!("{:.200}", without_value(name));
             let names = self.sessions.iter().map(Observed::name);
             let cure = match names.min_by_key(|known| strsim::damerau_levenshtein(known, &typed)) {
@@ -196,29 +226,6 @@ impl Observation {
             };
             Failure::refusal(format!("no session is called {typed}"), cure)
         })
-    }
-
-    /// Known agents in panes that no session runs in, or is to come back to.
-    pub fn unmanaged(&self, settings: &Settings) -> Vec<(&Rc<Pane>, Found, Job)> {
-        let (mut owned, mut disputed) = (HashSet::new(), HashSet::new());
-        for observed @ Observed { session, .. } in &self.sessions {
-            if observed.dispute() == Some(&Skip::AmbiguousPane) {
-                disputed.insert(observed.tmux_target());
-            } else if observed.running().is_some()
-                || session.registration.is_some()
-                || session.intent().is_some()
-            {
-                owned.extend(observed.pane().map(|pane| pane.id));
-            }
-        }
-        let is_free =
-            |pane: &&Rc<Pane>| !owned.contains(&pane.id) && !disputed.contains(pane.session());
-        let agent = |pane| agent_in(&self.table, pane, settings.harnesses.all(), None);
-        self.panes
-            .iter()
-            .filter(is_free)
-            .filter_map(|pane| agent(pane).map(|(found, job)| (pane, found, job)))
-            .collect()
     }
 
     /// `loop` itself, its parent, and so on upwards.

@@ -7,13 +7,15 @@ use crate::{
     env::Environment,
     harness::{Doubt, Harness},
     model::{Cause, Drift, Note, Outcome, Row, Session, Skip},
-    store::Secrets,
+    store::{Secrets, the_loop::normalise_ref},
     tmux::Pane,
 };
 
 pub struct Observed {
     pub session: Session,
     pub whereabouts: Whereabouts,
+    /// Whether this run adopts it, or gives it a source, so that its record is yet to be stored.
+    pub is_new: bool,
     /// These two are filled in by [`Self::compare`].
     pub expected: Expected,
     /// `None` unless it is running, and both its source and its environment were read.
@@ -31,11 +33,19 @@ pub enum Whereabouts {
 
 impl Observed {
     pub fn new(session: Session, whereabouts: Whereabouts) -> Self {
-        Self { session, whereabouts, expected: Expected::default(), drift: None }
+        Self { session, whereabouts, is_new: false, expected: Expected::default(), drift: None }
     }
 
     pub fn name(&self) -> &str {
         self.session.name()
+    }
+
+    /// Whether this is its name, its ref in any spelling, or its pane's id.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name() == name
+            || (self.session.registration.is_some()
+                && self.name().eq_ignore_ascii_case(&normalise_ref(name)))
+            || self.pane().is_some_and(|pane| name.parse() == Ok(pane.id))
     }
 
     pub fn running(&self) -> Option<&Running> {
@@ -127,6 +137,7 @@ impl Observed {
             pane: self.pane().map(|pane| pane.id),
             pid: self.running().map(|running| running.main.pid()),
             stale: self.drift.as_ref().map(Drift::names).unwrap_or_default(),
+            causes: self.drift.as_ref().map(Drift::codes).unwrap_or_default(),
             outcome,
             ..Row::default()
         }

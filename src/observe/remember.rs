@@ -70,12 +70,32 @@ pub fn record(
     record
 }
 
+/// Fills in the records that are yet to be stored. The sessions must have been compared.
+pub fn complete_new(settings: &Settings, now: &mut Observation) {
+    for at in 0..now.sessions.len() {
+        let observed = &now.sessions[at];
+        if observed.is_new {
+            let stored = || observed.session.record.conversation.clone();
+            let record = record(
+                settings,
+                now,
+                observed,
+                observed.conversation(now).map_or_else(stored, Result::ok),
+            );
+            now.sessions[at].session.record =
+                Record { names: observed.expected.names_to_record(), ..record };
+        }
+    }
+}
+
 /// The record of a running session, if the stored one is behind: on another conversation, with a
 /// word that has turned out to be a value, or in a roll that has ended. After a crash,
 /// `start --all` has only the records to go by.
 pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> Option<Record> {
     let (root, stored) = (observed.running()?.job.root.process, &observed.session.record);
-    if stored.intent.as_ref().is_some_and(|intent| intent.stopping.contains(&root)) {
+    if observed.is_new
+        || stored.intent.as_ref().is_some_and(|intent| intent.stopping.contains(&root))
+    {
         return None;
     }
     let secrets = observed.secrets(None);

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
-    path::{Path, PathBuf},
+    path::Path,
     rc::Rc,
 };
 
@@ -53,6 +53,11 @@ pub fn locate(warning: &Diagnostic, source: &Source) -> String {
     )
 }
 
+/// Whether a path means something only to this process, as one from `<(...)` does.
+fn is_passing(file: &Path) -> bool {
+    ["/dev/fd", "/dev/stdin", "/proc/self"].iter().any(|folder| file.starts_with(folder))
+}
+
 pub fn no_source() -> Failure {
     Failure::refusal(
         "no source of values is configured",
@@ -81,6 +86,15 @@ impl Sources {
 
     pub fn iter(&self) -> impl Iterator<Item = (&Source, &Result<Rc<Declared>>)> {
         self.0.iter()
+    }
+
+    /// Only the answers of commands and pipes.
+    pub fn on_demand(&self) -> Self {
+        let mut answers = self.clone();
+        answers.0.retain(|source, _| {
+            source.is_on_demand() || source.files().iter().any(|file| is_passing(file))
+        });
+        answers
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
@@ -114,10 +128,7 @@ impl Sources {
     /// Reads a source that is about to be written into a record.
     pub async fn read_for_record(&mut self, source: Option<&Source>) -> Result<()> {
         let Some(source) = source else { return Ok(()) };
-        let is_passing = |file: &PathBuf| {
-            ["/dev/fd", "/dev/stdin", "/proc/self"].iter().any(|folder| file.starts_with(folder))
-        };
-        if source.files().iter().any(is_passing) {
+        if source.files().iter().any(|file| is_passing(file)) {
             return Err(Failure::refusal(
                 format!("{source} cannot be read again by a later run"),
                 "give the command that makes it as --env-command",

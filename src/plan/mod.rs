@@ -20,6 +20,8 @@ use crate::{
 pub struct Plan<'a> {
     pub steps: Vec<Step<'a>>,
     pub skipped: Vec<Row>,
+    /// Sessions that are to be recorded first.
+    pub adopted: Vec<&'a Observed>,
     /// Sessions whose interrupted roll needs no more than clearing up.
     pub finished: Vec<&'a Observed>,
 }
@@ -31,7 +33,8 @@ pub fn plan<'a>(
     options: &Options,
     way_back: impl Fn(&Observed) -> Result<WayBack, Skip>,
 ) -> Plan<'a> {
-    let mut plan = Plan::default();
+    let adopted = now.sessions.iter().filter(|observed| observed.is_new).collect();
+    let mut plan = Plan { adopted, ..Plan::default() };
     for observed in &now.sessions {
         let Some(why) = choice.why(observed) else { continue };
         let standing = Standing::of(observed);

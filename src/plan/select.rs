@@ -49,7 +49,11 @@ impl Choice {
     }
 
     pub fn has(&self, observed: &Observed) -> bool {
-        self.why(observed).is_some()
+        self.has_name(observed.name())
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 }
 

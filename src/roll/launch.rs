@@ -188,8 +188,7 @@ async fn launch_with_flags(roll: &Roll<'_>, step: &mut Step<'_>) -> Result<Stat,
         spawn(roll, step, &Spawn { cwd: &cwd, argv: &argv, variables, is_private: true }).await?;
     let deadline = Instant::now() + DEADLINE;
     loop {
-        let stat =
-            Stat::read(pid).ok_or_else(|| Miss::Died { why: Trouble::Died(0.0), job: None })?;
+        let stat = Stat::read(pid).ok_or(Miss::Died { why: Trouble::Died(0.0), job: None })?;
         if (stat.has_execed && !(needs_env && stat.name == "env")) || Instant::now() > deadline {
             return Ok(stat);
         }

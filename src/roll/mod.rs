@@ -24,7 +24,10 @@ pub mod unattended;
 
 use std::collections::HashMap;
 
-pub use self::{context::Context, enrol::enrol};
+pub use self::{
+    context::Context,
+    enrol::{enrol, release},
+};
 use self::{daemons::Daemons, queue::Roll};
 use crate::{
     control::Command,
@@ -46,8 +49,9 @@ pub async fn carry_out(
     plan: Plan<'_>,
     tmux: Option<&Tmux>,
 ) -> Result<Report> {
-    let Plan { steps, skipped, finished } = plan;
-    let has_work = !steps.is_empty() || (!finished.is_empty() && now.facts.is_some());
+    let Plan { steps, skipped, adopted, finished } = plan;
+    let has_work =
+        !steps.is_empty() || (now.facts.is_some() && !(adopted.is_empty() && finished.is_empty()));
     if let Some(facts) = now.facts.as_ref().filter(|_| has_work) {
         checks::server(cx, now, facts)?;
     }
@@ -72,6 +76,7 @@ pub async fn carry_out(
         let mut result: Result<()> = Ok(());
         if let Some(tmux) = connection.as_ref().map(Tmux::of).as_ref().or(tmux) {
             result = async {
+                enrol(cx, &adopted, Some(tmux)).await?;
                 let server = prepare(cx, now, &steps, &finished, tmux).await?;
                 Roll::new(cx, now, tmux, server, daemons)?.run(steps, &mut report).await;
                 report.panes = tmux.panes().await.ok();

@@ -20,6 +20,7 @@ use crate::{
 pub struct Config {
     pub path: Option<PathBuf>,
     pub source: Option<Source>,
+    pub adopt: bool,
     pub on_event: Option<String>,
     pub restart: Restart,
     pub watch: Watch,
@@ -31,6 +32,7 @@ pub struct Config {
 struct File {
     env_file: Option<Paths>,
     env_command: Option<String>,
+    adopt: bool,
     on_event: Option<String>,
     restart: Restart,
     watch: Watch,
@@ -157,6 +159,7 @@ impl Config {
         Ok(Self {
             path: Some(path.to_owned()),
             source,
+            adopt: file.adopt,
             on_event: file.on_event,
             restart: file.restart,
             watch: file.watch,

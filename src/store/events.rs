@@ -18,6 +18,7 @@ use super::append_private;
 pub enum Event<'a> {
     Spawned,
     Adopted,
+    Forgotten,
     Stopped,
     Restarted { outcome: &'a str, stale: &'a [String] },
     RestartFailed { error: &'a str, rolled_back: bool },
@@ -40,6 +41,7 @@ impl Event<'_> {
         match *self {
             Self::Spawned => ("session.spawned", "info", json!({})),
             Self::Adopted => ("session.adopted", "info", json!({})),
+            Self::Forgotten => ("session.forgotten", "info", json!({})),
             Self::Stopped => ("session.stopped", "info", json!({})),
             Self::Restarted { outcome, stale: [] } => (
                 "session.restarted",

@@ -46,6 +46,9 @@ pub struct Record {
     pub variables: BTreeMap<String, Text>,
     /// `None` follows the default.
     pub source: Option<Source>,
+    /// Whether `source` was given for every agent at once, and so stands in for the default.
+    #[serde(default)]
+    pub source_is_shared: bool,
     /// The names last handed over, by which a deletion from the source is noticed.
     #[serde(default)]
     pub names: Vec<String>,
@@ -116,6 +119,7 @@ impl Record {
             conversation: None,
             variables: BTreeMap::new(),
             source: None,
+            source_is_shared: false,
             names: Vec::new(),
             config: None,
             deployment: None,

@@ -38,6 +38,18 @@ impl Endpoint {
         Ok(result)
     }
 
+    /// The same where there may be no server, or no need of one.
+    pub async fn perhaps_connected<T>(
+        &self,
+        facts: Option<&Facts>,
+        work: impl AsyncFnOnce(Option<&Tmux>) -> T,
+    ) -> Result<T> {
+        match facts {
+            Some(facts) => self.connected(facts, async |tmux| work(Some(tmux)).await).await,
+            None => Ok(work(None).await),
+        }
+    }
+
     /// Starts a server on `env`, and connects to it.
     pub async fn start(&self, env: &Environment) -> Result<Connection> {
         let variables = env.expose().map(|(name, value)| (name.into(), value.into())).collect();

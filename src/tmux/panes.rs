@@ -14,10 +14,11 @@ static MARKER: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
 
 /// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
-const FIELDS: [&str; 11] = [
+const FIELDS: [&str; 12] = [
     "pane_id",
     "?pane_dead,,#{pane_pid}",
     "session_name",
+    "?automatic-rename,,#{s/[^A-Za-z0-9_-]/ /:window_name}",
     TAG,
     DRIFT,
     "scroll-on-clear",
@@ -36,6 +37,8 @@ pub struct Pane {
     pub pid: Option<i32>,
     /// More than one where sessions are grouped or its window is linked.
     pub sessions: Vec<String>,
+    /// Its window's name, unless tmux chose that, less what cannot be in a session's name.
+    pub window: String,
     pub tag: String,
     pub drift: String,
     pub scrolls_on_clear: bool,
@@ -81,6 +84,7 @@ impl Pane {
             id: next()?.parse().ok()?,
             pid: next()?.parse().ok(),
             sessions: vec![next()?.to_owned()],
+            window: next()?.to_owned(),
             tag: next()?.to_owned(),
             drift: next()?.to_owned(),
             // Before tmux 3.3 there is no such option, and it always does.

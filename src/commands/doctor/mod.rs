@@ -210,7 +210,7 @@ fn check_sessions(found: &mut Findings, now: &Observation) {
                 if session.should_be_running() && session.registration.is_none() =>
             {
                 let cure = format!(
-                    "resume it with `loop start {name}`, or drop it with `loop stop {name} --forget`"
+                    "resume it with `loop start {name}`, or drop it with `loop forget {name}`"
                 );
                 found.problem("record", format!("{name} has a record and no pane"), cure);
             }

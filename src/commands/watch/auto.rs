@@ -83,7 +83,7 @@ pub fn consider<'a>(
 async fn roll(watch: &Watch<'_>, batch: &Batch, tmux: Option<&Tmux>) -> Result<Report> {
     // Observed again, now that nobody else can be rolling.
     let mut now = observe_settled(watch.cx.site, watch.cx.settings).await?;
-    watch.apply_source(&mut now);
+    watch.apply_flags(&mut now);
     let choice = Choice::of(batch.names.clone(), Why::IfStale);
     roll_chosen(watch.cx, &mut now, &choice, &batch.sources, Vec::new(), tmux).await
 }

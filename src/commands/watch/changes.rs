@@ -1,18 +1,23 @@
 //! Noticing cheaply that another survey is due.
 
 use std::{
+    collections::HashSet,
     fs, io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 
 use crate::{
     observe::{Observation, Whereabouts},
-    process::{Process, descriptor_limit},
+    process::{Process, Stat, descriptor_limit},
     roll::Context,
 };
+
+/// A wrapper such as `npx` can take this long to start its agent.
+const YOUNG: Duration = Duration::from_secs(10);
 
 /// What a path leads to. Looking again, rather than subscribing, sees a write in place, a rename
 /// and a swapped symlink alike, on any file system.
@@ -45,11 +50,13 @@ pub struct Changes {
     urgent: Paths,
     /// A file or two for each session, looked at less often.
     many: Paths,
-    /// The shells of panes whose agent has quit, each with the job that has its keyboard.
+    /// The processes of panes in which no session runs, each with the job that has its keyboard.
     shells: Vec<(Process, i32)>,
     deaths: FuturesUnordered<LocalBoxFuture<'static, ()>>,
     /// Whether a session has a pane and no process. tmux announces no respawn.
     pub has_vacancy: bool,
+    /// Whether one of those jobs began so lately that it may yet turn out to be an agent.
+    pub has_young_job: bool,
 }
 
 impl Changes {
@@ -60,7 +67,8 @@ impl Changes {
             .iter()
             .flat_map(|deployment| [deployment.registry.clone(), deployment.standing.clone()])
             .collect();
-        let sources = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
+        let everyone = || now.sessions.iter().chain(&now.found);
+        let sources = everyone().filter_map(|observed| observed.session.source.as_ref());
         let files = sources
             .flat_map(|source| source.files())
             .filter(|path| !path.exists() || path.is_file())
@@ -77,28 +85,27 @@ impl Changes {
             .collect();
         // A pidfd costs nothing while idle, but a roll needs descriptors too.
         let (awaited, polled) = processes.split_at(processes.len().min(descriptor_limit() / 3));
-        let vacant = || {
-            now.sessions.iter().filter_map(|observed| {
-                if let Whereabouts::Vacant(pane) = &observed.whereabouts {
-                    Some(pane)
-                } else {
-                    None
-                }
-            })
-        };
+        let taken: HashSet<_> = running().map(|(_, running)| running.pane.id).collect();
+        let free = now.panes.iter().filter(|pane| !taken.contains(&pane.id));
+        let shells: Vec<_> = free
+            .filter_map(|pane| now.table.get(pane.pid?))
+            .map(|stat| (stat.process, stat.foreground))
+            .collect();
+        let is_young = |job: &Stat| job.process.started_at().elapsed().is_ok_and(|age| age < YOUNG);
         Self {
+            has_young_job: shells.iter().filter_map(|(_, job)| now.table.get(*job)).any(is_young),
             urgent: Paths::new(files.chain(registry).chain([cx.site.state.sessions()])),
             many: Paths::new(
                 witnesses.chain(
                     polled.iter().map(|process| format!("/proc/{}/exe", process.pid).into()),
                 ),
             ),
-            shells: vacant()
-                .filter_map(|pane| now.table.get(pane.pid?))
-                .map(|stat| (stat.process, stat.foreground))
-                .collect(),
+            shells,
             deaths: awaited.iter().map(|process| process.exited().boxed_local()).collect(),
-            has_vacancy: vacant().next().is_some(),
+            has_vacancy: now
+                .sessions
+                .iter()
+                .any(|observed| matches!(observed.whereabouts, Whereabouts::Vacant(_))),
         }
     }
 
@@ -106,7 +113,7 @@ impl Changes {
         let has_new_job =
             |(shell, job): &(Process, i32)| shell.stat().is_none_or(|stat| stat.foreground != *job);
         self.urgent.has_changed()
-            || self.shells.iter().any(has_new_job)
+            || ((thorough || self.has_vacancy) && self.shells.iter().any(has_new_job))
             || (thorough && self.many.has_changed())
     }
 

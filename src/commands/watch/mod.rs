@@ -26,7 +26,8 @@ use crate::{
     control::Facts,
     env::Source,
     failure::{Failure, Result},
-    observe::{Observation, observe, sessions},
+    model::Session,
+    observe::{Observation, Sources, adoption, observe, sessions},
     process::Process,
     roll::Context,
     store::locks::Lock,
@@ -83,8 +84,17 @@ impl<'a> Watch<'a> {
         let _post = post::take(cx.site, server).await?;
         let mut replaced = None;
         if cx.settings.given_source.is_some() {
-            replaced =
-                sessions::common_source(sessions::all(&cx.site.state, cx.settings).0.iter())?;
+            replaced = {
+                let all = sessions::all(&cx.site.state, cx.settings).0;
+                let is_default =
+                    |session: &&Session| session.follows_default() && session.own_source.is_some();
+                sessions::common_source(
+                    all.iter().filter(|session| !cx.options.adopt || is_default(session)),
+                )?
+            };
+            if cx.options.adopt {
+                Sources::default().read_for_record(cx.settings.given_source.as_ref()).await?;
+            }
         }
         if options.attach {
             facts.check(&COMMANDS)?;
@@ -158,8 +168,19 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn apply_source(&self, now: &mut Observation) {
-        let Some(given) = &self.cx.settings.given_source else { return };
+    /// Applies `--adopt` and the source flag to what was observed.
+    fn apply_flags(&self, now: &mut Observation) {
+        let (settings, adopt) = (self.cx.settings, self.cx.options.adopt);
+        adoption::take_found(now, |_| adopt);
+        let Some(given) = &settings.given_source else { return };
+        for observed in &mut now.sessions {
+            if adopt
+                && observed.session.own_source.is_none()
+                && observed.session.registration.is_none()
+            {
+                adoption::share_source(settings, observed, given);
+            }
+        }
         let sessions = now.sessions.iter_mut().map(|observed| &mut observed.session);
         for session in sessions
             .filter(|session| session.own_source.is_none() || session.own_source == self.replaced)
@@ -172,7 +193,13 @@ impl<'a> Watch<'a> {
 impl Watcher<'_> {
     /// Gives whether there is still anything to watch.
     async fn tick(&mut self, count: u64, looks_owed: &mut u8) -> bool {
-        let polls_panes = count.is_multiple_of(3) && self.polls_panes();
+        // tmux announces neither a respawn nor a split.
+        let polls_panes =
+            count.is_multiple_of(if self.changes.has_vacancy || self.link.tmux().is_none() {
+                3
+            } else {
+                12
+            });
         if self.changes.has_changed(count.is_multiple_of(4))
             || (polls_panes && self.link.pane_digest().await != self.digest)
         {
@@ -190,17 +217,13 @@ impl Watcher<'_> {
         })
     }
 
-    fn polls_panes(&self) -> bool {
-        self.changes.has_vacancy || self.link.tmux().is_none()
-    }
-
     fn look_again_in(&mut self, pause: Duration) {
         self.next_look = self.next_look.min(Instant::now() + pause);
     }
 
     async fn look(&mut self) -> Result<bool> {
         let (watch, mut now) = (self.watch, self.link.observe().await?);
-        watch.apply_source(&mut now);
+        watch.apply_flags(&mut now);
         let is_watched = |facts: &&Facts| facts.pid == watch.server.pid && !now.panes.is_empty();
         let Some(facts) = now.facts.as_ref().filter(is_watched) else { return Ok(false) };
         if watch.options.attach && self.link.tmux().is_none() {
@@ -212,8 +235,15 @@ impl Watcher<'_> {
             self.look_again_in(TICK);
         }
         self.changes = Changes::after(watch.cx, &now);
-        self.digest = if self.polls_panes() { self.link.pane_digest().await } else { None };
-        let sources = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
+        self.digest = self.link.pane_digest().await;
+        if self.changes.has_young_job {
+            self.look_again_in(Duration::from_secs(1));
+        }
+        let sources = now
+            .sessions
+            .iter()
+            .chain(&now.found)
+            .filter_map(|observed| observed.session.source.as_ref());
         let causes = self.versions.refresh(sources.collect()).await;
         self.warn_unusable(causes);
         now.compare(&self.versions.sources());
@@ -222,7 +252,9 @@ impl Watcher<'_> {
         }
         self.publisher.publish(&self.link, &watch.cx.site.events, &now, &self.versions).await?;
         if !self.is_rolling {
-            if !records::keep_current(watch.cx, &self.link, &now).await {
+            let is_adopted =
+                records::adopt(watch, &mut self.link, &now, &self.versions.sources()).await?;
+            if !is_adopted || !records::keep_current(watch.cx, &self.link, &now).await {
                 self.look_again_in(Duration::from_secs(1));
             }
             if watch.options.auto {

@@ -40,8 +40,10 @@ impl Publisher {
             (observed.is_stale() || observed.session.intent().is_some())
                 && version.is_some_and(|version| version.halted)
         });
+        let found = now.found.iter().filter(|found| found.is_stale()).count();
         let parts = [
             (stale > 0).then(|| format!("{stale}/{running} stale")),
+            (found > 0).then(|| format!("{found} unmanaged stale")),
             (down > 0).then(|| format!("{down} down")),
             (held_up > 0).then(|| "roll halted".to_owned()),
             versions.has_broken().then(|| "source unusable".to_owned()),

@@ -1,14 +1,49 @@
-//! Keeping each record's conversation current, and clearing up after a roll that was killed.
+//! Adopting agents, keeping each record's conversation current, and clearing up after a killed roll.
+//!
+//! Each function gives false if another command has the lock, so that it must be tried again.
 
-use super::link::Link;
+use super::{Watch, link::Link};
 use crate::{
-    observe::{Observation, remember},
-    roll::Context,
+    failure::Result,
+    observe::{Observation, Observed, Sources, remember},
+    roll::{Context, enrol},
     store::{State, locks::Role},
     tmux::undoing,
 };
 
-/// Gives false if another command has the lock, so that this must be tried again.
+pub async fn adopt(
+    watch: &Watch<'_>,
+    link: &mut Link<'_>,
+    now: &Observation,
+    sources: &Sources,
+) -> Result<bool> {
+    // Until its source is read, nothing says which of its words may be stored.
+    let is_ready = |new: &&Observed| new.is_new && new.session.source == new.expected.source;
+    if !now.sessions.iter().any(|observed| is_ready(&observed)) {
+        return Ok(true);
+    }
+    let (cx, Some(_lock)) = (watch.cx, watch.cx.site.try_lock(Role::Roll)?) else {
+        return Ok(false);
+    };
+    // Another command may have adopted it since the look.
+    let mut now = link.observe().await?;
+    watch.apply_flags(&mut now);
+    now.compare(sources);
+    remember::complete_new(cx.settings, &mut now);
+    let new: Vec<_> = now.sessions.iter().filter(is_ready).collect();
+    cx.site.state.claim()?;
+    match link.tmux() {
+        Some(tmux) => enrol(cx, &new, Some(&tmux)).await?,
+        None => {
+            cx.site
+                .tmux
+                .perhaps_connected(now.facts.as_ref(), async |tmux| enrol(cx, &new, tmux).await)
+                .await??
+        }
+    }
+    Ok(true)
+}
+
 pub async fn keep_current(cx: Context<'_>, link: &Link<'_>, now: &Observation) -> bool {
     let state = &cx.site.state;
     for observed in &now.sessions {
