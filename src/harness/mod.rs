@@ -10,6 +10,7 @@ mod command_line;
 mod configured;
 mod flags;
 mod rollouts;
+pub mod screen;
 
 use std::{
     collections::{BTreeMap, HashSet},
