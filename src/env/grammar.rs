@@ -1,104 +1,13 @@
-//! The env file. Nothing in it is expanded or run, and no diagnostic quotes it.
+//! The env file. Nothing in it is expanded or run.
 
-use std::path::PathBuf;
+use super::{Declared, Diagnostic, Reason, doubts, is_name};
 
-use super::{Environment, Secret};
-
-/// The longest `NAME=value` that Linux hands to a program.
-pub const MAX_ASSIGNMENT: usize = 131_071;
-
-/// Names that tmux, `loop` or the-loop set for each pane, so no source can declare them.
-pub const RESERVED: [&str; 7] = [
-    "TMUX",
-    "TMUX_PANE",
-    "LOOP_SESSION",
-    "LOOP_ENV_NAMES",
-    "THE_LOOP_WORK_ITEM",
-    "THE_LOOP_CLI_CONFIG",
-    "THE_LOOP_INSTANCE",
-];
-
-/// What a source declares.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Declared {
-    /// The variables.
-    pub values: Environment,
-    /// Lines that may not mean what their author thought.
-    pub warnings: Vec<Diagnostic>,
-}
-
-impl Declared {
-    /// Whether every line was understood and no layer is empty. If not, a missing name may be an
-    /// accident rather than a deletion.
-    pub fn is_complete(&self) -> bool {
-        self.warnings
-            .iter()
-            .all(|warning| !matches!(warning.reason, Reason::NoAssignment | Reason::EmptyLayer))
-    }
-}
-
-/// A line, and what is wrong with it.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {reason}")]
-#[non_exhaustive]
-pub struct Diagnostic {
-    /// The file, where [`Source::read`](super::Source::read) read one.
-    pub file: Option<PathBuf>,
-    /// The line on which the assignment begins, from 1.
-    pub line: usize,
-    /// The fixed reason.
-    pub reason: Reason,
-}
-
-/// Every warning and error of the grammar.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message says it")]
-pub enum Reason {
-    #[error("not a NAME=value line, so it is skipped; fix it or put # before it")]
-    NoAssignment,
-    #[error("this file declares nothing, so no name counts as deleted; fill it or leave it out")]
-    EmptyLayer,
-    #[error("the name is declared twice; this value wins")]
-    Duplicate,
-    #[error("loop or tmux sets this name for each pane, so the line is ignored")]
-    Reserved,
-    #[error("${{...}} and $(...) are not expanded; use single quotes if that is meant")]
-    NotExpanded,
-    #[error("a secret manager's reference is not resolved; use --env-command")]
-    Unresolved,
-    #[error("the value is in typographic quotes, which become part of it; use \" or '")]
-    TypographicQuotes,
-    #[error("the quote is never closed; close it")]
-    UnclosedQuote,
-    #[error("text follows the closing quote; put the whole value in one pair of quotes")]
-    TextAfterQuote,
-    #[error("a -----BEGIN block would be cut at its first line; put it in quotes")]
-    UnquotedBlock,
-    #[error("the value holds a NUL, which no variable can; remove it")]
-    Nul,
-    #[error("the value is not valid text; save the file as UTF-8")]
-    NotText,
-    #[error("NAME=value is over 131,071 bytes, which Linux cannot pass on; keep it in a file")]
-    TooLong,
-}
-
-/// Whether a shell would take this as the name of a variable.
-pub fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Reads an env file. A value that would arrive cut short, or not at all, is an error.
-pub fn parse(bytes: &[u8]) -> Result<Declared, Diagnostic> {
-    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+/// Reads text whose lines end in `\n`.
+pub fn read(text: &str) -> Result<Declared, Diagnostic> {
     let mut declared = Declared::default();
-    let (mut rest, mut line) = (text.as_str(), 1);
+    let (mut rest, mut line) = (text, 1);
     while !rest.is_empty() {
-        let at = |reason| Diagnostic { file: None, line, reason };
-        let mut warn = |reason| declared.warnings.push(at(reason));
-        let after = statement(rest, &mut declared.values, &mut warn).map_err(at)?;
+        let after = statement(rest, line, &mut declared).map_err(|reason| reason.at(line))?;
         line += rest[..rest.len() - after.len()].matches('\n').count();
         rest = after;
     }
@@ -106,11 +15,7 @@ pub fn parse(bytes: &[u8]) -> Result<Declared, Diagnostic> {
 }
 
 /// Takes one line, or one assignment over several, and gives the text after it.
-fn statement<'a>(
-    text: &'a str,
-    values: &mut Environment,
-    warn: &mut impl FnMut(Reason),
-) -> Result<&'a str, Reason> {
+fn statement<'a>(text: &'a str, number: usize, declared: &mut Declared) -> Result<&'a str, Reason> {
     let (line, next) = split_line(text);
     // Files joined with `cat` keep their byte order marks.
     let trimmed = line.trim_start_matches('\u{feff}').trim();
@@ -118,39 +23,26 @@ fn statement<'a>(
         return Ok(next);
     }
     let assignment =
-        line.split_once('=').and_then(|(left, right)| Some((name(left)?, left.len() + 1, right)));
-    let Some((name, offset, right)) = assignment else {
-        warn(Reason::NoAssignment);
+        line.split_once('=').and_then(|(left, right)| Some((name(left)?, left, right)));
+    let Some((name, left, right)) = assignment else {
+        declared.warn(number, Reason::NoAssignment);
         return Ok(next);
     };
-    let opening = &text[offset + right.len() - right.trim_start().len()..];
-    let (value, next) = match right.trim_start().chars().next() {
-        Some(quote @ ('"' | '\'')) => quoted(&opening[1..], quote)?,
-        _ => (bare(right)?.to_owned(), next),
-    };
-    if value.contains('\0') {
-        return Err(Reason::Nul);
-    } else if value.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(Reason::NotText);
-    } else if name.len() + 1 + value.len() > MAX_ASSIGNMENT {
-        return Err(Reason::TooLong);
-    } else if RESERVED.contains(&name) {
-        warn(Reason::Reserved);
+    let Some(quote @ ('"' | '\'')) = right.trim_start().chars().next() else {
+        let value = bare(right)?;
+        // In `A= B=2` the value is a word of its own. In `A = B=2` the spaces are only style.
+        let stands_apart = left.ends_with(name) && right.starts_with(char::is_whitespace);
+        declared.declare(number, name, value, doubts::bare(value, stands_apart))?;
         return Ok(next);
+    };
+    let inside = &text[line.len() - right.trim_start().len() + 1..];
+    let (value, after) = quoted(inside, quote)?;
+    let (tail, next) = split_line(after);
+    if !is_end(tail) {
+        return Err(Reason::TextAfterQuote);
     }
-    if !opening.starts_with('\'') && (value.contains("${") || value.contains("$(")) {
-        warn(Reason::NotExpanded);
-    }
-    if opening.starts_with(['“', '”', '„', '‘', '’']) {
-        warn(Reason::TypographicQuotes);
-    }
-    let value = Secret::new(value);
-    if value.is_unresolved() {
-        warn(Reason::Unresolved);
-    }
-    if values.set(name, value).is_some() {
-        warn(Reason::Duplicate);
-    }
+    let written = &inside[..inside.len() - after.len() - 1];
+    declared.declare(number, name, &value, doubts::quoted(written, quote, tail))?;
     Ok(next)
 }
 
@@ -179,7 +71,7 @@ fn bare(right: &str) -> Result<&str, Reason> {
     }
 }
 
-/// Reads from just inside a quote. Gives the value, and the text after the line on which it closes.
+/// Reads from just inside a quote. Gives the value, and the text after the closing quote.
 fn quoted(text: &str, quote: char) -> Result<(String, &str), Reason> {
     let mut value = String::new();
     let mut chars = text.chars();
@@ -196,12 +88,12 @@ fn quoted(text: &str, quote: char) -> Result<(String, &str), Reason> {
             c => value.push(c),
         }
     }
-    let (tail, next) = split_line(chars.as_str());
+    Ok((value, chars.as_str()))
+}
+
+/// Only a `;` and a comment may follow a closing quote.
+fn is_end(tail: &str) -> bool {
     let tail = tail.trim_start();
     let tail = tail.strip_prefix(';').unwrap_or(tail).trim_start();
-    if tail.is_empty() || tail.starts_with('#') {
-        Ok((value, next))
-    } else {
-        Err(Reason::TextAfterQuote)
-    }
+    tail.is_empty() || tail.starts_with('#')
 }

@@ -8,12 +8,17 @@
 //! # Ok::<(), loop_tmux::env::Diagnostic>(())
 //! ```
 
+mod declared;
+mod doubts;
 mod environment;
+mod format;
 mod grammar;
+mod json;
 mod secret;
 mod source;
 
+pub use declared::{Declared, Diagnostic, MAX_ASSIGNMENT, RESERVED, Reason, is_name};
 pub use environment::Environment;
-pub use grammar::{Declared, Diagnostic, MAX_ASSIGNMENT, RESERVED, Reason, is_name, parse};
+pub use format::parse;
 pub use secret::{Fingerprint, Secret};
 pub use source::{MAX_SOURCE, Source, SourceError};

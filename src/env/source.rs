@@ -29,9 +29,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Source {
-    /// Env files or named pipes. Later ones win.
+    /// Env files, JSON files or named pipes. Later ones win.
     Files(Vec<PathBuf>),
-    /// A shell command that prints an env file.
+    /// A shell command that prints an env file or a JSON object.
     Command {
         /// Given to `/bin/sh -c`.
         script: String,
@@ -84,11 +84,7 @@ impl Source {
             let layer = parse(&bytes)
                 .map_err(|error| SourceError::Invalid { what, diagnostic: locate(error) })?;
             if layer.values.is_empty() && files.len() > 1 {
-                all.warnings.push(locate(Diagnostic {
-                    file: None,
-                    line: 1,
-                    reason: Reason::EmptyLayer,
-                }));
+                all.warnings.push(locate(Reason::EmptyLayer.at(1)));
             }
             all.values.overlay(&layer.values);
             all.warnings.extend(layer.warnings.into_iter().map(locate));

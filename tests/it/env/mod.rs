@@ -2,7 +2,9 @@
 
 mod cases;
 mod diagnostics;
+mod doubts;
 mod environment;
+mod json;
 mod round_trip;
 mod sources;
 
