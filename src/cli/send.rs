@@ -10,13 +10,19 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(override_usage = "loop send [OPTIONS] (--all | <SESSION>) <TEXT>")]
 pub struct Args {
     /// The session, by name or pane id
+    // Under `--all` this one word is the message. clap cannot skip a first positional argument
+    // and still allow flags between the two.
     #[arg(value_name = "SESSION")]
-    name: String,
+    name: OsString,
     /// The message, or - to read it from standard input
-    #[arg(allow_hyphen_values = true)]
-    text: OsString,
+    #[arg(allow_hyphen_values = true, required_unless_present = "all", conflicts_with = "all")]
+    text: Option<OsString>,
+    /// Send it to every managed agent that is running
+    #[arg(long)]
+    all: bool,
     /// Deliver at most one message with this id to this session
     #[arg(long)]
     id: Option<String>,
@@ -26,8 +32,12 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
+    let (named, text) = match &args.text {
+        Some(text) => (Some(args.name.to_string_lossy().into_owned()), text),
+        None => (None, &args.name),
+    };
     let mut input = Vec::new();
-    if args.text == "-" {
+    if text == "-" {
         let read = std::io::stdin().take(MAX_MESSAGE as u64 + 1).read_to_end(&mut input);
         read.map_err(|error| {
             Failure::refusal(
@@ -36,30 +46,32 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
             )
         })?;
     }
-    let message = Message::new(if args.text == "-" { &input } else { args.text.as_bytes() })?;
+    let message = Message::new(if text == "-" { &input } else { text.as_bytes() })?;
     let (options, cancel) = (Default::default(), signals::cancellation()?);
     let cx = app.context(&options, console, &cancel);
-    let delivery = send(cx, &args.name, &message, args.id.as_deref(), args.retries).await?;
-    let name = &args.name;
-    match &delivery {
-        Delivery::Delivered => console.say(&format!("Delivered to {name}.")),
-        Delivery::Duplicate => {
-            console.say(&format!("Already delivered to {name}; not sent again."))
-        }
-        Delivery::Abandoned { detail } => {
-            console.error(&Failure::fault(
+    let deliveries = send(cx, named.as_deref(), &message, args.id.as_deref(), args.retries).await?;
+    let mut rows = Vec::new();
+    for (name, delivery) in &deliveries {
+        let name = named.as_ref().unwrap_or(name);
+        match delivery {
+            Delivery::Delivered => console.say(&format!("Delivered to {name}.")),
+            Delivery::Duplicate => {
+                console.say(&format!("Already delivered to {name}; not sent again."))
+            }
+            Delivery::Abandoned { detail } => console.error(&Failure::fault(
                 format!("delivery to {name} abandoned: {detail}"),
                 "see to that, then send it again with the same id",
-            ));
+            )),
         }
+        let mut row = json!(delivery);
+        (row["ref"], row["id"]) = (json!(name), json!(args.id));
+        rows.push(row);
     }
-    let document = || {
-        let mut document = json!(delivery);
-        (document["ref"], document["id"]) = (json!(name), json!(args.id));
-        document
-    };
-    Ok(console.finish(
-        document,
-        signals::exit_code().unwrap_or(matches!(delivery, Delivery::Abandoned { .. }).into()),
-    ))
+    if deliveries.is_empty() {
+        console.say("No managed agent is running, so nothing was sent.");
+    }
+    let is_incomplete =
+        deliveries.iter().any(|(_, delivery)| matches!(delivery, Delivery::Abandoned { .. }));
+    let document = || if args.all { json!({"sessions": rows}) } else { json!(rows.first()) };
+    Ok(console.finish(document, signals::exit_code().unwrap_or(is_incomplete.into())))
 }

@@ -9,8 +9,9 @@ use crate::{
     env::Source,
     failure::Result,
     model::{Activity, Leftover, Settings, Site, Skip},
-    observe::{Observation, Observed, Sources, activity, adoption, leftovers, observe},
+    observe::{Observation, Observed, Sources, adoption, leftovers, observe, work},
     store::locks::Role,
+    tmux::screens,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
@@ -100,6 +101,9 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     // What only found agents need does not move `--check`.
     let is_blind = sources.failures().next().is_some() || !now.unrecorded.is_empty();
     sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
+    let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
+    let panes: Vec<_> = agents.map(|(running, _)| running.pane.clone()).collect();
+    screens::read(&site.tmux.server, None, &panes).await;
     now.compare(&sources);
     let row = |observed: &Observed| StatusRow {
         is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
@@ -202,7 +206,7 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
             &observed.expected,
             None,
         )),
-        activity: activity(now, observed, None),
+        activity: work(now, observed, None).activity(),
         causes: drift.map(|drift| drift.codes()).unwrap_or_default(),
         cwd: running
             .map_or(session.record.cwd.as_path(), |running| &running.cwd)

@@ -10,8 +10,10 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, home_folder, is_conversation_id,
-    read_json, records_backwards, words,
+    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, base_name, home_folder,
+    is_conversation_id, read_json, records_backwards,
+    screen::{self, Screen, Shown},
+    words,
 };
 use crate::{
     env::Environment,
@@ -207,14 +209,27 @@ impl Harness for Claude {
     }
 
     fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
-        match pid_file(agent).as_ref().map(|(_, file)| file["status"].as_str()) {
-            Some(Some("busy")) => Sign::Busy,
-            Some(Some("waiting")) => Sign::Asking,
+        match pid_file(agent)
+            .as_ref()
+            .map(|(_, file)| (file["status"].as_str(), file["waitingFor"].as_str()))
+        {
+            Some((Some("busy"), _)) => Sign::Busy,
+            Some((Some("waiting"), Some("dialog open"))) => Sign::Dialog,
+            Some((Some("waiting"), _)) => Sign::Asking,
+            Some((Some("shell"), _)) => Sign::Background,
             Some(_) => Sign::Idle,
             None if config_folder(agent.env, agent.cwd).join("sessions").exists() => Sign::NotReady,
             None if config_folder(agent.env, agent.cwd).join("projects").exists() => Sign::Unknown,
             None => Sign::Unseen,
         }
+    }
+
+    fn read_screen(&self, screen: &Screen) -> Shown {
+        screen::claude(screen)
+    }
+
+    fn is_draft(&self, file: &Path) -> bool {
+        base_name(file.as_os_str()).starts_with("claude-prompt-")
     }
 
     fn holder(&self, id: &str, cwd: &Path, env: &Environment, table: &Table) -> Option<Process> {

@@ -18,9 +18,10 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Agent, Arguments, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening, Sign,
+    Agent, Arguments, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening, Sign, base_name,
     home_folder, read_json,
     rollouts::{Meta, Rollout, Rollouts},
+    screen::{self, Screen, Shown},
     words,
 };
 use crate::{
@@ -303,9 +304,21 @@ impl Harness for Codex {
                 rollout.modified >= process.started_at() && rollout.is_mid_turn()
             })
         };
+        if agent.title.split(" | ").next().is_some_and(|first| first.ends_with("Action Required")) {
+            return Sign::Asking;
+        }
         let busy = agent.title.starts_with(is_spinner)
             || conversation().as_deref().zip(agent.processes.first()).is_some_and(is_mid_turn);
         if busy { Sign::Busy } else { Sign::Idle }
+    }
+
+    fn read_screen(&self, screen: &Screen) -> Shown {
+        screen::codex(screen)
+    }
+
+    fn is_draft(&self, file: &Path) -> bool {
+        file.parent().is_some_and(|folder| folder.ends_with("editor"))
+            && base_name(file.as_os_str()).starts_with(".tmp")
     }
 
     fn daemon(&self, agent: &Agent) -> Option<Daemon> {

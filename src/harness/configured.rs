@@ -35,6 +35,7 @@ pub struct Spec {
     rights: Vec<String>,
     batch: Vec<String>,
     busy_title: Vec<String>,
+    asking_title: Vec<String>,
 }
 
 impl Spec {
@@ -304,7 +305,10 @@ impl Harness for Configured {
     }
 
     fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
-        if self.spec.busy_title.iter().any(|sign| agent.title.contains(sign)) {
+        let shows = |signs: &[String]| signs.iter().any(|sign| agent.title.contains(sign));
+        if shows(&self.spec.asking_title) {
+            Sign::Asking
+        } else if shows(&self.spec.busy_title) {
             Sign::Busy
         } else {
             Sign::Unknown

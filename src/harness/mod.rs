@@ -26,6 +26,7 @@ pub use command_line::{
 pub use configured::Spec;
 pub use flags::{Arguments, Flags};
 
+use self::screen::{Screen, Shown};
 use crate::{
     env::Environment,
     process::{Process, Table},
@@ -59,6 +60,10 @@ pub enum Sign {
     Busy,
     /// In the middle of a turn, with a question for a person.
     Asking,
+    /// At a dialog that is no part of a turn.
+    Dialog,
+    /// Idle, with a task still running.
+    Background,
     /// It has not announced itself: it is starting, or sits at a dialog.
     NotReady,
     /// Nothing shows that this program has ever got past its first dialogs here.
@@ -70,7 +75,7 @@ pub enum Sign {
 impl Sign {
     /// Whether the agent itself said so.
     pub fn is_announced(self) -> bool {
-        matches!(self, Self::Idle | Self::Busy | Self::Asking)
+        !matches!(self, Self::NotReady | Self::Unseen | Self::Unknown)
     }
 }
 
@@ -170,6 +175,15 @@ pub trait Harness {
 
     /// `conversation` finds the one that it is on, which may take a while.
     fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign;
+
+    fn read_screen(&self, screen: &Screen) -> Shown {
+        screen::any_agent(screen)
+    }
+
+    /// Whether this is the file in which it hands its prompt to an editor.
+    fn is_draft(&self, _file: &Path) -> bool {
+        false
+    }
 
     /// A process of the table that says it is on this conversation.
     fn holder(

@@ -1,4 +1,4 @@
-/// What an agent is doing.
+/// What an agent is doing, in one word.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display, strum::IntoStaticStr,
 )]
@@ -8,15 +8,55 @@ pub enum Activity {
     Working,
     /// A dialog or a permission prompt waits for a person.
     Asking,
+    /// It holds text that was not sent, or an editor that was opened from its prompt.
+    Drafting,
+    /// Idle, with a task still running.
+    Background,
     Idle,
-    /// It has not said that it is ready: it is starting, or sits at a dialog that gives no sign.
-    #[strum(serialize = "unknown")]
-    Unready,
     Unknown,
 }
 
-impl Activity {
-    pub fn is_mid_turn(self) -> bool {
-        matches!(self, Self::Working | Self::Asking)
+/// Whether an agent has shown that it takes messages.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    /// It is starting, or sits at a dialog that gives no sign.
+    NotYet,
+    #[default]
+    Unknown,
+}
+
+/// All that an agent has in hand. Several can hold at once, such as a draft during a turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Work {
+    pub question: bool,
+    pub turn: bool,
+    pub draft: bool,
+    pub task: bool,
+    pub readiness: Readiness,
+    /// Whether its screen was read and understood.
+    pub is_legible: bool,
+}
+
+impl Work {
+    pub fn activity(self) -> Activity {
+        match self {
+            Self { question: true, .. } => Activity::Asking,
+            Self { turn: true, .. } => Activity::Working,
+            Self { draft: true, .. } => Activity::Drafting,
+            Self { task: true, .. } => Activity::Background,
+            Self { readiness: Readiness::Ready, .. } => Activity::Idle,
+            _ => Activity::Unknown,
+        }
+    }
+
+    /// What a stop loses for good. A turn is not among it, since that can be taken up again.
+    pub fn losses(self) -> Vec<&'static str> {
+        let all = [
+            (self.question, "an open dialog"),
+            (self.draft, "an unsent draft"),
+            (self.task, "a background task"),
+        ];
+        all.into_iter().filter_map(|(is_held, what)| is_held.then_some(what)).collect()
     }
 }

@@ -12,7 +12,7 @@ mod settings;
 mod site;
 mod skip;
 
-pub use activity::Activity;
+pub use activity::{Activity, Readiness, Work};
 pub use drift::{Cause, Drift};
 pub use note::{Note, Trouble};
 pub use options::Options;

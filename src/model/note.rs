@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::Activity;
+
 /// Why a step did not end well. In kebab case, each name is a `reason`, and a promise to users.
 #[derive(Debug, Clone, PartialEq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -36,8 +38,10 @@ pub enum Trouble {
 pub enum Note {
     #[error("changes {}", .0.join(", "))]
     Changes(Vec<String>),
-    #[error("it is busy, and would finish its turn first")]
-    WouldWait,
+    #[error("it is busy ({0}), and would be waited for")]
+    WouldWait(Activity),
+    #[error("--now gives up {}", .0.join(" and "))]
+    GivenUp(Vec<&'static str>),
     #[error("it is busy, and would be interrupted")]
     WouldInterrupt,
     #[error("interrupted in the middle of a turn{}", if *.was_told { ", and told to carry on" } else { "" })]

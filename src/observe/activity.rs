@@ -1,19 +1,75 @@
 //! The one definition of what an agent is doing.
 
-use super::{Observation, Observed};
-use crate::{harness::Sign, model::Activity, tmux::Pane};
+use std::{path::Path, rc::Rc};
 
-/// `pane` is the session's, where it was looked at again since `now`.
-pub fn activity(now: &Observation, observed: &Observed, pane: Option<&Pane>) -> Activity {
-    let Some((running, harness)) = observed.agent() else { return Activity::Unknown };
-    let agent = running.agent(&now.table, &pane.unwrap_or(&running.pane).title);
-    let conversation =
-        || running.conversation(&observed.session, harness, &agent, &now.conversations).ok();
-    match harness.sign(&agent, &conversation) {
-        Sign::Busy => Activity::Working,
-        Sign::Asking => Activity::Asking,
-        Sign::Idle => Activity::Idle,
-        Sign::NotReady | Sign::Unseen => Activity::Unready,
-        Sign::Unknown => Activity::Unknown,
+use super::{Observation, Observed, Running};
+use crate::{
+    harness::{CommandLine, Harness, Sign, screen::Shown},
+    model::{Readiness, Work},
+    process::{Stat, Table},
+    tmux::Pane,
+};
+
+/// For how long after a key was pressed in a pane somebody counts as writing there.
+const TYPING_SECONDS: i64 = 2;
+
+/// A look at one session that is later than the observation.
+pub struct Glance {
+    pub pane: Rc<Pane>,
+    pub table: Rc<Table>,
+}
+
+/// The pane's screen counts if it has been read.
+pub fn work(now: &Observation, observed: &Observed, glance: Option<&Glance>) -> Work {
+    let Some(running) = observed.running() else { return Work::default() };
+    let (pane, table) =
+        glance.map_or((&running.pane, &now.table), |glance| (&glance.pane, &glance.table));
+    let mut work = Work::default();
+    if let Some((running, harness)) = observed.agent() {
+        let agent = running.agent(&now.table, &pane.title);
+        let conversation =
+            || running.conversation(&observed.session, harness, &agent, &now.conversations).ok();
+        work = work_shown(harness, harness.sign(&agent, &conversation), pane);
+        work.draft |= has_editor(running, harness, table);
     }
+    work.draft |= jiff::Timestamp::now().as_second() - pane.last_key <= TYPING_SECONDS;
+    work
+}
+
+/// What an agent's own signs and its screen say together. A screen that is not understood adds
+/// nothing, so that a new release of an agent leaves the signs to decide.
+pub fn work_shown(harness: &dyn Harness, sign: Sign, pane: &Pane) -> Work {
+    let shown = pane.screen.get().map_or(Shown::Unknown, |screen| harness.read_screen(screen));
+    let readiness = match (sign, shown) {
+        (Sign::NotReady | Sign::Unseen, _) | (_, Shown::Starting) => Readiness::NotYet,
+        (Sign::Unknown, Shown::Unknown) => Readiness::Unknown,
+        _ => Readiness::Ready,
+    };
+    Work {
+        question: matches!(sign, Sign::Asking | Sign::Dialog) || shown == Shown::Dialog,
+        turn: matches!(sign, Sign::Busy | Sign::Asking) || shown == Shown::Queued,
+        draft: matches!(shown, Shown::Draft | Shown::NoPrompt),
+        task: sign == Sign::Background || shown == Shown::Background,
+        readiness,
+        is_legible: !matches!(shown, Shown::Unknown | Shown::Starting),
+    }
+}
+
+/// An editor is a child that was given the agent's draft, or that has the terminal and was given
+/// any file. An MCP server has neither: it talks through pipes.
+fn has_editor(running: &Running, harness: &dyn Harness, table: &Table) -> bool {
+    let is_editor = |child: &Stat| {
+        let argv = child.process.argv();
+        // A script that an interpreter runs is the program, and no argument.
+        let arguments = &argv[CommandLine::of_unknown(&argv).head.len()..];
+        let Some(file) = arguments.last().map(Path::new) else { return false };
+        let is_agents_own = || running.main.process.argv().iter().any(|word| word == file);
+        harness.is_draft(file)
+            || (file.is_absolute()
+                && child.process.talks_to(&running.pane.terminal)
+                && !file.is_dir()
+                && !is_agents_own())
+    };
+    let family = table.family(running.main.pid());
+    family.into_iter().filter(|stat| !running.processes.contains(&stat.process)).any(is_editor)
 }

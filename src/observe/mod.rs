@@ -18,7 +18,7 @@ pub mod sessions;
 pub mod sources;
 mod way_back;
 
-pub use activity::activity;
+pub use activity::{Glance, work, work_shown};
 pub use expected::{Expected, handed_before};
 pub use facts::{Conversation, Facts, ProcessFacts};
 pub use launch::{Launch, Resume};

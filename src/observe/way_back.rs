@@ -4,15 +4,15 @@
 use std::{ffi::OsString, path::Path};
 
 use super::{
-    Conversation, Facts, Launch, Observation, Observed, ProcessFacts, Running, Whereabouts,
-    activity, command, remember,
+    Conversation, Facts, Glance, Launch, Observation, Observed, ProcessFacts, Running, Whereabouts,
+    command, remember, work,
 };
 use crate::{
     env::Environment,
     harness::{
         COMMAND, CommandLine, Doubt, Opening, Word, is_conversation_id, is_interactive_shell,
     },
-    model::{Activity, Note, Seat, Session, Settings, Skip},
+    model::{Note, Seat, Session, Settings, Skip, Work},
     process::Process,
     store::{Trace, record::Record},
     tmux::Pane,
@@ -27,17 +27,16 @@ pub struct WayBack {
     pub base: Option<Environment>,
     pub record: Record,
     /// `None` unless its process lives.
-    pub activity: Option<Activity>,
+    pub work: Option<Work>,
     pub notes: Vec<Note>,
 }
 
 impl WayBack {
-    /// `pane` is the session's, where it was looked at again since `now`.
     pub fn read(
         settings: &Settings,
         now: &Observation,
         observed: &Observed,
-        pane: Option<&Pane>,
+        glance: Option<&Glance>,
     ) -> Result<Self, Skip> {
         let Observed { session, expected, .. } = observed;
         if session.harness.is_none() && session.record.harness != COMMAND {
@@ -55,7 +54,8 @@ impl WayBack {
             base.clone().unwrap_or_else(|| remember::recorded_environment(settings, &record)),
         );
         let cwd = remember::folder(session, running);
-        let live = running.map(|running| (running, pane.unwrap_or(&running.pane)));
+        let live = running
+            .map(|running| (running, &**glance.map_or(&running.pane, |glance| &glance.pane)));
         let (line, conversation) = match &session.first_command {
             Some(typed) => first_run(session, typed),
             None => (
@@ -104,8 +104,8 @@ impl WayBack {
                 .then_some(Note::CommandNotStored),
         );
         let launch = Launch { cwd, line: line.unwrap_or_default(), env, resume: None };
-        let activity = running.map(|_| activity(now, observed, pane));
-        Ok(Self { facts, seat, launch, base, record, activity, notes })
+        let work = running.map(|_| work(now, observed, glance));
+        Ok(Self { facts, seat, launch, base, record, work, notes })
     }
 }
 

@@ -8,7 +8,7 @@ mod timing;
 
 pub use select::{Choice, Selection, Selector, Why};
 pub use step::Step;
-pub use timing::{may_send, may_stop, may_stop_unasked};
+pub use timing::{may_stop, may_stop_unasked, obstacle_to_message};
 
 use self::select::{Standing, Wish};
 use crate::{

@@ -4,7 +4,7 @@ use super::decide::decide;
 use crate::{
     env::Environment,
     harness::Opening,
-    model::{Activity, Note, Options, Seat, Skip},
+    model::{Note, Options, Seat, Skip, Work},
     observe::{Conversation, Launch, Observed, Resume, WayBack},
     store::record::Record,
     tmux::Pane,
@@ -25,7 +25,7 @@ pub struct Step<'a> {
     /// The record as it is to be stored.
     pub record: Record,
     /// `None` unless its process lives.
-    pub activity: Option<Activity>,
+    pub work: Option<Work>,
     pub is_fresh: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
@@ -35,13 +35,13 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn new(observed: &'a Observed, way: WayBack, options: &Options) -> Result<Self, Skip> {
-        let WayBack { facts, seat, mut launch, base, mut record, activity, mut notes } = way;
+        let WayBack { facts, seat, mut launch, base, mut record, work, mut notes } = way;
         let (session, is_first) =
             (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
         let opening = decide(facts, options)?;
         record.conversation = opening.id().map(String::from);
         let was_mid_turn = session.intent().is_some_and(|intent| intent.mid_turn);
-        let mid_turn = activity.map_or(was_mid_turn, Activity::is_mid_turn);
+        let mid_turn = work.map_or(was_mid_turn, |work| work.turn);
         let mut is_fresh = true;
         if let Some(harness) = session.harness.clone().filter(|_| !is_first) {
             is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids();
@@ -51,7 +51,12 @@ impl<'a> Step<'a> {
             launch.resume = Some(Resume { harness, opening, prompt });
         }
         let pane = observed.pane().cloned();
-        Ok(Self { observed, seat, pane, launch, base, record, activity, is_fresh, mid_turn, notes })
+        Ok(Self { observed, seat, pane, launch, base, record, work, is_fresh, mid_turn, notes })
+    }
+
+    /// What stopping it now gives up.
+    pub fn losses(&self) -> Option<Note> {
+        Some(self.work?.losses()).filter(|losses| !losses.is_empty()).map(Note::GivenUp)
     }
 
     pub fn is_first(&self) -> bool {

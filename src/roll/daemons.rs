@@ -56,6 +56,24 @@ impl Daemons {
         Self(daemons)
     }
 
+    pub fn is_due_for(&self, step: &Step) -> bool {
+        let once = daemon_of(step.observed).and_then(|daemon| self.0.get(&daemon.process));
+        once.is_some_and(|once| !once.initialized())
+    }
+
+    /// Every agent that shares this one's daemon, managed or not.
+    pub fn served_with<'a>(
+        &self,
+        now: &'a Observation,
+        observed: &'a Observed,
+    ) -> impl Iterator<Item = &'a Observed> {
+        let process = |observed| daemon_of(observed).map(|daemon| daemon.process);
+        now.sessions
+            .iter()
+            .chain(&now.found)
+            .filter(move |other| process(other) == process(observed))
+    }
+
     pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {
         let Some(daemon) = daemon_of(step.observed) else { return };
         let (Some(once), [program, words @ ..]) =

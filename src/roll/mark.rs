@@ -45,11 +45,8 @@ pub async fn mark(
         // Even where it is inherited: the pane may yet be moved to another window.
         commands.push(turn_on(roll.tmux, pane, REMAIN, intent).await?);
         commands.extend((pane.tag != name).then(|| set_pane_option(pane.id, TAG, Some(name))));
-        if step.seat.shell().is_none() {
-            if !pane.scrolls_on_clear {
-                commands.push(turn_on(roll.tmux, pane, "scroll-on-clear", intent).await?);
-            }
-            commands.push(save_screen(pane.id));
+        if step.seat.shell().is_none() && !pane.scrolls_on_clear {
+            commands.push(turn_on(roll.tmux, pane, "scroll-on-clear", intent).await?);
         }
     } else {
         // What an earlier roll changed was on a pane that it now leaves.
@@ -75,11 +72,15 @@ pub async fn mark(
         return Err(Skip::Halted(roll.failure.get_or_init(|| failure).cause.clone()));
     }
     roll.tmux.run_all(commands).await.map_err(refused)?;
+    roll.look_once_more(step).await?;
     match &step.seat {
         Seat::Shell { pane, shell, terminal, .. } => {
             silence(&roll.keyboards, *pane, *shell, terminal).await
         }
-        _ => Ok(()),
+        Seat::Pane { pane, .. } => {
+            roll.tmux.run(save_screen(*pane)).await.map(drop).map_err(refused)
+        }
+        Seat::New => Ok(()),
     }
 }
 

@@ -34,11 +34,11 @@ use crate::{
     env::{Environment, RESERVED},
     failure::Result,
     model::{Note, Options, Outcome, Report, Row, Seat},
-    observe::{Observation, Observed, remember},
-    plan::{Plan, Step},
+    observe::{Observation, Observed, remember, work},
+    plan::{Plan, Step, may_stop},
     process::Process,
     store::record::Record,
-    tmux::{Tmux, panes::TAG, set_pane_option},
+    tmux::{Tmux, panes::TAG, screens, set_pane_option},
 };
 
 /// Checks the server and the values, and runs the plan unless it is a dry run. `tmux` is the
@@ -63,8 +63,13 @@ pub async fn carry_out(
     skipped.iter().for_each(|row| cx.progress.row(row));
     let mut report = Report { rows: skipped, ..Report::default() };
     if cx.options.dry_run {
+        let panes: Vec<_> = steps.iter().filter_map(|step| step.pane.clone()).collect();
+        screens::read(&cx.site.tmux.server, tmux, &panes).await;
         report.rows.extend(
-            steps.iter().map(|step| preview(step, cx.options)).inspect(|row| cx.progress.row(row)),
+            steps
+                .into_iter()
+                .map(|step| preview(now, step, cx.options))
+                .inspect(|row| cx.progress.row(row)),
         );
     } else if has_work {
         cx.site.state.claim()?;
@@ -136,12 +141,17 @@ fn server_environment(cx: Context, steps: &[Step]) -> Environment {
     env
 }
 
-fn preview(step: &Step, options: &Options) -> Row {
+fn preview(now: &Observation, mut step: Step, options: &Options) -> Row {
+    step.work = step.work.map(|_| work(now, step.observed, None));
     let mut row = step.observed.row(Outcome::WouldRestart);
     let changes = (!row.stale.is_empty()).then(|| Note::Changes(row.stale.clone()));
-    let busy =
-        step.mid_turn.then_some(if options.now { Note::WouldInterrupt } else { Note::WouldWait });
-    row.why.notes.extend([changes, busy, step.launch.typed_right()].into_iter().flatten());
+    let busy = match step.work.filter(|work| !may_stop(*work, options)) {
+        Some(work) => [Some(Note::WouldWait(work.activity())), None],
+        None => [step.mid_turn.then_some(Note::WouldInterrupt), step.losses()],
+    };
+    row.why
+        .notes
+        .extend([changes].into_iter().chain(busy).chain([step.launch.typed_right()]).flatten());
     row.why.notes.extend(step.notes.iter().cloned());
     row
 }

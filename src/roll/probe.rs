@@ -7,9 +7,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{launch::Miss, queue::Roll};
 use crate::{
     env::Environment,
-    harness::{Agent, Daemon, Known, Sign, Word},
-    model::Trouble,
-    observe::locate::agents,
+    harness::{Agent, Daemon, Harness, Known, Sign, Word},
+    model::{Readiness, Trouble, Work},
+    observe::{locate::agents, work_shown},
     plan::Step,
     process::{Process, Stat},
 };
@@ -113,21 +113,39 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
             title: "",
             table: &roll.now.table,
         };
-        let sign = awaits_readiness.then(|| harness.sign(&agent, &|| None));
-        let is_unready = sign == Some(Sign::NotReady);
+        let sign = if is_probed { harness.sign(&agent, &|| None) } else { Sign::Unknown };
+        // Only an agent that has announced itself before is expected to again.
+        let sign = if sign.is_announced() || (awaits_readiness && sign == Sign::NotReady) {
+            sign
+        } else {
+            Sign::Unknown
+        };
+        let work =
+            if is_probed { shown_by(roll, step, &**harness, sign).await } else { Work::default() };
+        let is_unready = work.readiness == Readiness::NotYet;
+        // A turn that was taken up again may come to a question, as it would have before.
+        let is_asking = work.question && !(work.turn && step.launch.prompts());
+        let is_blank = is_probed && !work.is_legible && step.work.is_some_and(|old| old.is_legible);
         // Of agents that take no id, the conversation could only be guessed.
         let named = || harness.conversation(&agent, Known::Nothing, &roll.now.conversations).ok();
         alive.conversation = (harness.assigns_ids() && is_probed).then(named).flatten();
-        let is_settled = !is_unready && step.missed(alive.conversation.as_deref()).is_none();
+        let is_settled = (is_asking || !(is_unready || is_blank))
+            && step.missed(alive.conversation.as_deref()).is_none();
         if is_settled || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
-            alive.is_waiting = is_unready;
-            alive.has_announced = sign.is_some_and(Sign::is_announced);
+            alive.is_waiting = is_unready || is_asking;
+            alive.has_announced = awaits_readiness && sign.is_announced();
             alive.daemon = harness.daemon(&agent);
             return Some(alive);
         }
         sleep(POLL).await;
         processes = agent_under(roll, step, root).await.unwrap_or(processes);
     }
+}
+
+async fn shown_by(roll: &Roll<'_>, step: &Step<'_>, harness: &dyn Harness, sign: Sign) -> Work {
+    let Some(pane) = step.seat.pane() else { return Work::default() };
+    let pane = roll.tmux.pane_with_screen(pane).await.ok().flatten();
+    pane.map(|pane| work_shown(harness, sign, &pane)).unwrap_or_default()
 }
 
 async fn agent_under(roll: &Roll<'_>, step: &Step<'_>, root: &Stat) -> Option<Vec<Process>> {

@@ -17,9 +17,10 @@ use super::{
     Context, canary::Trial, daemons::Daemons, keyboards::Keyboards, launcher::Channel, run::Run,
 };
 use crate::{
+    control::PaneId,
     failure::{Failure, Result},
-    model::{Activity, Phase, Report, Row, Skip},
-    observe::{Observation, WayBack},
+    model::{Activity, Phase, Report, Row, Skip, Work},
+    observe::{Glance, Observation, Observed, WayBack, work},
     plan::{Step, may_stop},
     process::{Census, Process, descriptor_limit},
     store::events::Event,
@@ -141,7 +142,14 @@ impl<'a> Roll<'a> {
                 continue;
             }
             let mut run = Box::new(Run::new(self, *step));
-            let evidence = Box::pin(run.carry_out()).await;
+            let evidence = match Box::pin(run.carry_out()).await {
+                Ok(evidence) => evidence,
+                Err(Skip::Busy(_)) => {
+                    step = Box::new(run.step);
+                    continue;
+                }
+                Err(skip) => break skip,
+            };
             group.trial.borrow_mut().learn(observed.name(), evidence);
             tracing::info!(name = observed.name(), ?evidence, "step ended");
             self.cx.progress.row(&run.row);
@@ -154,7 +162,7 @@ impl<'a> Roll<'a> {
 
     /// What the agent is doing, if it must not be stopped in that.
     fn obstacle(&self, step: &Step) -> Option<Activity> {
-        step.activity.filter(|activity| !may_stop(*activity, self.cx.options))
+        step.work.filter(|work| !may_stop(*work, self.cx.options)).map(Work::activity)
     }
 
     async fn wait_until_idle(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
@@ -172,8 +180,18 @@ impl<'a> Roll<'a> {
 
     async fn last_check(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
         self.may_begin(group)?;
-        self.daemons.refresh_for(self.cx, step).await;
         self.replan(step).await?;
+        if self.obstacle(step).is_none() && self.daemons.is_due_for(step) {
+            // Background tasks are the daemon's children, whichever of its agents began them.
+            for served in self.daemons.served_with(self.now, step.observed) {
+                if !self.cx.options.now && self.work_of(served).await.is_ok_and(|work| work.task) {
+                    step.work = Some(Work { task: true, ..Work::default() });
+                    return Ok(());
+                }
+            }
+            self.daemons.refresh_for(self.cx, step).await;
+            self.replan(step).await?;
+        }
         if !self.cx.settings.caller.program.is_file() {
             return Err(Skip::Halted("loop's own program was removed; install it again".into()));
         }
@@ -194,15 +212,55 @@ impl<'a> Roll<'a> {
         cancelled.or_else(broken).or_else(halted).map_or(Ok(()), |why| Err(Skip::Halted(why)))
     }
 
-    async fn replan(&self, step: &mut Step<'a>) -> Result<(), Skip> {
-        let mut pane = None;
-        if let Some(id) = step.seat.pane() {
-            let found =
-                self.tmux.pane(id).await.map_err(|error| Skip::Halted(error.to_string()))?;
-            pane = Some(found.ok_or(Skip::NotRunning)?);
+    async fn glance(&self, pane: PaneId) -> Result<Glance, Skip> {
+        // An editor that is younger than this was opened by a key, which counts by itself.
+        let table = self.census.since(Instant::now() - BUSY_POLL).await;
+        let pane = self
+            .tmux
+            .pane_with_screen(pane)
+            .await
+            .map_err(|error| Skip::Halted(error.to_string()))?;
+        Ok(Glance { pane: pane.ok_or(Skip::NotRunning)?, table })
+    }
+
+    /// A message from `send` is a draft too, until the agent has had time to take it up.
+    fn with_messages(&self, observed: &Observed, work: Work) -> Work {
+        Work {
+            draft: work.draft
+                || (!work.turn
+                    && !self.cx.options.now
+                    && self.cx.site.state.is_being_sent_to(observed.name())),
+            ..work
         }
-        let way = WayBack::read(self.cx.settings, self.now, step.observed, pane.as_deref())?;
-        *step = Step { pane, ..Step::new(step.observed, way, self.cx.options)? };
+    }
+
+    async fn work_of(&self, observed: &Observed) -> Result<Work, Skip> {
+        let glance = self.glance(observed.pane().ok_or(Skip::NotRunning)?.id).await?;
+        Ok(self.with_messages(observed, work(self.now, observed, Some(&glance))))
+    }
+
+    /// The look just before the stop. The intent is stored by now, so `send` begins nothing new.
+    pub async fn look_once_more(&self, step: &mut Step<'_>) -> Result<(), Skip> {
+        if !self.cx.options.now
+            && step.observed.running().is_some_and(|running| running.main.process.is_alive())
+        {
+            step.work = Some(self.work_of(step.observed).await?);
+            return self.obstacle(step).map_or(Ok(()), |activity| Err(Skip::Busy(activity)));
+        }
+        Ok(())
+    }
+
+    async fn replan(&self, step: &mut Step<'a>) -> Result<(), Skip> {
+        let glance = match step.seat.pane() {
+            Some(pane) => Some(self.glance(pane).await?),
+            None => None,
+        };
+        let mut way = WayBack::read(self.cx.settings, self.now, step.observed, glance.as_ref())?;
+        way.work = way.work.map(|work| self.with_messages(step.observed, work));
+        *step = Step {
+            pane: glance.map(|glance| glance.pane),
+            ..Step::new(step.observed, way, self.cx.options)?
+        };
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     harness::Opening,
-    model::{Note, Outcome, Phase, Row, Seat, Trouble},
+    model::{Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers},
     plan::Step,
     process::{Process, Scope, Stat, Stopped, stop},
@@ -31,7 +31,7 @@ const LATE_ROLLBACK: Duration = Duration::from_secs(60);
 
 pub struct Run<'r, 'a> {
     roll: &'r Roll<'a>,
-    step: Step<'a>,
+    pub step: Step<'a>,
     pub row: Row,
     /// The process that was left running, and since when.
     alive: Option<(Stat, Process, Instant)>,
@@ -46,7 +46,8 @@ impl<'r, 'a> Run<'r, 'a> {
         Self { roll, row: Row { previous_pid: row.pid, ..row }, step, alive: None, intent }
     }
 
-    pub async fn carry_out(&mut self) -> Evidence {
+    /// A skip means that nothing was stopped, and that all is as it was.
+    pub async fn carry_out(&mut self) -> Result<Evidence, Skip> {
         let (scope, observed) = (self.scope(), self.step.observed);
         if let Err(skip) = mark(self.roll, &mut self.step, &mut self.intent, &scope).await {
             if self.step.record.intent.is_some() && observed.session.intent().is_none() {
@@ -59,8 +60,10 @@ impl<'r, 'a> Run<'r, 'a> {
                     .save(&Record { intent, ..observed.session.record.clone() })
                     .await;
             }
-            self.row = observed.skipped(skip);
-            return Evidence::None;
+            if let Some(pane) = self.step.seat.pane() {
+                self.roll.keyboards.turn_on(pane).await;
+            }
+            return Err(skip);
         }
         let evidence = match self.stop_old(&scope).await {
             Err(survivor) => self.fail(Trouble::Survived(survivor.pid), None, Evidence::Broken),
@@ -74,7 +77,7 @@ impl<'r, 'a> Run<'r, 'a> {
             }
         };
         self.settle().await;
-        evidence
+        Ok(evidence)
     }
 
     fn phase(&self, phase: Phase) {
@@ -114,6 +117,7 @@ impl<'r, 'a> Run<'r, 'a> {
                 was_told: self.step.launch.prompts() && self.alive.is_some(),
             });
         }
+        self.row.why.notes.extend(self.step.losses());
         if stopped.killed {
             let harness = self.step.observed.session.harness.as_ref();
             self.row

@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod events;
+mod ledger;
 pub mod locks;
 pub mod record;
 mod secrets;
@@ -16,6 +17,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use ledger::Ledger;
 pub use secrets::{Secrets, Trace, without_value};
 pub use state::State;
 pub use text::{ClearedCommand, Text};

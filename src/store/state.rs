@@ -2,14 +2,14 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
-    io::{self, Read, Write},
+    fs,
+    io::{self, Write},
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
 use super::{
-    append_private, create_private_folder, read_text,
+    Ledger, append_private, create_private_folder, read_text,
     record::{Origin, Record, VERSION, is_name_character, is_session_name},
 };
 use crate::{
@@ -247,31 +247,10 @@ impl State {
     /// The ids delivered to a session, or `None` while another sender holds them.
     pub fn ledger(&self, name: &str) -> Result<Option<Ledger>> {
         let path = self.ledger_path(name);
-        let open = || {
-            let (mut file, mut ids) = (append_private(&path)?, Vec::new());
-            if !super::locks::try_lock(&file)? {
-                return Ok(None);
-            }
-            file.read_to_end(&mut ids)?;
-            Ok(Some(Ledger { file, ids }))
-        };
-        open().map_err(|error| Failure::unwritable(&path, error))
-    }
-}
-
-/// One JSON string a line. Holding it keeps other senders to that session out.
-pub struct Ledger {
-    file: File,
-    ids: Vec<u8>,
-}
-
-impl Ledger {
-    pub fn contains(&self, id: &str) -> bool {
-        let line = serde_json::Value::from(id).to_string();
-        self.ids.split(|&byte| byte == b'\n').any(|known| known == line.as_bytes())
+        Ledger::try_open(&path).map_err(|error| Failure::unwritable(&path, error))
     }
 
-    pub fn add(&mut self, id: &str) -> io::Result<()> {
-        self.file.write_all(format!("{}\n", serde_json::Value::from(id)).as_bytes())
+    pub fn is_being_sent_to(&self, name: &str) -> bool {
+        Ledger::is_active(&self.ledger_path(name))
     }
 }

@@ -6,7 +6,10 @@ use std::{
     rc::Rc,
 };
 
-use super::panes::{self, Pane, TAG};
+use super::{
+    panes::{self, Pane, TAG},
+    screens,
+};
 use crate::{
     control::{Client, Command, Connection, Error, PaneId, Reply, Version},
     env::Environment,
@@ -14,7 +17,8 @@ use crate::{
 };
 
 /// The commands below, none of which may have been redefined by an alias.
-pub const COMMANDS: [&str; 13] = [
+pub const COMMANDS: [&str; 14] = [
+    "capture-pane",
     "select-pane",
     "list-panes",
     "show-options",
@@ -137,6 +141,17 @@ impl Tmux {
     pub async fn pane(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
         let reply = self.run(panes::query_one(id)).await?;
         Ok(panes::parse(reply.text().lines()).pop().filter(|pane| pane.id == id))
+    }
+
+    /// The same, with its screen.
+    pub async fn pane_with_screen(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
+        let output = match self.run(panes::query_one(id).then(screens::query(id))).await {
+            Err(Error::Refused(_)) => return self.pane(id).await,
+            reply => reply?.text(),
+        };
+        let pane = panes::parse(output.lines()).pop().filter(|pane| pane.id == id);
+        screens::fill(pane.as_slice(), &output);
+        Ok(pane)
     }
 
     pub async fn undo(&self, pane: PaneId, intent: Option<&Intent>) -> Result<(), Error> {

@@ -1,8 +1,11 @@
 //! The one query that lists every pane.
 
-use std::{collections::HashMap, path::PathBuf, rc::Rc, sync::LazyLock};
+use std::{cell::OnceCell, collections::HashMap, path::PathBuf, rc::Rc, sync::LazyLock};
 
-use crate::control::{ANCHOR_SCRIPT, Command, PRIVATE_SESSION_PREFIX, PaneId};
+use crate::{
+    control::{ANCHOR_SCRIPT, Command, PRIVATE_SESSION_PREFIX, PaneId},
+    harness::screen::Screen,
+};
 
 /// The pane option that says whose pane it is.
 pub const TAG: &str = "@loop-session";
@@ -10,11 +13,11 @@ pub const TAG: &str = "@loop-session";
 pub const DRIFT: &str = "@loop-drift";
 
 /// Hooks print into the same output, and a start command can hold a newline, so rows are marked.
-static MARKER: LazyLock<String> =
+pub(super) static MARKER: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
 
 /// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 13] = [
     "pane_id",
     "?pane_dead,,#{pane_pid}",
     "session_name",
@@ -25,12 +28,12 @@ const FIELDS: [&str; 12] = [
     "pane_input_off",
     "pane_tty",
     "window_activity",
+    "?#{&&:#{session_attached},#{&&:#{window_active},#{pane_active}}},#{session_activity},",
     "pane_title",
     "pane_start_command",
 ];
 
 /// No `Debug`: a title or a start command may hold a value.
-#[derive(Clone)]
 pub struct Pane {
     pub id: PaneId,
     /// `None` once its process has ended.
@@ -46,8 +49,12 @@ pub struct Pane {
     pub terminal: PathBuf,
     /// When its window last printed, in seconds since 1970.
     pub activity: i64,
+    /// When a key was last pressed in a session that shows it now, or 0.
+    pub last_key: i64,
     pub title: String,
     pub start_command: String,
+    /// Empty until [`screens`](super::screens) has read it.
+    pub screen: OnceCell<Screen>,
 }
 
 fn format() -> String {
@@ -68,7 +75,10 @@ pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Rc<Pane>> {
     for pane in lines.filter_map(Pane::parse).filter(|pane| !pane.is_anchor()) {
         let position = *positions.entry(pane.id).or_insert(panes.len());
         match panes.get_mut(position) {
-            Some(first) => first.sessions.extend(pane.sessions),
+            Some(first) => {
+                first.sessions.extend(pane.sessions);
+                first.last_key = first.last_key.max(pane.last_key);
+            }
             None => panes.push(pane),
         }
     }
@@ -92,8 +102,10 @@ impl Pane {
             input_off: next()? == "1",
             terminal: next()?.into(),
             activity: next()?.parse().unwrap_or_default(),
+            last_key: next()?.parse().unwrap_or_default(),
             title: next()?.to_owned(),
             start_command: next()?.to_owned(),
+            screen: OnceCell::new(),
         })
     }
 

@@ -16,39 +16,79 @@ use crate::control::{Command, Error, PaneId};
 
 const PREFIX: &str = "loop-paste-";
 
-/// Puts text into a pane. Keys would be swallowed by copy mode, and copied to the neighbours by
-/// `synchronize-panes`.
-pub async fn paste(tmux: &Tmux, pane: PaneId, text: &[u8], bracketed: bool) -> Result<(), Error> {
-    paste_within(tmux, pane, text, bracketed, |paste| paste).await
+/// Text in a tmux buffer. Keys would be swallowed by copy mode, and copied to the neighbours by
+/// `synchronize-panes`; and as an argument, the text would be kept in tmux's message log.
+struct Buffer {
+    name: String,
+    origin: Origin,
+    /// What tmux reads it from.
+    _file: File,
+}
+
+impl Buffer {
+    fn new(text: &[u8]) -> io::Result<Self> {
+        let mut file = File::from(memfd_create("paste", MemfdFlags::CLOEXEC)?);
+        file.write_all(text)?;
+        let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
+        Ok(Self { name: origin.buffer()?, origin, _file: file })
+    }
+
+    fn load(&self) -> Command {
+        Command::new("load-buffer").word("-b").arg(&self.name).arg(self.origin.path())
+    }
+}
+
+async fn leave_copy_mode(tmux: &Tmux, pane: PaneId) {
+    let _ = tmux.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
 }
 
 /// Pastes into a pane whose input is off, with no gap in which a key could get in too.
 pub async fn paste_alone(tmux: &Tmux, pane: PaneId, text: &[u8]) -> Result<(), Error> {
-    let alone = |paste| set_input(pane, true).then(paste).then(set_input(pane, false));
-    paste_within(tmux, pane, text, false, alone).await
+    if !tmux.version.pastes_through_copy_mode() {
+        leave_copy_mode(tmux, pane).await;
+    }
+    let buffer = Buffer::new(text)?;
+    let paste = Command::paste_on(&tmux.version, &buffer.name, pane, false);
+    tmux.run(buffer.load().then(set_input(pane, true)).then(paste).then(set_input(pane, false)))
+        .await
+        .map(drop)
 }
 
-async fn paste_within(
-    tmux: &Tmux,
-    pane: PaneId,
-    text: &[u8],
-    bracketed: bool,
-    line: impl FnOnce(Command) -> Command,
-) -> Result<(), Error> {
-    if !tmux.version.pastes_through_copy_mode() {
-        let _ = tmux.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
-    } else if bracketed {
-        // In a mode tmux leaves the brackets out, and each line would be a message of its own.
-        tmux.run(Command::new("copy-mode").word("-q").target(pane)).await?;
+/// A message and its Enter, loaded so that the two can be pasted with nothing in between.
+pub struct Loaded<'a> {
+    tmux: &'a Tmux,
+    text: Buffer,
+    enter: Buffer,
+}
+
+impl<'a> Loaded<'a> {
+    pub async fn new(tmux: &'a Tmux, text: &[u8]) -> Result<Self, Error> {
+        let (text, enter) = (Buffer::new(text)?, Buffer::new(b"\r")?);
+        tmux.run(text.load().then(enter.load())).await?;
+        Ok(Self { tmux, text, enter })
     }
-    // As an argument the text would be kept in tmux's message log, so tmux reads it from us.
-    let mut file = File::from(memfd_create("paste", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
-    file.write_all(text)?;
-    let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
-    let buffer = origin.buffer()?;
-    let load = Command::new("load-buffer").word("-b").arg(&buffer).arg(origin.path());
-    let paste = Command::paste_on(&tmux.version, &buffer, pane, bracketed);
-    tmux.run(load.then(line(paste))).await.map(drop)
+
+    pub async fn submit(&self, pane: PaneId) -> Result<(), Error> {
+        let paste = |buffer: &Buffer, bracketed| {
+            Command::paste_on(&self.tmux.version, &buffer.name, pane, bracketed)
+        };
+        // In a mode tmux leaves the brackets out, and each line would be a message of its own.
+        let leave_mode = Command::new("copy-mode").word("-q").target(pane);
+        self.tmux
+            .run(leave_mode.then(paste(&self.text, true)).then(paste(&self.enter, false)))
+            .await
+            .map(drop)
+    }
+
+    pub async fn discard(self) {
+        for buffer in [&self.text, &self.enter] {
+            let _ = self.tmux.run(delete(&buffer.name)).await;
+        }
+    }
+}
+
+fn delete(buffer: &str) -> Command {
+    Command::new("delete-buffer").word("-b").arg(buffer)
 }
 
 /// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a client
@@ -56,7 +96,7 @@ async fn paste_within(
 pub(super) async fn discard_abandoned(tmux: &Tmux) -> Result<(), Error> {
     let list = Command::new("list-buffers").word("-F").word("#{buffer_name}");
     for buffer in tmux.run(list).await?.text().lines().filter(|name| is_abandoned(name)) {
-        tmux.run(Command::new("delete-buffer").word("-b").arg(buffer)).await?;
+        tmux.run(delete(buffer)).await?;
     }
     Ok(())
 }

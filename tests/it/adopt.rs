@@ -124,7 +124,7 @@ fn another_kind_of_agent_in_an_adopted_pane_is_mentioned_and_adopted() {
     world.tell(&first, "/exit");
     world.wait_for_shell(&first.pane, "true");
     world.type_line(&first.pane, "gemini");
-    wait_for("the mention", || world.ok("status").stdout.contains("loop adopt --all"));
+    wait_for("the mention", || world.ok("status").stdout.contains("not yet managed"));
     world.ok("adopt --all").mentions("gemini");
     assert_eq!(world.drift()["running"], 1);
 }

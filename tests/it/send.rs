@@ -162,3 +162,42 @@ fn a_renamed_session_keeps_its_delivered_ids() {
     world.ok("send renamed two --id b");
     wait_for_eq(|| world.inputs(&agent), ["one", "two"]);
 }
+
+#[test]
+fn all_goes_on_past_a_dialog_and_leaves_commands_and_found_agents_alone() {
+    let world = World::new();
+    let [asking, idle] = ["asking", "idle"].map(|name| world.adopted(name, "claude"));
+    let found = world.by_hand("found", "claude");
+    world.ok("start plain -- sleep 600");
+    world.announce(&asking, "waiting");
+    let rows =
+        world.run("send --all hello --retries 0 --format json").exits(1).json()["sessions"].clone();
+    let outcomes: Vec<_> =
+        rows.as_array().unwrap().iter().map(|row| [&row["ref"], &row["outcome"]]).collect();
+    assert_eq!(json!(outcomes), json!([["asking", "abandoned"], ["idle", "delivered"]]));
+    for (agent, inputs) in [(&idle, &["hello", "end"][..]), (&asking, &["end"]), (&found, &["end"])]
+    {
+        world.tell(agent, "end");
+        assert_eq!(world.inputs(agent), inputs);
+    }
+}
+
+#[test]
+fn an_id_outlives_a_torn_last_line_and_a_sender_that_is_killed_after_the_paste() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.ok("send mine first --id a");
+    let ledger = world.find("home/.local/state/loop/*/delivered/mine").remove(0);
+    world.write(&ledger, world.read(&ledger) + "\"to");
+    let hold =
+        format!("if -F -t {} '#{{@pasted}}' 'wait-for never' 'set -g @pasted 1'", agent.pane);
+    world.tmux(&["set-hook", "-g", "after-paste-buffer", &hold]);
+    let sender = world.background("send mine second --id b");
+    wait_for_eq(|| world.inputs(&agent), ["first", "second"]);
+    sender.signal(Signal::KILL);
+    sender.finish();
+    world.tmux(&["set-hook", "-gu", "after-paste-buffer", ";", "wait-for", "-S", "never"]);
+    for id in ["a", "b"] {
+        world.ok(&format!("send mine again --id {id}")).mentions("Already delivered");
+    }
+}

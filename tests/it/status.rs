@@ -105,9 +105,10 @@ fn a_server_that_does_not_answer_is_an_error_and_never_an_empty_fleet() {
 fn known_agents_that_are_not_managed_are_mentioned_with_the_command_that_adopts_them() {
     let world = World::new();
     world.by_hand("mine", "claude");
-    world.ok("status").mentions("loop adopt");
+    world.rotate(NEW);
+    world.ok("status").mentions("not yet managed").mentions("--adopt");
     world.ok("adopt --all");
-    world.ok("status").omits("loop adopt");
+    world.ok("status").omits("not yet managed").omits("--adopt");
 }
 
 #[test]

@@ -111,7 +111,8 @@ fn the_table_aligns_on_wide_characters_and_fits_80_columns() {
     let wide = world.spawn_with(2, &[], json!({"cwd": world.folder("設計/資料")}));
     let record = format!("{REGISTRY}/github-acme-shop-2.json");
     world.write(&record, world.read(&record).replace(&wide.name, "github:acme/商店#2"));
-    let table = world.ok("status").stdout;
+    world.ok("status").mentions(deep.to_str().unwrap().trim_end_matches('/'));
+    let table = final_screen(&world, &on_a_terminal(&world, "a", "NO_COLOR=1", "status"));
     let rows = table.lines().filter(|line| line.contains("github:"));
     let columns: Vec<_> = rows.map(|row| row[..row.find("claude").unwrap()].width()).collect();
     assert!(columns.len() == 2 && columns[0] == columns[1], "{table}");

@@ -13,11 +13,11 @@ use crate::{
     env::Source,
     failure::Result,
     model::{Outcome, Report, Row, Skip},
-    observe::{Observation, Observed, Sources, activity, observe_settled},
+    observe::{Observation, Observed, Sources, observe_settled, work},
     plan::{Choice, Why, may_stop_unasked},
     roll::canary,
     store::{events::Event, locks::Role},
-    tmux::Tmux,
+    tmux::{Tmux, screens},
 };
 
 /// For how long after it has settled a command's answer may still be rolled out.
@@ -34,8 +34,8 @@ pub type Rolling<'a> = LocalBoxFuture<'a, (Batch, Result<Report>)>;
 
 /// A roll of the idle, stale and untried sessions of one settled source, if there are any; and how
 /// soon to look again.
-pub fn consider<'a>(
-    watch: &'a Watch,
+pub async fn consider<'a>(
+    watch: &'a Watch<'_>,
     versions: &mut Versions,
     now: &Observation,
     tmux: Option<Tmux>,
@@ -54,10 +54,13 @@ pub fn consider<'a>(
         .iter()
         .map(|(.., is_settled)| if *is_settled { Duration::from_secs(1) } else { TICK })
         .min();
-    let ready: Vec<_> = due
-        .into_iter()
-        .filter(|(observed, _, is_settled)| *is_settled && is_idle(now, observed))
-        .collect();
+    let mut ready = due;
+    ready.retain(|(observed, _, is_settled)| *is_settled && is_idle(now, observed));
+    // Screens cost more, so they are read only where all else says idle.
+    let panes: Vec<_> =
+        ready.iter().filter_map(|(observed, ..)| observed.pane().cloned()).collect();
+    screens::read(&watch.cx.site.tmux.server, tmux.as_ref(), &panes).await;
+    ready.retain(|(observed, ..)| is_idle(now, observed));
     let rolling = ready.first().and_then(|&(_, source, _)| {
         let lock = watch.cx.site.try_lock(Role::Roll).ok()??;
         if versions.renew_if_older_than(source, watch.options.settle + ANSWER_LIFE) {
@@ -136,6 +139,6 @@ fn second_broken(version: &mut Version, rows: &[Row]) -> Option<String> {
 fn is_idle(now: &Observation, observed: &Observed) -> bool {
     observed.running().is_none_or(|running| {
         let quiet = jiff::Timestamp::now().as_second() - running.pane.activity;
-        may_stop_unasked(activity(now, observed, None), quiet)
+        may_stop_unasked(work(now, observed, None), quiet)
     })
 }

@@ -259,7 +259,7 @@ impl Watcher<'_> {
             }
             if watch.options.auto {
                 let (roll, pause) =
-                    auto::consider(watch, &mut self.versions, &now, self.link.tmux());
+                    auto::consider(watch, &mut self.versions, &now, self.link.tmux()).await;
                 self.is_rolling = roll.is_some_and(|roll| self.rolls.send(roll).is_ok());
                 self.look_again_in(pause.unwrap_or(SLOW_LOOK));
             }

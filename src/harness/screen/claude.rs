@@ -56,11 +56,13 @@ impl<'a> Prompt<'a> {
     }
 
     fn shown(&self) -> Shown {
-        if self.has_input() || self.has_stash() || self.has_queue() {
+        if (self.has_input() && !self.offers_queue()) || self.has_stash() {
             Shown::Draft
         } else if unwrapped(self.footer).contains("enter to view") {
             // The focus is on the footer, which would take the Enter of a message.
             Shown::Dialog
+        } else if self.has_queue() {
+            Shown::Queued
         } else if self.has_task() {
             Shown::Background
         } else {
@@ -89,10 +91,14 @@ impl<'a> Prompt<'a> {
         notes.any(|row| row.is_indented() && row.text.trim_end().ends_with("draft stashed"))
     }
 
+    /// The placeholder while a message is queued. Under NO_COLOR it looks like a draft.
+    fn offers_queue(&self) -> bool {
+        unwrapped(self.input).starts_with("❯ Press up to edit")
+    }
+
     fn has_queue(&self) -> bool {
         let unanswered = trailing(self.above, |row| !row.text.starts_with(['●', '⏺', '─']));
-        unwrapped(self.input).starts_with("❯ Press up to edit")
-            || unwrapped(unanswered).contains("⎿ Queued ·")
+        self.offers_queue() || unwrapped(unanswered).contains("⎿ Queued ·")
     }
 
     fn has_task(&self) -> bool {
@@ -155,8 +161,9 @@ mod tests {
                 Shown::Draft,
                 "typed typed-home typed-80x6 one one-home newline first-empty first-empty-up
                  first-empty-80x6 pasted slash inline-slash shell stashed stashed-30x24
-                 inline-stashed queued queued-30x24 plain-queued plain-typed",
+                 inline-stashed plain-typed",
             ),
+            (Shown::Queued, "queued queued-30x24 plain-queued"),
             (
                 Shown::Dialog,
                 "permission permission-30x24 permission-80x6 inline-permission model inline-model

@@ -36,8 +36,10 @@ fn prompt(screen: &Screen) -> Option<Shown> {
     let is_empty = row.text.starts_with('›') && (has_placeholder || is_bare);
     // The conversation may end right above the prompt, but its text is not dim.
     let notes: Vec<_> = last_paragraph(above).iter().map(|row| row.only(|s| s.dim)).collect();
-    Some(if !is_empty || notes.iter().any(|note| note.starts_with("  ↳ ")) {
+    Some(if !is_empty {
         Shown::Draft
+    } else if notes.iter().any(|note| note.starts_with("  ↳ ")) {
+        Shown::Queued
     } else if notes.iter().any(|note| counts_terminals(note)) {
         Shown::Background
     } else if lacks_status(footer) {
@@ -94,9 +96,10 @@ mod tests {
             (
                 Shown::Draft,
                 "typed typed-home typed-30x24 typed-rule one-home newline first-empty
-                 first-empty-up tall pasted image slash shell queued queued-tab queued-tab-30x24
-                 plain-typed plain-newline plain-first-empty",
+                 first-empty-up tall pasted image slash shell plain-typed plain-newline
+                 plain-first-empty",
             ),
+            (Shown::Queued, "queued queued-tab queued-tab-30x24"),
             (
                 Shown::Dialog,
                 "permission permission-30x24 permission-80x6 model plain-model resume search
@@ -117,7 +120,7 @@ mod tests {
 
     #[test]
     fn the_arrow_of_a_scrolled_draft_is_no_placeholder() {
-        let screen = Screen::new("\x1b[1m›\x1b[0;2m        ↑\x1b[0m\n  half", Some((6, 1)));
+        let screen = Screen::new("\x1b[1m›\x1b[0;2m        ↑\x1b[0m\n  half", Some(1));
         assert_eq!(codex(&screen), Shown::Draft);
     }
 
@@ -125,6 +128,6 @@ mod tests {
     fn an_answer_that_speaks_of_tasks_is_not_one() {
         let text = "• Done:\n  ↳ tests\n  1 background terminal running\n\n\
                     \x1b[1m›\x1b[0;2m Ask\x1b[0m\n\n  model · ~/app";
-        assert_eq!(codex(&Screen::new(text, Some((2, 4)))), Shown::EmptyPrompt);
+        assert_eq!(codex(&Screen::new(text, Some(4))), Shown::EmptyPrompt);
     }
 }

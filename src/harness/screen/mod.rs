@@ -3,11 +3,13 @@
 //! Both agents draw a marker in the first column of their prompt and indent all that follows it.
 //! So text at the margin further down was written by another program, and the prompt is a dead one.
 
+mod any_agent;
 mod claude;
 mod codex;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 
+pub use any_agent::any_agent;
 pub use claude::{claude, claude_key_question};
 pub use codex::codex;
 
@@ -16,7 +18,9 @@ pub enum Shown {
     EmptyPrompt,
     /// An empty prompt, with a task still running.
     Background,
-    /// Input that is typed, pasted, in shell mode, stashed, queued or attached.
+    /// An empty prompt, with a message that waits for the turn to end.
+    Queued,
+    /// Input that is typed, pasted, in shell mode, stashed or attached.
     Draft,
     Dialog,
     /// Codex's prompt with no status line yet.
@@ -33,20 +37,15 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// `text` is the output of `capture-pane -p -e`. `cursor` is (x, y), or `None` if it is hidden.
-    pub fn new(text: &str, cursor: Option<(usize, usize)>) -> Self {
+    /// `text` is the output of `capture-pane -p -e`. A cursor that is hidden has no row.
+    pub fn new(text: &str, cursor_row: Option<usize>) -> Self {
         let mut parser = Parser::<DefaultCharAccumulator>::new();
         let mut pen = Pen::default();
         let rows = text.lines().map(|line| {
             line.bytes().for_each(|byte| parser.advance(&mut pen, byte));
             std::mem::take(&mut pen.row)
         });
-        Self { rows: rows.collect(), cursor_row: cursor.map(|(_, y)| y) }
-    }
-
-    /// Each row as plain text.
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
-        self.rows.iter().map(|row| row.text.as_str())
+        Self { rows: rows.collect(), cursor_row }
     }
 }
 
@@ -187,8 +186,7 @@ mod tests {
         let read = |entry: fs::DirEntry| {
             let file = fs::read_to_string(entry.path()).unwrap();
             let (cursor, text) = file.split_once('\n').unwrap();
-            let cursor = cursor.split_once(' ').map(|(x, y)| (x.parse(), y.parse()));
-            let cursor = cursor.map(|(x, y)| (x.unwrap(), y.unwrap()));
+            let cursor = cursor.split_once(' ').map(|(_, y)| y.parse().unwrap());
             (entry.file_name().into_string().unwrap(), Screen::new(text, cursor))
         };
         fs::read_dir(folder).unwrap().map(|entry| read(entry.unwrap())).collect()
@@ -210,7 +208,10 @@ mod tests {
     #[test]
     fn lines_have_no_escape_sequences() {
         let text = "\x1b[1ma\x1b[0m \x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\\n\n❯\tb\n";
-        assert_eq!(Screen::new(text, None).lines().collect::<Vec<_>>(), ["a link", "", "❯ b"]);
+        assert_eq!(
+            Screen::new(text, None).rows.into_iter().map(|row| row.text).collect::<Vec<_>>(),
+            ["a link", "", "❯ b"]
+        );
     }
 
     #[test]
@@ -232,7 +233,7 @@ mod tests {
             "  press esc to cancel\n~\n~\n\"notes\" 1L, 22B",
             "────\n❯\u{a0}\n────\n  ? for shortcuts\n$ ",
         ] {
-            for cursor in [None, Some((2, 0)), Some((2, text.lines().count().saturating_sub(1)))] {
+            for cursor in [None, Some(0), Some(text.lines().count().saturating_sub(1))] {
                 let screen = Screen::new(text, cursor);
                 let read = (claude(&screen), codex(&screen), claude_key_question(&screen));
                 assert_eq!(read, (Shown::Unknown, Shown::Unknown, None), "{text:?} {cursor:?}");
@@ -253,7 +254,7 @@ mod tests {
         #[test]
         fn no_text_causes_a_panic(
             text in "(\n|\n─\n|\n❯\u{a0}|\n\x1b\\[1m›|[ !❯─1\x1b]|\x1b[\\[\\]][0-9;:]{0,80}m?|.){0,30}",
-            cursor in proptest::option::of((0..9usize, 0..20usize)),
+            cursor in proptest::option::of(0..20usize),
         ) {
             let screen = Screen::new(&text, cursor);
             let _ = (claude(&screen), codex(&screen), claude_key_question(&screen));

@@ -17,6 +17,7 @@ mod programs;
 pub mod protocol;
 mod run;
 mod sandbox;
+mod screens;
 mod seeded;
 mod wait;
 mod world;
