@@ -19,6 +19,8 @@ mod failure;
 #[cfg(feature = "cli")]
 mod harness;
 #[cfg(feature = "cli")]
+mod keys;
+#[cfg(feature = "cli")]
 mod model;
 #[cfg(feature = "cli")]
 mod observe;

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fs};
 use crate::support::checkout;
 
 /// From the top. Each may use only those after it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "cli", "commands", "roll", "plan", "observe", "model", "tmux", "store", "harness", "process",
-    "failure", "env", "control",
+    "keys", "failure", "env", "control",
 ];
 
 /// Each path that a file names from the crate's root, with braces expanded.

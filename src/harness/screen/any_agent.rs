@@ -3,27 +3,23 @@
 use super::{Screen, Shown, after_number, trimmed};
 
 /// A dialog is at the end of the screen. Further up, a numbered list is part of the conversation.
-const ROWS: usize = 12;
+const ROWS: usize = 16;
 const POINTERS: [char; 4] = ['❯', '›', '●', '▶'];
 const YES_OR_NO: [&str; 4] = ["(y/n)", "[y/n]", "[yes]", "[no]"];
 
 pub fn any_agent(screen: &Screen) -> Shown {
-    let rows = trimmed(&screen.rows);
-    let lines: Vec<_> =
-        rows.iter().rev().take(ROWS).map(|row| row.text.trim_matches([' ', '│', '┃'])).collect();
-    let is_choice = |line: &str| after_number(line).is_some_and(|rest| rest.starts_with(". "));
-    let is_chosen =
-        |line: &&str| line.strip_prefix(POINTERS).is_some_and(|rest| is_choice(rest.trim_start()));
-    // An answer is not in a box, and may begin with a bullet and a number too.
-    let is_boxed_or_hinted =
-        rows.iter().rev().take(ROWS).any(|row| {
-            row.text.trim_start().starts_with(['│', '┃'])
-                && is_chosen(&row.text.trim_matches([' ', '│', '┃']))
-        }) || lines.iter().take(2).any(|line| line.to_lowercase().contains("enter to "));
-    let is_menu = is_boxed_or_hinted
-        && lines.iter().any(is_chosen)
-        && lines.iter().any(|line| is_choice(line));
-    let last = lines
+    let rows: Vec<_> = trimmed(&screen.rows).iter().rev().take(ROWS).map(|row| row.text.trim()).collect();
+    // An answer may begin with a bullet too, but it has no box around it and no keys below it.
+    let has_hint = rows.iter().take(2).any(|row| row.to_lowercase().contains("enter to "));
+    let is_chosen = |row: &&str| {
+        let inner = row.trim_start_matches(['│', '┃', ' ']);
+        inner.strip_prefix(POINTERS).is_some_and(|choice| {
+            let is_numbered = after_number(choice.trim_start()).is_some_and(|rest| rest.starts_with(". "));
+            if is_numbered { has_hint || inner != *row } else { has_hint && rows[0].to_lowercase().contains("esc to cancel") }
+        })
+    };
+    let is_menu = rows.iter().any(is_chosen);
+    let last = rows
         .first()
         .map(|line| line.trim_end_matches([':', '?']).to_lowercase())
         .unwrap_or_default();
