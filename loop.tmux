@@ -19,7 +19,7 @@ case $(option status-left)$(option status-right) in
 esac
 
 key=$(option @loop-key)
-tmux bind-key "${key:-R}" display-popup -w 90% -h 80% 'loop restart --stale'
+tmux bind-key "${key:-R}" display-popup -w 90% -h 80% 'loop restart --stale --outdated'
 
 # A refusal means that a watcher is running already. The flags are split on purpose.
 # shellcheck disable=SC2046

@@ -263,6 +263,8 @@ pub fn roll_defaults(app: &App) -> Options {
         allow_fresh: config.allow_fresh,
         kill_leftovers: config.kill_leftovers,
         refresh_daemons: config.refresh_daemons,
+        check_keys: config.check_keys,
+        accept_key: config.accept_key,
         ..default
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     env::{RESERVED, is_name},
     failure::{Failure, Result},
     model::Options,
-    plan::{Selection, Selector},
+    plan::{Behind, Selection, Selector},
     store::config::{Delivery, Seconds},
 };
 
@@ -24,11 +24,17 @@ pub struct Args {
     #[arg(value_name = "SESSION")]
     names: Vec<String>,
     /// Every running session
-    #[arg(long, conflicts_with_all = ["names", "work_item", "stale"])]
+    #[arg(long, conflicts_with_all = ["names", "work_item", "stale", "outdated"])]
     all: bool,
     /// The sessions that hold old values
     #[arg(long, conflicts_with_all = ["names", "work_item"])]
     stale: bool,
+    /// The agents whose program, login or settings have changed
+    #[arg(long, conflicts_with_all = ["names", "work_item"])]
+    outdated: bool,
+    /// Keep each session on its own environment, and read no source
+    #[arg(long, conflicts_with = "stale")]
+    keep_env: bool,
     /// A session of the-loop, by its ref; may be repeated
     #[arg(long, value_name = "REF")]
     work_item: Vec<String>,
@@ -40,10 +46,10 @@ pub struct Args {
     /// Make every check, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// How long to wait for agents that are mid-turn [default: 600]
+    /// How long to wait for agents with work in progress [default: 600]
     #[arg(long, value_name = "SECS")]
     wait: Option<Seconds>,
-    /// Interrupt agents that are mid-turn, and tell them to carry on
+    /// Stop agents at once, giving up their drafts, dialogs and tasks
     #[arg(long)]
     now: bool,
     /// How long a process gets between TERM and KILL [default: 5]
@@ -71,6 +77,12 @@ pub struct LaunchArgs {
     /// Try the values with this shell command first, and go on only if it succeeds
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
+    /// Try Anthropic, OpenAI, Gemini and GitHub keys first, and go on unless one is rejected
+    #[arg(long)]
+    check_keys: bool,
+    /// Say yes to Claude Code's question about a new API key
+    #[arg(long)]
+    accept_key: bool,
     /// How long a new process must live [default: 2]
     #[arg(long, value_name = "SECS")]
     probe: Option<Seconds>,
@@ -95,6 +107,8 @@ impl LaunchArgs {
             verify: self.verify.or(default.verify.clone()),
             probe: self.probe.map_or(default.probe, |seconds| seconds.0),
             parallel: self.parallel.map_or(default.parallel, usize::from),
+            check_keys: default.check_keys || self.check_keys,
+            accept_key: default.accept_key || self.accept_key,
             canary: default.canary && !self.no_canary,
             allow_fresh: default.allow_fresh || self.allow_fresh,
             delivery: self.delivery.unwrap_or(default.delivery),
@@ -104,17 +118,20 @@ impl LaunchArgs {
 }
 
 pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let selector = match (args.all, args.stale) {
+    let selector = match (args.all, args.stale || args.outdated) {
         (true, _) => Selector::All,
-        (_, true) => Selector::Stale,
+        (_, true) => Selector::Behind(Behind { stale: args.stale, outdated: args.outdated }),
         _ if args.names.is_empty() && args.work_item.is_empty() => {
             return Err(Failure::refusal(
                 "no session is selected",
-                "pass --all or --stale, or pick sessions by NAME or with --work-item REF",
+                "pass --all, --stale or --outdated, or pick sessions by NAME or with --work-item REF",
             ));
         }
         _ => Selector::Named { names: args.names, work_items: args.work_item },
     };
+    if args.keep_env && app.settings.given_source.is_some() {
+        return Err(Failure::refusal("--keep-env reads no source, and one was given", "drop one of the two flags"));
+    }
     // The word is not repeated: `--unset NAME=value` is an easy slip.
     if args.unset.iter().any(|name| !is_name(name) || RESERVED.contains(&name.as_str())) {
         return Err(Failure::refusal(
@@ -125,6 +142,8 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     let base = args.launch.options(app);
     let options = Options {
         dry_run: args.dry_run,
+        outdated: args.outdated,
+        keep_env: args.keep_env,
         adopt: args.adopt.or(app.settings.config.adopt),
         wait: args.wait.map_or(base.wait, |seconds| seconds.0),
         now: args.now,
@@ -143,7 +162,7 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
         offer::source_flags(global).filter(|_| !options.adopt).unwrap_or_default();
     let selection = Selection { selector, except: args.except };
     let report = restart(app.context(&options, &progress, &cancel), &selection).await?;
-    summary::sum_up(&progress, console, &report);
+    summary::sum_up(&progress, console, &report, &options);
     console
         .say(&format!("Next: {}", summary::next_step(&report, &options, Some(&selection), global)));
     Ok(summary::finish(&progress, console, &report, options.dry_run))

@@ -79,7 +79,7 @@ pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Consol
     let mut progress = Live::new(console, Some(&cancel), "started");
     progress.source_flags = offer::source_flags(global).unwrap_or_default();
     let report = commands::start::start(app.context(&options, &progress, &cancel), wanted).await?;
-    summary::sum_up(&progress, console, &report);
+    summary::sum_up(&progress, console, &report, &options);
     console.say(&format!("Next: {}", summary::next_step(&report, &options, None, global)));
     Ok(summary::finish(&progress, console, &report, false))
 }

@@ -19,6 +19,9 @@ pub struct Args {
     /// Exit 1 on drift, an unusable source, or a server that should be running and is not
     #[arg(long)]
     check: bool,
+    /// With --check, exit 1 too if an agent's program, login or settings have changed
+    #[arg(long)]
+    outdated: bool,
     /// Count the agents that nobody has adopted too; nothing is recorded
     #[arg(long)]
     adopt: bool,
@@ -35,13 +38,17 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
     context::announce_rule(app, console);
     tell_of_trouble(&status, &rows, global, console);
     conclude(&status, &rows, args.adopt, global, console);
-    Ok(console.finish(|| json!(status), (args.check && !status.is_healthy).into()))
+    let is_outdated =
+        args.outdated && status.session_environment.sessions.iter().any(|row| row.is_outdated);
+    Ok(console.finish(|| json!(status), (args.check && (is_outdated || !status.is_healthy)).into()))
 }
 
 fn table(rows: &[&StatusRow], home: &Path) -> Table {
     let mut table = Table::new(&["SESSION", "PANE", "AGENT", "DOING", "STATE", "DETAIL", "FOLDER"]);
     for row in rows {
+        let is_outdated = row.is_outdated && row.verdict != Verdict::Stale;
         let style = match row.verdict {
+            _ if is_outdated => NOTICE,
             Verdict::Fresh => GOOD,
             Verdict::Stale => BAD,
             Verdict::Unverified => NOTICE,
@@ -59,7 +66,7 @@ fn table(rows: &[&StatusRow], home: &Path) -> Table {
             (DIM, &pane),
             (PLAIN, &row.harness),
             (PLAIN, activity),
-            (style, row.verdict.into()),
+            (style, if is_outdated { "outdated" } else { row.verdict.into() }),
             (PLAIN, detail.trim()),
             (DIM, &folder),
         ]);
@@ -83,6 +90,7 @@ fn tell_of_trouble(status: &Status, rows: &[&StatusRow], global: &Global, consol
             console.say(&format!("{name} (pid {pid}), left over from {}, holds a retired value; end it with {command}.", row.name));
         }
     }
+    status.advice.iter().for_each(|advice| console.say_in(NOTICE, &format!("{advice}.")));
     if status.is_rolling {
         console.say("A roll is under way.");
     }
@@ -116,6 +124,21 @@ fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, 
     if !status.unmanaged.is_empty() {
         console
             .say_in(DIM, &format!("* {} not yet managed.", count(status.unmanaged.len(), "agent")));
+    }
+    let outdated: Vec<_> = running.iter().filter(|row| row.is_outdated).collect();
+    if !outdated.is_empty() {
+        let adopt = if outdated.iter().any(|row| !row.is_managed) { " --adopt" } else { "" };
+        let daemons =
+            if outdated.iter().any(|row| row.needs_daemon) { " --refresh-daemons" } else { "" };
+        let command = with_source(global, &format!("restart --outdated{adopt}{daemons}"));
+        console.say_in(
+            NOTICE,
+            &format!(
+                "{} of {} running on an old program, login or settings; run {command}",
+                outdated.len(),
+                running.len()
+            ),
+        );
     }
     if rows.is_empty() {
         console.say("No agent was found, and no session is managed yet.");

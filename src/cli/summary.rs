@@ -37,28 +37,44 @@ pub fn finish(live: &Live, console: &Console, report: &Report, dry_run: bool) ->
 }
 
 /// Says what was done, and who still holds a retired value.
-pub fn sum_up(live: &Live, console: &Console, report: &Report) {
+pub fn sum_up(live: &Live, console: &Console, report: &Report, options: &Options) {
     let mut outcomes = BTreeMap::<_, usize>::new();
     report.rows.iter().for_each(|row| *outcomes.entry(row.outcome).or_default() += 1);
     let done: Vec<_> = outcomes
         .into_iter()
         .map(|(outcome, number)| format!("{number} {}", live.label(outcome)))
         .collect();
-    let Tally { stale, found_stale, unchecked } = &report.tally;
+    let Tally { stale, found_stale, outdated, found_outdated, unchecked, is_compared } =
+        &report.tally;
+    let behind = stale.len()
+        + found_stale
+        + if options.outdated { outdated.len() + found_outdated } else { 0 };
     let done = match &done[..] {
-        [] if stale.len() + found_stale > 0 => "Nothing was restarted".into(),
+        [] if behind > 0 => "Nothing was restarted".into(),
         [] => "Nothing to do".into(),
         done => done.join(", "),
     };
-    let holders = match (stale.len(), *found_stale) {
-        (stale, 0) => count(stale, "session"),
-        (0, found) => count(found, "unmanaged agent"),
-        (stale, found) => {
-            format!("{} and {}", count(stale, "session"), count(found, "unmanaged agent"))
-        }
+    let tell = |sessions: usize, found: usize, [one, many]: [&str; 2]| {
+        let who = match (sessions, found) {
+            (_, 0) => count(sessions, "session"),
+            (0, _) => count(found, "unmanaged agent"),
+            _ => format!("{} and {}", count(sessions, "session"), count(found, "unmanaged agent")),
+        };
+        format!("{who} {}", if sessions + found == 1 { one } else { many })
     };
-    let verb = if stale.len() + found_stale == 1 { "holds" } else { "hold" };
-    let mut summary = format!("{done}. {holders} still {verb} a retired value");
+    let mut summary = format!("{done}. ");
+    if options.outdated {
+        summary +=
+            &tell(outdated.len(), *found_outdated, ["is still outdated. ", "are still outdated. "]);
+    }
+    if !is_compared && (options.outdated || options.keep_env) {
+        return console.say_in(BOLD, &(summary + "No values were compared."));
+    }
+    summary += &tell(
+        stale.len(),
+        *found_stale,
+        ["still holds a retired value", "still hold a retired value"],
+    );
     let leftovers: usize = report.rows.iter().map(|row| row.leftovers.len()).sum();
     if leftovers > 0 {
         summary += &format!(", and so may {}", count(leftovers, "leftover"));
@@ -83,11 +99,19 @@ pub fn next_step(
     let is_whole =
         selection.is_some_and(|selection| !matches!(selection.selector, Selector::Named { .. }));
     let is_left = |row: &&Row| report.tally.stale.contains(&row.name) && !options.dry_run;
+    let tally = &report.tally;
+    let is_outdated = options.outdated && tally.outdated.len() + tally.found_outdated > 0;
+    let selector = match (is_outdated, tally.stale.len() + tally.found_stale) {
+        (true, 0) if options.keep_env => " --outdated --keep-env",
+        (true, 0) => " --outdated",
+        (true, _) => " --stale --outdated",
+        (false, _) => " --stale",
+    };
     let left: String =
         report.rows.iter().filter(is_left).map(|row| format!(" {}", quote(&row.name))).collect();
     // A source that was given for some sessions must not reach the others.
     let keeps_flag = is_whole || (has_flag && !left.is_empty());
-    chosen = if keeps_flag && !is_whole { left } else { format!(" --stale{chosen}") };
+    chosen = if keeps_flag && !is_whole { left } else { format!("{selector}{chosen}") };
     let adopt = if is_whole && options.adopt && has_flag { " --adopt" } else { "" };
     let command = |arguments: String| {
         if keeps_flag {
@@ -101,12 +125,20 @@ pub fn next_step(
     };
 
     let any = |pick: fn(&Row) -> bool| report.rows.iter().any(pick);
-    let others_are_stale =
-        (is_whole || !has_flag) && report.tally.stale.iter().any(|name| !except.contains(name));
+    let others_are_stale = (is_whole || !has_flag)
+        && tally
+            .stale
+            .iter()
+            .chain(tally.outdated.iter().filter(|_| is_outdated))
+            .any(|name| !except.contains(name));
     if options.dry_run && any(|row| row.outcome == Outcome::WouldRestart) {
         "the same command without --dry-run".into()
     } else if any(|row| row.outcome == Outcome::Waiting) {
         format!("answer the prompt, then {}", again(""))
+    } else if !report.broken_programs.is_empty() {
+        format!("install a program that works, then {}", again(""))
+    } else if any(|row| matches!(row.why.trouble, Some(Trouble::ValueIgnored(_))) || matches!(row.why.skip, Some(Skip::ValueIgnored(_)))) {
+        format!("correct the file that is named above, then {}", again(""))
     } else if any(|row| row.rolled_back) {
         format!("check the new values, then {}", again(""))
     } else if any(|row| {
@@ -116,7 +148,9 @@ pub fn next_step(
         again(" --refresh-daemons")
     } else if any(|row| matches!(row.why.skip, Some(Skip::Busy(_)))) {
         format!("{}, with --now if it cannot wait", again(""))
-    } else if report.tally.found_stale > 0 && (is_whole || !has_flag) {
+    } else if (tally.found_stale > 0 || (is_outdated && tally.found_outdated > 0))
+        && (is_whole || !has_flag)
+    {
         again(" --adopt")
     } else if others_are_stale || (keeps_flag && !is_whole) {
         again("")

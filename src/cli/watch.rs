@@ -31,6 +31,9 @@ pub struct Args {
     /// Restart stale sessions when they are idle
     #[arg(long)]
     auto: bool,
+    /// Count agents whose program, login or settings have changed too
+    #[arg(long)]
+    outdated: bool,
     #[command(flatten)]
     adopt: AdoptArgs,
     /// How long a source must be still before --auto acts on it [default: 2]
@@ -66,6 +69,7 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
     // A busy agent is come back to, rather than waited for with the lock held.
     let options = Options {
         adopt: args.adopt.or(app.settings.config.adopt),
+        outdated: args.outdated,
         wait: Duration::ZERO,
         ..context::roll_defaults(app)
     };

@@ -9,7 +9,7 @@ use crate::{
         Observation, Observed, Sources, WayBack, adoption, observe_settled, recount, remember,
         sources::no_source,
     },
-    plan::{Choice, Selection, Selector, Why, plan},
+    plan::{Behind, Choice, Selection, Selector, Why, plan},
     roll::{Context, carry_out},
     tmux::Tmux,
 };
@@ -38,21 +38,30 @@ pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
             choice.has(observed) && is_live(observed)
         })?;
     }
+    let behind = match selection.selector {
+        Selector::Behind(behind) => Some(behind),
+        _ => None,
+    };
+    now.read_changes(settings);
     let sources = cx.unless_cancelled(read_sources(cx, &now, &choice)).await?;
     cx.progress.warn_all(&sources.warnings());
     let strangers = strangers(cx, &now, &selection.selector);
     let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers, None).await?;
-    report.must_finish = matches!(selection.selector, Selector::Stale);
+    report.must_finish = behind.is_some();
     if cx.options.dry_run {
         report.tally = now.tally();
         return Ok(report);
     }
-    report.tally = recount(site, settings, &now, &sources, &report, is_whole).await;
+    report.tally = recount(site, settings, &now, &sources, &report, is_whole, cx.options).await;
     let restarted = report.rows.iter().filter(|row| row.outcome == Outcome::Restarted);
     let restarted: HashSet<_> = restarted.map(|row| &row.name).collect();
-    let is_due =
-        |name: &&String| restarted.contains(name) || (report.must_finish && choice.has_name(name));
-    report.behind = report.tally.stale.iter().filter(is_due).cloned().collect();
+    let is_due = |name: &String, selects: fn(Behind) -> bool| {
+        restarted.contains(name) || (behind.is_some_and(selects) && choice.has_name(name))
+    };
+    let stale = report.tally.stale.iter().filter(|name| is_due(name, |behind| behind.stale));
+    let outdated =
+        report.tally.outdated.iter().filter(|name| is_due(name, |behind| behind.outdated));
+    report.behind = stale.chain(outdated).cloned().collect();
     Ok(report)
 }
 
@@ -76,6 +85,7 @@ pub async fn roll_chosen(
         }
     }
     now.found.iter_mut().for_each(|found| found.compare(sources, &[]));
+    now.read_changes(cx.settings);
     remember::complete_new(cx.settings, now);
     let now = &*now;
     let mut plan =
@@ -134,9 +144,24 @@ fn strangers(cx: Context, now: &Observation, selector: &Selector) -> Vec<Row> {
 }
 
 async fn read_sources(cx: Context<'_>, now: &Observation, choice: &Choice) -> Result<Sources> {
-    let live = || now.sessions.iter().filter(|observed| choice.has(observed) && is_live(observed));
+    if cx.options.keep_env {
+        return Ok(Sources::default());
+    }
+    // Under `--outdated` alone, only those that will roll need their source.
+    let is_due = |observed: &Observed| match choice.why(observed) {
+        Some(Why::If(Behind { stale: false, .. })) => {
+            observed.is_outdated() || observed.session.intent().is_some()
+        }
+        why => why.is_some(),
+    };
+    let live = || now.sessions.iter().filter(|observed| is_due(observed) && is_live(observed));
+    // What a roll left down comes back with or without one.
+    let is_optional =
+        live().any(|observed| observed.session.intent().is_some()) || cx.options.outdated;
     if let Some(bare) = live().find(|observed| {
-        choice.why(observed) == Some(Why::Named) && observed.session.source.is_none()
+        choice.why(observed) == Some(Why::Named)
+            && observed.session.source.is_none()
+            && observed.session.intent().is_none()
     }) {
         return Err(Failure {
             cause: format!("no source of values is configured for {}", bare.name()),
@@ -145,12 +170,12 @@ async fn read_sources(cx: Context<'_>, now: &Observation, choice: &Choice) -> Re
     }
     let mut needed: Vec<_> =
         live().filter_map(|observed| observed.session.source.as_ref()).collect();
-    if needed.is_empty() {
+    if needed.is_empty() && !is_optional {
         needed.extend(cx.settings.default_source());
     }
     let mut others =
         now.sessions.iter().filter_map(|observed| observed.session.own_source.as_ref()).peekable();
-    if needed.is_empty() && others.peek().is_none() && now.unrecorded.is_empty() {
+    if needed.is_empty() && others.peek().is_none() && now.unrecorded.is_empty() && !is_optional {
         return Err(no_source());
     }
     // The others are read only for the closing count, which is not worth a password prompt.

@@ -54,7 +54,7 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
     report.fingerprints =
         chosen.flat_map(|observed| observed.expected.values.fingerprints()).collect();
-    report.tally = recount(site, settings, &now, &sources, &report, false).await;
+    report.tally = recount(site, settings, &now, &sources, &report, false, cx.options).await;
     Ok(report)
 }
 

@@ -8,7 +8,7 @@ use crate::{
     control::PaneId,
     env::Source,
     failure::Result,
-    model::{Activity, Leftover, Settings, Site, Skip},
+    model::{Activity, Change, Leftover, Settings, Site, Skip},
     observe::{Observation, Observed, Sources, adoption, leftovers, observe, work},
     store::locks::Role,
     tmux::screens,
@@ -45,6 +45,11 @@ pub struct StatusRow {
     pub conversation: Option<String>,
     pub source: Option<String>,
     #[serde(skip)]
+    pub is_outdated: bool,
+    /// Whether only `--refresh-daemons` can bring it up to date.
+    #[serde(skip)]
+    pub needs_daemon: bool,
+    #[serde(skip)]
     pub is_managed: bool,
     /// Whether it has a source when no flag gives one.
     #[serde(skip)]
@@ -73,6 +78,8 @@ pub struct Status {
     /// Sessions that `start --all` would bring back.
     pub died_with_server: Vec<String>,
     pub warnings: Vec<String>,
+    /// What is out of date that no restart cures, each with its command.
+    pub advice: Vec<String>,
     /// What `--check` asks.
     #[serde(skip)]
     pub is_healthy: bool,
@@ -105,6 +112,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     let panes: Vec<_> = agents.map(|(running, _)| running.pane.clone()).collect();
     screens::read(&site.tmux.server, None, &panes).await;
     now.compare(&sources);
+    now.read_changes(settings);
     let row = |observed: &Observed| StatusRow {
         is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
         ..row(&now, observed)
@@ -119,12 +127,21 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
             .iter()
             .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
     );
+    let advice = |observed: &Observed| {
+        observed
+            .agent()
+            .and_then(|(running, harness)| harness.advice(&running.agent(&now.table, "")))
+    };
+    let advice: BTreeSet<_> = now.everyone().filter_map(advice).collect();
+    let ignored = now
+        .everyone()
+        .filter_map(|observed| observed.drift.as_ref()?.ignored())
+        .map(ToString::to_string);
     let overridden: BTreeSet<_> = now
-        .sessions
-        .iter()
-        .chain(&now.found)
+        .everyone()
         .flat_map(|observed| observed.overrides(&now))
         .map(|note| note.to_string())
+        .chain(ignored)
         .collect();
     let is_rolling = site.holder(Role::Roll).is_some();
     let names = |pick: &dyn Fn(&Observed) -> bool| {
@@ -165,6 +182,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
         died_with_server: names(&|observed| now.died_with_server(observed)),
         is_healthy: stale == 0 && !is_blind && !lacks_server,
         is_rolling,
+        advice: advice.into_iter().collect(),
         warnings: [
             now.warnings.clone(),
             sources.warnings(),
@@ -186,11 +204,16 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
             (Verdict::NotRunning, if session.record.stopped { "stopped" } else { "" })
         }
         (_, Some(drift)) if !drift.is_stale() => (Verdict::Fresh, ""),
-        (_, Some(drift)) => (Verdict::Stale, if drift.is_own() { "" } else { "in its daemon" }),
+        (_, Some(drift)) => (
+            Verdict::Stale,
+            if drift.is_own() || drift.daemon().is_none() { "" } else { "in its daemon" },
+        ),
         _ if session.source.is_none() => (Verdict::Unverified, "no source"),
         _ if observed.expected.source.is_none() => (Verdict::Unverified, "source unusable"),
         _ => (Verdict::Unverified, "environment unreadable"),
     };
+    let file = drift.and_then(|drift| Some(format!("see {}", drift.ignored()?.file().display())));
+    let details = [Some(Change::list(observed.outdated_by())), Some(detail.to_owned()), file];
     StatusRow {
         name: observed.name().to_owned(),
         tmux_target: observed.tmux_target(),
@@ -199,7 +222,14 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
         pids: running.iter().map(|running| running.main.pid()).collect(),
         pane: observed.pane().map(|pane| pane.id),
         harness: session.record.harness.clone(),
-        detail: detail.to_owned(),
+        detail: details
+            .into_iter()
+            .flatten()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("; "),
+        is_outdated: observed.is_outdated(),
+        needs_daemon: observed.outdated_by().iter().any(|change| change.daemon().is_some()),
         stale_daemon: drift.and_then(|drift| drift.daemon()),
         leftovers: leftovers::name(&leftovers::holding_retired(
             &session.record.leftovers,
@@ -207,7 +237,7 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
             None,
         )),
         activity: work(now, observed, None).activity(),
-        causes: drift.map(|drift| drift.codes()).unwrap_or_default(),
+        causes: observed.causes(),
         cwd: running
             .map_or(session.record.cwd.as_path(), |running| &running.cwd)
             .display()

@@ -10,7 +10,8 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, base_name, home_folder,
+    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Override, ReadOnce, Sign, base_name,
+    claude_settings::{CONFIG_DIR, Settings, config_folder},
     is_conversation_id, read_json, records_backwards,
     screen::{self, Screen, Shown},
     words,
@@ -20,7 +21,6 @@ use crate::{
     process::{Process, Table},
 };
 
-const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const MODE: &str = "--permission-mode";
 const BYPASS: &str = "--dangerously-skip-permissions";
 const NO_HISTORY: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
@@ -28,6 +28,7 @@ const NO_HISTORY: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
 pub struct Claude {
     programs: Vec<String>,
     flags: Flags,
+    settings: Settings,
 }
 
 impl Claude {
@@ -58,12 +59,12 @@ impl Claude {
                  purge respawn rm setup-token stop ultrareview update upgrade",
             ),
         };
-        Self { programs: words("claude @anthropic-ai/claude-code/cli.js /claude/versions/"), flags }
+        Self {
+            programs: words("claude @anthropic-ai/claude-code/cli.js /claude/versions/"),
+            flags,
+            settings: Settings::default(),
+        }
     }
-}
-
-fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
-    home_folder(env, cwd, CONFIG_DIR, ".claude")
 }
 
 /// `sessions/<pid>.json`, which the agent keeps from when it is ready until it exits.
@@ -243,28 +244,27 @@ impl Harness for Claude {
         })
     }
 
-    fn overridden(&self, agent: &Agent) -> Vec<(String, PathBuf)> {
-        let files = [
-            config_folder(agent.env, agent.cwd).join("settings.json"),
-            agent.cwd.join(".claude/settings.json"),
-            agent.cwd.join(".claude/settings.local.json"),
-            "/etc/claude-code/managed-settings.json".into(),
-        ];
-        // `--settings` takes a file, or the JSON itself.
-        let given = agent.arguments.value(&["--settings"]).and_then(|value| {
-            let settings = serde_json::from_str(value.to_str()?)
-                .ok()
-                .or_else(|| read_json(&agent.cwd.join(value)));
-            Some((settings?, PathBuf::from("--settings")))
-        });
-        let mut overridden = Vec::new();
-        for (settings, file) in
-            files.into_iter().filter_map(|file| Some((read_json(&file)?, file))).chain(given)
-        {
-            let names = settings["env"].as_object().into_iter().flat_map(|env| env.keys());
-            overridden.extend(names.map(|name| (name.clone(), file.clone())));
-        }
-        overridden
+    fn overrides(&self, agent: &Agent) -> Vec<Override> {
+        self.settings.overrides(agent)
+    }
+
+    fn refused_key(&self, env: &Environment, cwd: &Path) -> Option<(&'static str, PathBuf)> {
+        self.settings.refused_key(env, cwd)
+    }
+
+    fn key_question(&self, screen: &Screen) -> Option<bool> {
+        screen::claude_key_question(screen)
+    }
+
+    fn read_once(&self, agent: &Agent) -> Vec<ReadOnce> {
+        self.settings.read_once(agent)
+    }
+
+    fn running_version(&self, agent: &Agent) -> Option<String> {
+        pid_file(agent)?.1["version"]
+            .as_str()
+            .filter(|text| is_conversation_id(text))
+            .map(String::from)
     }
 
     fn folder_variables(&self) -> Vec<String> {

@@ -5,27 +5,24 @@
 //! every agent of one Codex home shares.
 
 use std::{
-    cell::RefCell,
     collections::{HashMap, HashSet},
     ffi::OsString,
     fs,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    rc::Rc,
-    time::SystemTime,
 };
 
 use serde_json::Value;
 
 use super::{
-    Agent, Arguments, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening, Sign, base_name,
-    home_folder, read_json,
+    Agent, Arguments, Cached, CommandLine, Daemon, Doubt, Flags, Harness, Known, Opening, Override,
+    ReadOnce, Sign, base_name, home_folder, read_json,
     rollouts::{Meta, Rollout, Rollouts},
     screen::{self, Screen, Shown},
-    words,
+    version_of, words,
 };
 use crate::{
-    env::Environment,
+    env::{Environment, Secret},
     process::{Invocation, Process},
 };
 
@@ -38,7 +35,9 @@ pub struct Codex {
     programs: Vec<String>,
     flags: Flags,
     rollouts: Rollouts,
-    indexes: Indexes,
+    /// For each index, its conversations' latest names.
+    indexes: Cached<HashMap<String, String>>,
+    configs: Cached<Value>,
 }
 
 fn home(env: &Environment, cwd: &Path) -> PathBuf {
@@ -66,41 +65,13 @@ fn title_shows(title: &str, name: &str) -> bool {
         || (was_cut && format!("{name} | ").starts_with(uncut))
 }
 
-/// Each conversation's latest name.
-type Names = Rc<HashMap<String, String>>;
-
-/// The index of each Codex home. It can be megabytes, so it is read again only when it has changed.
-#[derive(Default)]
-struct Indexes(RefCell<HashMap<PathBuf, ((u64, SystemTime), Names)>>);
-
-impl Indexes {
-    fn of(&self, home: &Path) -> Option<Names> {
-        let path = home.join(INDEX);
-        let stamp = path.metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()?;
-        let mut known = self.0.borrow_mut();
-        if known.get(&path).is_none_or(|(then, _)| *then != stamp) {
-            let entry = |line: Vec<u8>| {
-                let entry: Value = serde_json::from_slice(&line).ok()?;
-                Some((entry["id"].as_str()?.to_owned(), entry["thread_name"].as_str()?.to_owned()))
-            };
-            let lines = BufReader::new(fs::File::open(&path).ok()?).split(b'\n');
-            known.insert(
-                path.clone(),
-                (stamp, Rc::new(lines.map_while(Result::ok).filter_map(entry).collect())),
-            );
-        }
-        Some(Rc::clone(&known[&path].1))
-    }
-
-    /// The conversations whose latest name a title shows.
-    fn titled(&self, home: &Path, title: &str) -> Vec<String> {
-        let names = self.of(home).unwrap_or_default();
-        names
-            .iter()
-            .filter(|(_, name)| title_shows(title, name))
-            .map(|(id, _)| id.clone())
-            .collect()
-    }
+fn read_index(path: &Path) -> Option<HashMap<String, String>> {
+    let entry = |line: Vec<u8>| {
+        let entry: Value = serde_json::from_slice(&line).ok()?;
+        Some((entry["id"].as_str()?.to_owned(), entry["thread_name"].as_str()?.to_owned()))
+    };
+    let lines = BufReader::new(fs::File::open(path).ok()?).split(b'\n');
+    Some(lines.map_while(Result::ok).filter_map(entry).collect())
 }
 
 fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -134,8 +105,19 @@ impl Codex {
             programs: words("codex"),
             flags,
             rollouts: Rollouts::default(),
-            indexes: Indexes::default(),
+            indexes: Cached::default(),
+            configs: Cached::default(),
         }
+    }
+
+    /// The conversations whose latest name a title shows.
+    fn titled(&self, home: &Path, title: &str) -> Vec<String> {
+        let names = self.indexes.get(&home.join(INDEX), read_index).unwrap_or_default();
+        names
+            .iter()
+            .filter(|(_, name)| title_shows(title, name))
+            .map(|(id, _)| id.clone())
+            .collect()
     }
 
     /// For each other Codex agent in this folder, the conversation that its command line names.
@@ -218,7 +200,7 @@ impl Harness for Codex {
         // Without a daemon, the agent holds its transcript open itself.
         let open: Vec<_> =
             agent.processes.iter().flat_map(|process| process.open_files()).collect();
-        let titled = self.indexes.titled(&home, agent.title);
+        let titled = self.titled(&home, agent.title);
         let older = rollouts.iter().filter(|rollout| titled.iter().any(|id| rollout.is_named(id)));
         let shown = only(candidates.iter().filter(|(rollout, _)| open.contains(&rollout.path)))
             .or_else(|| only(candidates.iter().filter(|(_, meta)| titled.contains(&meta.id))))
@@ -340,13 +322,58 @@ impl Harness for Codex {
         })
     }
 
-    fn overridden(&self, agent: &Agent) -> Vec<(String, PathBuf)> {
+    fn read_once(&self, agent: &Agent) -> Vec<ReadOnce> {
+        let home = home(agent.env, agent.cwd);
+        let profile = agent
+            .arguments
+            .value(&["-p", "--profile"])
+            .map(|name| format!("{}.config.toml", name.display()));
+        // It writes other keys there itself, such as `model` and `projects`.
+        let config = |name: String| {
+            let config = self
+                .configs
+                .get(&home.join(&name), |path| toml::from_slice(&fs::read(path).ok()?).ok());
+            let parts = config.as_ref().map(|config| {
+                ["model_provider", "model_providers", "mcp_servers"].map(|key| &config[key]).into()
+            });
+            ReadOnce::settings(home.join(name), parts)
+        };
+        // A refresh rewrites every token, and leaves the account.
+        let auth = read_json(&home.join("auth.json"));
+        let parts =
+            auth.as_ref().map(|auth| vec![&auth["OPENAI_API_KEY"], &auth["tokens"]["account_id"]]);
+        let is_dated = auth.as_ref().is_some_and(|auth| auth["tokens"].is_null());
+        let login = ReadOnce {
+            is_login: true,
+            is_dated,
+            ..ReadOnce::settings(home.join("auth.json"), parts)
+        };
+        ["config.toml".to_owned()].into_iter().chain(profile).map(config).chain([login]).collect()
+    }
+
+    fn advice(&self, agent: &Agent) -> Option<String> {
+        let theirs = version_of(&self.daemon(agent)?.process.program()?.path)?;
+        let ours = version_of(&agent.processes.last()?.program()?.path)?;
+        let numbers = |version: &str| {
+            version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
+        };
+        (numbers(&theirs) < numbers(&ours)).then(|| {
+            format!("Codex's daemon runs {theirs}, and its agents {ours}; `codex app-server daemon update --from-cli` moves it, and ends its own updates until a plain `daemon update`")
+        })
+    }
+
+    fn overrides(&self, agent: &Agent) -> Vec<Override> {
         let file = home(agent.env, agent.cwd).join(".env");
         let declared = fs::read(&file)
             .ok()
             .and_then(|bytes| crate::env::parse(&bytes).ok())
             .unwrap_or_default();
-        declared.values.names().map(|name| (name.to_owned(), file.clone())).collect()
+        let set = |(name, value): (&std::ffi::OsStr, &Secret)| Override {
+            name: name.display().to_string(),
+            value: value.clone(),
+            file: file.clone(),
+        };
+        declared.values.iter().map(set).collect()
     }
 
     fn folder_variables(&self) -> Vec<String> {

@@ -5,9 +5,11 @@
 //! answer is a [`Doubt`], which leaves the agent running.
 
 mod claude;
+mod claude_settings;
 mod codex;
 mod command_line;
 mod configured;
+mod files;
 mod flags;
 mod rollouts;
 pub mod screen;
@@ -24,6 +26,8 @@ pub use command_line::{
     simple_words,
 };
 pub use configured::Spec;
+pub use files::{Cached, Override, ReadOnce, Stamp, stamp, version_of};
+use files::{home_folder, read_json, records_backwards};
 pub use flags::{Arguments, Flags};
 
 use self::screen::{Screen, Shown};
@@ -200,9 +204,34 @@ pub trait Harness {
         None
     }
 
-    /// Names that the agent's own settings set over its environment, each with the file.
-    fn overridden(&self, _agent: &Agent) -> Vec<(String, PathBuf)> {
+    /// What its own settings set over its environment. Of two for one name, the later wins.
+    fn overrides(&self, _agent: &Agent) -> Vec<Override> {
         Vec::new()
+    }
+
+    /// The variable whose key it would not use, since somebody said no to that, and the file that
+    /// remembers the answer.
+    fn refused_key(&self, _env: &Environment, _cwd: &Path) -> Option<(&'static str, PathBuf)> {
+        None
+    }
+
+    /// At its question about a new key, and at no other, whether yes is the selected answer.
+    fn key_question(&self, _screen: &Screen) -> Option<bool> {
+        None
+    }
+
+    fn read_once(&self, _agent: &Agent) -> Vec<ReadOnce> {
+        Vec::new()
+    }
+
+    /// The version that the process itself says it is.
+    fn running_version(&self, _agent: &Agent) -> Option<String> {
+        None
+    }
+
+    /// What is out of date about it that `loop` leaves to the operator, and the cure.
+    fn advice(&self, _agent: &Agent) -> Option<String> {
+        None
     }
 
     /// Variables that say where its conversations are kept.
@@ -273,28 +302,6 @@ pub fn is_conversation_id(text: &str) -> bool {
     text.len() <= 128
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-}
-
-/// The folder that `variable` names, else `default` under the home of the agent, not of `loop`.
-fn home_folder(env: &Environment, cwd: &Path, variable: &str, default: &str) -> PathBuf {
-    let value = |name| env.get(name).map(|value| value.expose()).filter(|value| !value.is_empty());
-    match value(variable) {
-        Some(folder) => cwd.join(folder),
-        None => Path::new(value("HOME").unwrap_or("/".as_ref())).join(default),
-    }
-}
-
-fn read_json(path: &Path) -> Option<serde_json::Value> {
-    serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0).ok()
-}
-
-/// The JSON lines of a file that hold `mention`, from the last to the first.
-fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = serde_json::Value> {
-    let lines = std::fs::File::open(path).into_iter().flat_map(rev_lines::RawRevLines::new);
-    lines
-        .map_while(Result::ok)
-        .filter(move |line| memchr::memmem::find(line, mention.as_bytes()).is_some())
-        .filter_map(|line| serde_json::from_slice(&line).ok())
 }
 
 fn words(list: &str) -> Vec<String> {

@@ -13,7 +13,7 @@ mod site;
 mod skip;
 
 pub use activity::{Activity, Readiness, Work};
-pub use drift::{Cause, Drift};
+pub use drift::{Cause, Change, Drift, Ignored};
 pub use note::{Note, Trouble};
 pub use options::Options;
 pub use report::{Phase, Progress, Report, Tally};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Activity;
+use super::{Activity, Ignored};
 
 /// Why a step did not end well. In kebab case, each name is a `reason`, and a promise to users.
 #[derive(Debug, Clone, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -27,9 +27,20 @@ pub enum Trouble {
     StillStale(String),
     #[error("its daemon (pid {0}) differs in {1}; pass --refresh-daemons")]
     DaemonStale(i32, String),
+    #[error("{0}")]
+    ValueIgnored(Ignored),
+    #[error(
+        "the new process is still behind in {0}; look for a wrapper or link that picks the old one, or pass --refresh-daemons for a login"
+    )]
+    StillOutdated(String),
+    #[error(
+        "it asks whether to use the new key; answer yes in its pane (Enter means no), and pass --accept-key next time"
+    )]
+    #[strum(serialize = "at-prompt")]
+    AtKeyQuestion,
     #[error("its environment cannot be read")]
     NotVerified,
-    #[error("it has not become ready, and seems to sit at a prompt; answer that in its pane")]
+    #[error("it shows a dialog, or has not become ready; answer that in its pane")]
     AtPrompt,
 }
 
@@ -50,9 +61,11 @@ pub enum Note {
     Killed { cost: Option<&'static str> },
     #[error("it comes back with {0}, as it was started, even if a stricter mode was chosen since")]
     TypedRight(String),
+    #[error("its question about the new key was answered with yes")]
+    KeyAccepted,
     #[error("it begins a new conversation")]
     NewConversation,
-    #[error("{name} is also set in {}, which overrides the environment; remove it there", .file.display())]
+    #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]
     Overridden { name: String, file: PathBuf },
     #[error(
         "its command line holds a value, so it is not stored, and it cannot be started again from its record"

@@ -8,6 +8,12 @@ pub struct Options {
     pub dry_run: bool,
     /// Whether found agents are taken on first.
     pub adopt: bool,
+    /// Whether an agent whose program, login or settings have changed is behind too.
+    pub outdated: bool,
+    /// Whether every session stays on its own environment, and no source is read.
+    pub keep_env: bool,
+    pub check_keys: bool,
+    pub accept_key: bool,
     pub verify: Option<String>,
     pub wait: Duration,
     pub now: bool,
@@ -28,6 +34,10 @@ impl Default for Options {
         Self {
             dry_run: false,
             adopt: false,
+            outdated: false,
+            keep_env: false,
+            check_keys: false,
+            accept_key: false,
             verify: None,
             wait: Duration::from_secs(600),
             now: false,

@@ -39,6 +39,11 @@ pub struct Tally {
     pub stale: Vec<String>,
     /// How many found agents do.
     pub found_stale: usize,
+    /// The sessions whose program, login or settings have changed, and how many found agents' have.
+    pub outdated: Vec<String>,
+    pub found_outdated: usize,
+    /// Whether any was compared with a source at all.
+    pub is_compared: bool,
     /// Sessions and found agents whose source or environment was not read.
     pub unchecked: usize,
 }
@@ -50,6 +55,8 @@ pub struct Report {
     pub fingerprints: BTreeMap<String, Fingerprint>,
     /// Why each group that halted did.
     pub halts: Vec<String>,
+    /// The harnesses whose new program did not come up.
+    pub broken_programs: Vec<String>,
     /// What stopped the whole roll part way.
     pub failure: Option<Failure>,
     /// Whether being left stale, or left down, is itself a failure.

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::Activity;
+use super::{Activity, Ignored};
 use crate::harness::Doubt;
 
 /// Why a session is left exactly as it was. In kebab case, each name is a `reason`, and a promise to
@@ -86,6 +86,10 @@ pub enum Skip {
     InUse(i32),
     #[error("only its daemon (pid {0}) is out of date; pass --refresh-daemons")]
     OnlyDaemon(i32),
+    #[error("{0}")]
+    ValueIgnored(Ignored),
+    #[error("its program is only half installed; try again when the install has ended")]
+    HalfInstalled,
     #[error("still busy ({0}); wait longer with --wait, or interrupt it with --now")]
     Busy(Activity),
     #[error("text keeps arriving in its pane; try again when that has ended")]

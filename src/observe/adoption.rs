@@ -165,7 +165,8 @@ pub fn as_session(
         running.line.is_none().then(|| CommandLine::of_unknown(&running.main.process.argv()));
     let session = sessions::of_record(settings, record);
     let whereabouts = running.with_inner(&now.table, &session, settings.harnesses.all());
-    let mut observed = Observed { is_new: true, ..Observed::new(session, whereabouts) };
+    let mut observed = Observed::new(session, whereabouts);
+    observed.is_new = true;
     if let Some(line) = unknown.filter(|_| observed.session.record.command.is_none()) {
         // It is checked again, against the source's values, before it is stored.
         observed.session.record.command = ClearedCommand::new(&line, &observed.secrets(None));

@@ -132,7 +132,8 @@ fn observed(
     harness: &dyn Harness,
 ) -> Result<CommandLine, Skip> {
     if !running.is_wrapped() {
-        return Ok(without_outgrown_interpreter(line.clone(), &running.cwd));
+        return Ok(by_stable_path(line, running, harness)
+            .unwrap_or_else(|| without_outgrown_interpreter(line.clone(), &running.cwd)));
     }
     let wrapper = running.job.root.process.argv();
     // tmux runs a lone command through `$SHELL -c`, and some shells stay as its parent.
@@ -146,6 +147,34 @@ fn observed(
     typed
         .or_else(|| line.within(&wrapper, harness.programs()))
         .ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))
+}
+
+/// A shim or a link may have led to one version's own path, which an upgrade leaves behind.
+fn by_stable_path(
+    line: &CommandLine,
+    running: &Running,
+    harness: &dyn Harness,
+) -> Option<CommandLine> {
+    let (shown, env) = (line.head.last()?.as_path(), running.env.as_ref()?);
+    // Shells put the path of the command that they run into `_`.
+    let typed = env
+        .get("_")
+        .map(|word| word.expose())
+        .filter(|word| harness.recognise(&[word.into()]).is_some());
+    let command: &OsStr = harness.programs().first()?.as_ref();
+    let leads_here = |found: PathBuf| {
+        !shown.exists()
+            || (found != shown
+                && found.canonicalize().is_ok_and(|real| real.parent() == shown.parent()))
+    };
+    let word = match typed {
+        _ if !shown.is_absolute() => return None,
+        Some(typed) => Some(typed).filter(|typed| *typed != shown)?,
+        None => {
+            find_program(command, &running.cwd, env).is_some_and(leads_here).then_some(command)?
+        }
+    };
+    Some(CommandLine { head: vec![Word::new(word)], args: line.args.clone() })
 }
 
 /// An upgrade may have put a binary where the script was.
@@ -170,7 +199,7 @@ fn intact(line: CommandLine) -> Option<CommandLine> {
 }
 
 /// The file that `execvp` would run in that folder and on that environment.
-fn find_program(word: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
+pub fn find_program(word: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
     let path = env.get("PATH").map_or("/bin:/usr/bin".as_ref(), |path| path.expose());
     let folders = std::env::join_paths(std::env::split_paths(path).map(|folder| cwd.join(folder)));
     which::which_in(word, Some(folders.as_deref().unwrap_or(path)), cwd).ok()

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::{harness::Doubt, model::Skip};
+use crate::{
+    harness::Doubt,
+    model::{Ignored, Skip},
+};
 
 /// What stands between a live process and being stopped.
 #[derive(Debug, Clone, Default)]
@@ -40,6 +43,9 @@ pub struct Facts {
     pub command: Option<Skip>,
     pub missing_folder: Option<PathBuf>,
     pub missing_program: Option<String>,
+    pub half_installed: bool,
+    /// A declared key that somebody told the agent not to use.
+    pub refused_key: Option<Ignored>,
     /// A name whose real value an unresolved reference would replace.
     pub unresolved: Option<String>,
     /// A name whose retired value is on the command line.

@@ -5,6 +5,7 @@
 
 mod activity;
 pub mod adoption;
+mod changes;
 mod command;
 mod expected;
 mod facts;
@@ -13,17 +14,19 @@ pub mod leftovers;
 pub mod locate;
 mod observation;
 mod observed;
+mod program;
 pub mod remember;
 pub mod sessions;
 pub mod sources;
 mod way_back;
 
 pub use activity::{Glance, work, work_shown};
+pub use changes::Changes;
 pub use expected::{Expected, handed_before};
 pub use facts::{Conversation, Facts, ProcessFacts};
 pub use launch::{Launch, Resume};
 pub use locate::Running;
 pub use observation::{Observation, observe, observe_settled, recount};
-pub use observed::{Observed, Whereabouts};
+pub use observed::{Observed, Whereabouts, ignored_by};
 pub use sources::Sources;
 pub use way_back::WayBack;

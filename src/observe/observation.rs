@@ -18,7 +18,7 @@ use crate::{
     env::Source,
     failure::{Failure, Result},
     harness::launcher_arguments,
-    model::{Report, Session, Settings, Site, Skip, Tally},
+    model::{Options, Report, Session, Settings, Site, Skip, Tally},
     process::{Process, Stat, Table},
     store::{
         record::{Origin, is_session_name},
@@ -75,6 +75,7 @@ pub async fn recount(
     sources: &Sources,
     report: &Report,
     is_whole: bool,
+    options: &Options,
 ) -> Tally {
     let now = match report.panes.clone() {
         Some(panes) => Ok(Observation::of(site, settings, before.facts.clone(), panes)),
@@ -98,8 +99,11 @@ pub async fn recount(
     // A file may have been rotated again meanwhile. A command is not asked twice.
     let (mut sources, everyone) = (sources.on_demand(), || now.sessions.iter().chain(&now.found));
     let all = everyone().filter_map(|observed| observed.session.source.as_ref());
-    sources.read(all.filter(|source| !source.is_on_demand())).await;
+    sources.read(all.filter(|source| !source.is_on_demand() && !options.keep_env)).await;
     now.compare(&sources);
+    if options.outdated {
+        now.read_changes(settings);
+    }
     now.tally()
 }
 
@@ -186,14 +190,34 @@ impl Observation {
             .for_each(|observed| observed.compare(sources, &[]));
     }
 
+    /// Sessions, and then found agents.
+    pub fn everyone(&self) -> impl Iterator<Item = &Observed> + Clone {
+        self.sessions.iter().chain(&self.found)
+    }
+
+    pub fn read_changes(&self, settings: &Settings) {
+        for observed in self.everyone() {
+            observed.read_changes(settings, &self.table);
+        }
+    }
+
     pub fn tally(&self) -> Tally {
         let is_unchecked = |observed: &&Observed| {
             (observed.running().is_some() || observed.dispute().is_some())
                 && observed.drift.is_none()
         };
-        let stale = self.sessions.iter().filter(|observed| observed.is_stale());
+        let names = |pick: fn(&Observed) -> bool| {
+            self.sessions
+                .iter()
+                .filter(|observed| pick(observed))
+                .map(|observed| observed.name().to_owned())
+                .collect()
+        };
         Tally {
-            stale: stale.map(|observed| observed.name().to_owned()).collect(),
+            stale: names(Observed::is_stale),
+            outdated: names(Observed::is_outdated),
+            found_outdated: self.found.iter().filter(|found| found.is_outdated()).count(),
+            is_compared: self.everyone().any(|observed| observed.expected.source.is_some()),
             found_stale: self.found.iter().filter(|found| found.is_stale()).count(),
             unchecked: self.sessions.iter().chain(&self.found).filter(is_unchecked).count(),
         }

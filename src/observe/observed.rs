@@ -1,12 +1,13 @@
 //! One session, as it was found.
 
-use std::rc::Rc;
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
-use super::{Expected, Observation, Running, Sources};
+use super::{Changes, Expected, Observation, Running, Sources, command};
 use crate::{
     env::Environment,
-    harness::{Doubt, Harness},
-    model::{Cause, Drift, Note, Outcome, Row, Session, Skip},
+    harness::{Agent, Doubt, Harness, Override},
+    model::{Cause, Change, Drift, Ignored, Note, Outcome, Row, Session, Settings, Skip},
+    process::Table,
     store::{Secrets, the_loop::normalise_ref},
     tmux::Pane,
 };
@@ -20,6 +21,7 @@ pub struct Observed {
     pub expected: Expected,
     /// `None` unless it is running, and both its source and its environment were read.
     pub drift: Option<Drift>,
+    changes: OnceCell<Changes>,
 }
 
 pub enum Whereabouts {
@@ -33,7 +35,14 @@ pub enum Whereabouts {
 
 impl Observed {
     pub fn new(session: Session, whereabouts: Whereabouts) -> Self {
-        Self { session, whereabouts, is_new: false, expected: Expected::default(), drift: None }
+        Self {
+            session,
+            whereabouts,
+            is_new: false,
+            expected: Expected::default(),
+            drift: None,
+            changes: OnceCell::new(),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -99,7 +108,50 @@ impl Observed {
         self.drift = self
             .running()
             .filter(|_| declared.is_some())
-            .and_then(|running| drift(running, &self.expected));
+            .and_then(|running| drift(running, &self.expected, self.ignored()));
+    }
+
+    fn ignored(&self) -> Vec<Ignored> {
+        let Some((running, harness)) = self.agent() else { return Vec::new() };
+        ignored_by(harness, &running.agent(&Table::default(), ""), &self.expected)
+    }
+
+    /// What has changed since its start. The files are read when this is first asked.
+    pub fn read_changes(&self, settings: &Settings, table: &Table) -> &Changes {
+        self.changes.get_or_init(|| {
+            let Some((running, harness)) = self.agent() else { return Changes::default() };
+            let command = command::resolve(table, &self.session, Some(running))
+                .ok()
+                .filter(|_| self.session.harness.is_some());
+            Changes::read(
+                settings,
+                harness,
+                &running.agent(table, ""),
+                command.as_ref(),
+                &self.session.record.baseline,
+            )
+        })
+    }
+
+    /// `None` unless [`Self::read_changes`] has been asked.
+    pub fn changes(&self) -> Option<&Changes> {
+        self.changes.get()
+    }
+
+    pub fn outdated_by(&self) -> &[Change] {
+        self.changes().map_or(&[], |changes| &changes.all)
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        !self.outdated_by().is_empty()
+    }
+
+    /// The code of each way in which it is behind.
+    pub fn causes(&self) -> Vec<&'static str> {
+        let drift = self.drift.iter().flat_map(|drift| &drift.0).map(Into::into);
+        let mut codes: Vec<_> = drift.chain(self.outdated_by().iter().map(Into::into)).collect();
+        codes.dedup();
+        codes
     }
 
     pub fn is_stale(&self) -> bool {
@@ -120,13 +172,16 @@ impl Observed {
         )
     }
 
-    /// A note for each declared name that the agent's own settings set too.
+    /// A note for each name that the agent's own settings set too, so far to the declared value.
     pub fn overrides(&self, now: &Observation) -> Vec<Note> {
         let all = self
             .agent()
-            .map(|(running, harness)| harness.overridden(&running.agent(&now.table, "")));
-        let declared = all.into_iter().flatten().filter(|(name, _)| self.expected.covers(name));
-        declared.map(|(name, file)| Note::Overridden { name, file }).collect()
+            .map(|(running, harness)| harness.overrides(&running.agent(&now.table, "")));
+        let same = all
+            .into_iter()
+            .flatten()
+            .filter(|set| self.expected.values.get(&set.name) == Some(&set.value));
+        same.map(|Override { name, file, .. }| Note::Overridden { name, file }).collect()
     }
 
     /// Its row, before anything is done to it.
@@ -137,7 +192,7 @@ impl Observed {
             pane: self.pane().map(|pane| pane.id),
             pid: self.running().map(|running| running.main.pid()),
             stale: self.drift.as_ref().map(Drift::names).unwrap_or_default(),
-            causes: self.drift.as_ref().map(Drift::codes).unwrap_or_default(),
+            causes: self.causes(),
             outcome,
             ..Row::default()
         }
@@ -148,8 +203,23 @@ impl Observed {
     }
 }
 
+/// The declared values that an agent would not use, even if it held them.
+pub fn ignored_by(harness: &dyn Harness, agent: &Agent, expected: &Expected) -> Vec<Ignored> {
+    let winners: BTreeMap<_, _> =
+        harness.overrides(agent).into_iter().map(|set| (set.name.clone(), set)).collect();
+    let differing = winners.into_values().filter(|set| {
+        expected.covers(&set.name) && expected.values.get(&set.name) != Some(&set.value)
+    });
+    let refused = harness
+        .refused_key(agent.env, agent.cwd)
+        .filter(|(name, _)| expected.values.get(name) == agent.env.get(name));
+    (differing.map(|Override { name, file, .. }| Ignored::Overridden { name, file }))
+        .chain(refused.map(|(name, file)| Ignored::Refused { name: name.into(), file }))
+        .collect()
+}
+
 /// `None` where its environment cannot be read.
-fn drift(running: &Running, expected: &Expected) -> Option<Drift> {
+fn drift(running: &Running, expected: &Expected, ignored: Vec<Ignored>) -> Option<Drift> {
     let mut own = expected.stale(running.env.as_ref()?);
     if let Some(held) =
         own.is_empty().then(|| expected.stale_among(&running.processes[1..])).flatten()
@@ -160,7 +230,9 @@ fn drift(running: &Running, expected: &Expected) -> Option<Drift> {
         let names = expected.stale(&daemon.process.environment()?);
         (!names.is_empty()).then_some(Cause::Daemon { pid: daemon.process.pid, names })
     });
+    own.retain(|name| !ignored.iter().any(|ignored| ignored.name() == name));
+    let own = (!own.is_empty()).then_some(Cause::Environment(own));
     Some(Drift(
-        (!own.is_empty()).then_some(Cause::Environment(own)).into_iter().chain(daemon).collect(),
+        own.into_iter().chain(ignored.into_iter().map(Cause::Ignored)).chain(daemon).collect(),
     ))
 }

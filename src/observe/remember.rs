@@ -48,6 +48,7 @@ pub fn record(
     record.cwd = Text::new(folder(session, Some(running)));
     (record.process, record.server, record.stopped) = (Some(root.process), now.server, false);
     record.inner_agent = running.inner_agent();
+    record.baseline.clone_from(&observed.read_changes(settings, table).baseline);
     record.announces = record.announces
         || session
             .harness
@@ -109,7 +110,10 @@ pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> 
         return None;
     }
     let id = observed.conversation(now).and_then(Result::ok);
-    let has_moved = id.is_some() && (stored.conversation != id || stored.process != Some(root));
+    let has_moved = id.is_some()
+        && (stored.conversation != id
+            || stored.process != Some(root)
+            || observed.changes().is_some_and(|changes| changes.baseline != stored.baseline));
     let id = id.or_else(|| stored.conversation.clone());
     (is_due || has_moved).then(|| Record { intent: None, ..record(settings, now, observed, id) })
 }

@@ -5,14 +5,14 @@ use std::{ffi::OsString, path::Path};
 
 use super::{
     Conversation, Facts, Glance, Launch, Observation, Observed, ProcessFacts, Running, Whereabouts,
-    command, remember, work,
+    command, program, remember, work,
 };
 use crate::{
     env::Environment,
     harness::{
         COMMAND, CommandLine, Doubt, Opening, Word, is_conversation_id, is_interactive_shell,
     },
-    model::{Note, Seat, Session, Settings, Skip, Work},
+    model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
     process::Process,
     store::{Trace, record::Record},
     tmux::Pane,
@@ -85,6 +85,13 @@ impl WayBack {
             missing_folder: (!cwd.is_absolute() || !cwd.is_dir()).then(|| cwd.clone()),
             missing_program: missing
                 .map(|word| observed.secrets(Some(&settings.caller.env)).show(&word)),
+            half_installed: running.filter(|_| session.harness.is_some()).is_some_and(|running| {
+                program::is_half_installed(&reusable, &running.agent(&now.table, ""))
+            }),
+            refused_key: (session.harness.as_ref())
+                .and_then(|harness| harness.refused_key(&env, &cwd))
+                .filter(|(name, _)| running.is_some() && expected.covers(name))
+                .map(|(name, file)| Ignored::Refused { name: name.into(), file }),
             unresolved: held.and_then(|held| unresolved(observed, held)),
             retired_in_command: retired_in(observed, &reusable, [held, base.as_ref()]),
             names: expected.handed.len(),

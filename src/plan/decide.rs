@@ -29,6 +29,8 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
         process.hidden_agent.clone().filter(|_| !may_start_fresh).map(Skip::HiddenAgent),
         facts.missing_folder.map(Skip::FolderGone),
         facts.missing_program.map(Skip::ProgramGone),
+        facts.half_installed.then_some(Skip::HalfInstalled),
+        facts.refused_key.map(Skip::ValueIgnored),
         facts.unresolved.map(Skip::Unresolved),
         facts.retired_in_command.map(Skip::ValueInCommand),
         too_many.then_some(Skip::TooManyNames),
@@ -62,6 +64,8 @@ mod tests {
             command: None,
             missing_folder: None,
             missing_program: None,
+            half_installed: false,
+            refused_key: None,
             unresolved: None,
             retired_in_command: None,
             names: 1,
@@ -90,7 +94,8 @@ mod tests {
     #[test]
     fn each_obstacle_alone_is_a_skip_that_allow_fresh_does_not_lift() {
         type Change = fn(&mut Facts);
-        let cases: [(Change, Skip); 13] = [
+        let cases: [(Change, Skip); 14] = [
+            (|facts| facts.half_installed = true, Skip::HalfInstalled),
             (|facts| facts.process.unreadable = true, Skip::Unreadable),
             (
                 |facts| facts.process.runs_loop = true,

@@ -6,7 +6,7 @@ mod select;
 mod step;
 mod timing;
 
-pub use select::{Choice, Selection, Selector, Why};
+pub use select::{Behind, Choice, Selection, Selector, Why};
 pub use step::Step;
 pub use timing::{may_stop, may_stop_unasked, obstacle_to_message};
 

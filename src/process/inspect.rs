@@ -104,6 +104,18 @@ impl Process {
         self.link("cwd")
     }
 
+    /// The file that it runs, even if that has since been removed.
+    pub fn program(self) -> Option<Program> {
+        let (path, file) = (self.link("exe")?, std::fs::metadata(self.path("exe")).ok()?);
+        let removed = path
+            .as_os_str()
+            .as_bytes()
+            .strip_suffix(b" (deleted)")
+            .map(OsStr::from_bytes)
+            .map(PathBuf::from);
+        Some(Program { is_removed: removed.is_some(), path: removed.unwrap_or(path), file })
+    }
+
     /// Whether its standard input and output are this terminal.
     pub fn talks_to(self, terminal: &Path) -> bool {
         ["fd/0", "fd/1"]
@@ -194,4 +206,11 @@ fn read(file: File) -> Option<Vec<u8>> {
     // `take` spares the calls that ask a file's size, which `/proc` does not know.
     file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(bytes)
+}
+
+pub struct Program {
+    /// Where the file is, or was.
+    pub path: PathBuf,
+    pub is_removed: bool,
+    pub file: std::fs::Metadata,
 }

@@ -10,7 +10,7 @@ mod terminal;
 use std::sync::LazyLock;
 
 pub use inspect::Stat;
-pub use run::run_quietly;
+pub use run::{RunError, run_quietly};
 use serde::{Deserialize, Serialize};
 pub use stop::{Census, Scope, Stopped, stop};
 pub use table::{Invocation, Table};

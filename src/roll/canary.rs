@@ -20,6 +20,8 @@ pub enum Evidence {
 pub struct Trial {
     proven: bool,
     last_was_broken: bool,
+    /// Whether a new program is on trial, and not new values. No rollback undoes that.
+    is_upgrade: bool,
     halt: Option<String>,
 }
 
@@ -30,6 +32,10 @@ pub fn second_in_a_row(name: &str) -> String {
 impl Trial {
     pub fn new(wants_canary: bool) -> Self {
         Self { proven: !wants_canary, ..Self::default() }
+    }
+
+    pub fn of_upgrade(wants_canary: bool) -> Self {
+        Self { is_upgrade: true, ..Self::new(wants_canary) }
     }
 
     /// Whether the next session must go alone.
@@ -43,7 +49,15 @@ impl Trial {
     }
 
     pub fn learn(&mut self, name: &str, evidence: Evidence) {
+        let evidence = match evidence {
+            // The rollback ran the new program too.
+            Evidence::ValuesAtFault if self.is_upgrade => Evidence::Lived,
+            evidence => evidence,
+        };
         let halt = match evidence {
+            Evidence::Broken if self.is_upgrade && !self.proven => {
+                Some(format!("{name} did not come back on the new program"))
+            }
             Evidence::None => return,
             Evidence::Lived => None,
             Evidence::Waiting => Some(format!("{name} waits at a prompt")),
@@ -88,6 +102,15 @@ mod tests {
                     .halt()
                     .is_some_and(|why| why.contains("s1"))
             );
+        }
+    }
+
+    #[test]
+    fn a_new_program_gets_one_try_and_is_not_blamed_for_the_values() {
+        for (evidence, halts) in [(Broken, true), (ValuesAtFault, false)] {
+            let mut trial = Trial::of_upgrade(true);
+            trial.learn("api", evidence);
+            assert_eq!((trial.halt().is_some(), trial.needs_canary()), (halts, false));
         }
     }
 

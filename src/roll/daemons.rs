@@ -28,8 +28,12 @@ impl Daemons {
     pub fn plan(cx: Context, now: &Observation, steps: &[Step]) -> Self {
         let (mut daemons, mut told) = (HashMap::new(), HashSet::new());
         for observed in steps.iter().map(|step| step.observed) {
-            let stale =
-                observed.drift.as_ref().and_then(|drift| drift.daemon()).and(daemon_of(observed));
+            let has_old_login = cx.options.outdated
+                && observed.outdated_by().iter().any(|change| change.daemon().is_some());
+            let stale = daemon_of(observed).filter(|_| {
+                has_old_login
+                    || observed.drift.as_ref().is_some_and(|drift| drift.daemon().is_some())
+            });
             let Some(daemon) =
                 stale.map(|daemon| daemon.process).filter(|daemon| told.insert(*daemon))
             else {

@@ -10,6 +10,7 @@ mod checks;
 mod context;
 mod daemons;
 mod enrol;
+mod key_question;
 mod keyboards;
 mod launch;
 pub mod launcher;
@@ -55,6 +56,7 @@ pub async fn carry_out(
     if let Some(facts) = now.facts.as_ref().filter(|_| has_work) {
         checks::server(cx, now, facts)?;
     }
+    cx.unless_cancelled(checks::keys(cx, &steps)).await?;
     cx.unless_cancelled(checks::verify(cx, &steps)).await?;
     let daemons = Daemons::plan(cx, now, &steps);
     let names =
@@ -144,7 +146,13 @@ fn server_environment(cx: Context, steps: &[Step]) -> Environment {
 fn preview(now: &Observation, mut step: Step, options: &Options) -> Row {
     step.work = step.work.map(|_| work(now, step.observed, None));
     let mut row = step.observed.row(Outcome::WouldRestart);
-    let changes = (!row.stale.is_empty()).then(|| Note::Changes(row.stale.clone()));
+    let changes: Vec<_> = row
+        .stale
+        .iter()
+        .cloned()
+        .chain(step.observed.outdated_by().iter().map(ToString::to_string))
+        .collect();
+    let changes = (!changes.is_empty()).then_some(Note::Changes(changes));
     let busy = match step.work.filter(|work| !may_stop(*work, options)) {
         Some(work) => [Some(Note::WouldWait(work.activity())), None],
         None => [step.mid_turn.then_some(Note::WouldInterrupt), step.losses()],

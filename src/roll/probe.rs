@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{launch::Miss, queue::Roll};
+use super::{key_question::KeyAnswer, launch::Miss, queue::Roll};
 use crate::{
     env::Environment,
-    harness::{Agent, Daemon, Harness, Known, Sign, Word},
-    model::{Readiness, Trouble, Work},
-    observe::{locate::agents, work_shown},
+    harness::{Agent, Daemon, Known, Sign, Word},
+    model::{Ignored, Readiness, Trouble},
+    observe::{Changes, ignored_by, locate::agents, work_shown},
     plan::Step,
     process::{Process, Stat},
 };
@@ -27,7 +27,11 @@ pub struct Alive {
     pub main: Process,
     /// `None` where it cannot be read, or the agent was not seen under its wrapper.
     pub env: Option<Environment>,
-    pub is_waiting: bool,
+    /// Why a person must see to it.
+    pub waiting: Option<Trouble>,
+    pub accepted_key: bool,
+    pub ignored: Vec<Ignored>,
+    pub changes: Changes,
     pub has_announced: bool,
     pub daemon: Option<Daemon>,
     /// The conversation that the agent itself names.
@@ -60,7 +64,10 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         root: root.clone(),
         main: root.process,
         env: None,
-        is_waiting: false,
+        waiting: None,
+        accepted_key: false,
+        ignored: Vec::new(),
+        changes: Changes::default(),
         has_announced: false,
         daemon: None,
         conversation: None,
@@ -104,6 +111,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
 
     let arguments = harness.flags().parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
     let awaits_readiness = (step.record.announces || step.is_first()) && is_probed;
+    let (mut answer, mut began) = (KeyAnswer::default(), began);
     loop {
         let agent = Agent {
             processes: &processes,
@@ -120,8 +128,21 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         } else {
             Sign::Unknown
         };
-        let work =
-            if is_probed { shown_by(roll, step, &**harness, sign).await } else { Work::default() };
+        let pane = match step.seat.pane().filter(|_| is_probed) {
+            Some(pane) => roll.tmux.pane_with_screen(pane).await.ok().flatten(),
+            None => None,
+        };
+        let work = pane.as_ref().map(|pane| work_shown(&**harness, sign, pane)).unwrap_or_default();
+        let key_question = pane
+            .as_ref()
+            .and_then(|pane| Some((pane.id, harness.key_question(pane.screen.get()?)?)));
+        let is_answering = roll.cx.options.accept_key
+            && key_question.is_some()
+            && step.observed.expected.source.is_some();
+        if let Some((pane, is_on_yes)) = key_question.filter(|_| is_answering && !answer.is_given) {
+            answer.advance(roll.tmux, pane, is_on_yes).await;
+            began = if answer.is_given { Instant::now() } else { began };
+        }
         let is_unready = work.readiness == Readiness::NotYet;
         // A turn that was taken up again may come to a question, as it would have before.
         let is_asking = work.question && !(work.turn && step.launch.prompts());
@@ -129,10 +150,22 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         // Of agents that take no id, the conversation could only be guessed.
         let named = || harness.conversation(&agent, Known::Nothing, &roll.now.conversations).ok();
         alive.conversation = (harness.assigns_ids() && is_probed).then(named).flatten();
-        let is_settled = (is_asking || !(is_unready || is_blank))
+        let is_settled = !is_answering
+            && (is_asking || !(is_unready || is_blank))
             && step.missed(alive.conversation.as_deref()).is_none();
         if is_settled || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
-            alive.is_waiting = is_unready || is_asking;
+            let trouble =
+                if key_question.is_some() { Trouble::AtKeyQuestion } else { Trouble::AtPrompt };
+            alive.waiting = (is_unready || is_asking).then_some(trouble);
+            alive.accepted_key = answer.is_given;
+            alive.ignored = ignored_by(&**harness, &agent, &step.observed.expected);
+            alive.changes = Changes::read(
+                roll.cx.settings,
+                &**harness,
+                &agent,
+                Some(&step.launch.line),
+                &step.record.baseline,
+            );
             alive.has_announced = awaits_readiness && sign.is_announced();
             alive.daemon = harness.daemon(&agent);
             return Some(alive);
@@ -140,12 +173,6 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         sleep(POLL).await;
         processes = agent_under(roll, step, root).await.unwrap_or(processes);
     }
-}
-
-async fn shown_by(roll: &Roll<'_>, step: &Step<'_>, harness: &dyn Harness, sign: Sign) -> Work {
-    let Some(pane) = step.seat.pane() else { return Work::default() };
-    let pane = roll.tmux.pane_with_screen(pane).await.ok().flatten();
-    pane.map(|pane| work_shown(harness, sign, &pane)).unwrap_or_default()
 }
 
 async fn agent_under(roll: &Roll<'_>, step: &Step<'_>, root: &Stat) -> Option<Vec<Process>> {

@@ -20,7 +20,7 @@ use crate::{
     control::PaneId,
     failure::{Failure, Result},
     model::{Activity, Phase, Report, Row, Skip, Work},
-    observe::{Glance, Observation, Observed, WayBack, work},
+    observe::{Changes, Glance, Observation, Observed, WayBack, work},
     plan::{Step, may_stop},
     process::{Census, Process, descriptor_limit},
     store::events::Event,
@@ -44,10 +44,16 @@ pub(super) struct Roll<'a> {
     began: Instant,
 }
 
-/// The sessions of one source and harness.
+/// The sessions of one source and harness, or those that one harness's upgrade moves.
 struct Group {
     trial: RefCell<Trial>,
     canary: Mutex<()>,
+}
+
+impl Group {
+    fn new(trial: Trial) -> Rc<Self> {
+        Rc::new(Self { trial: trial.into(), canary: Mutex::new(()) })
+    }
 }
 
 enum Ended<'r, 'a> {
@@ -92,21 +98,25 @@ impl<'a> Roll<'a> {
     pub async fn run(&self, steps: Vec<Step<'a>>, report: &mut Report) {
         // The panes of a fleet that is being started do not exist yet.
         self.tmux.pace_for(self.now.panes.len().max(steps.len()));
-        let mut groups = HashMap::new();
-        let new = || {
-            Rc::new(Group {
-                trial: Trial::new(self.cx.options.canary).into(),
-                canary: Mutex::new(()),
-            })
-        };
+        let (mut groups, mut upgrades, canary) =
+            (HashMap::new(), HashMap::new(), self.cx.options.canary);
+        let new = || Group::new(Trial::new(canary));
         let sessions = steps.into_iter().map(|step| {
             let (record, source) = (&step.observed.session.record, &step.observed.expected.source);
+            let mut own = Vec::new();
+            if step.observed.changes().is_some_and(Changes::has_program) {
+                own.push(Rc::clone(
+                    upgrades
+                        .entry(&record.harness)
+                        .or_insert_with(|| Group::new(Trial::of_upgrade(canary))),
+                ));
+            }
             // What an earlier roll left down or half stopped waits for nobody, and proves nothing.
-            let group = match record.intent {
+            own.push(match record.intent {
                 Some(_) => new(),
                 None => Rc::clone(groups.entry((source, &record.harness)).or_insert_with(new)),
-            };
-            self.session(Box::new(step), group)
+            });
+            self.session(Box::new(step), own)
         });
         let work = async {
             join_all(join_all(sessions).await.into_iter().map(|ended| self.check_again(ended)))
@@ -116,8 +126,14 @@ impl<'a> Roll<'a> {
             rows = work => report.rows.extend(rows),
             never = self.channel.serve() => match never {},
         }
-        report.halts.extend(
-            groups.values().filter_map(|group| group.trial.borrow().halt().map(String::from)),
+        let halt = |group: &Rc<Group>| group.trial.borrow().halt().map(String::from);
+        report.halts.extend(upgrades.values().chain(groups.values()).filter_map(halt));
+        report.halts.dedup();
+        report.broken_programs.extend(
+            upgrades
+                .iter()
+                .filter(|(_, group)| halt(group).is_some())
+                .map(|(harness, _)| harness.to_string()),
         );
         report
             .halts
@@ -126,16 +142,23 @@ impl<'a> Roll<'a> {
         report.failure = self.breakdown();
     }
 
-    async fn session<'r>(&'r self, mut step: Box<Step<'a>>, group: Rc<Group>) -> Ended<'r, 'a> {
+    async fn session<'r>(
+        &'r self,
+        mut step: Box<Step<'a>>,
+        groups: Vec<Rc<Group>>,
+    ) -> Ended<'r, 'a> {
         let observed = step.observed;
         let skip = loop {
-            if let Err(skip) = self.wait_until_idle(&mut step, &group).await {
+            if let Err(skip) = self.wait_until_idle(&mut step, &groups).await {
                 break skip;
             }
-            let canary = group.canary.lock().await;
-            let _canary = group.trial.borrow().needs_canary().then_some(canary);
+            let mut canaries = Vec::new();
+            for group in &groups {
+                let canary = group.canary.lock().await;
+                canaries.extend(group.trial.borrow().needs_canary().then_some(canary));
+            }
             let _place = self.places.acquire().await;
-            if let Err(skip) = Box::pin(self.last_check(&mut step, &group)).await {
+            if let Err(skip) = Box::pin(self.last_check(&mut step, &groups)).await {
                 break skip;
             }
             if self.obstacle(&step).is_some() {
@@ -150,7 +173,9 @@ impl<'a> Roll<'a> {
                 }
                 Err(skip) => break skip,
             };
-            group.trial.borrow_mut().learn(observed.name(), evidence);
+            groups
+                .iter()
+                .for_each(|group| group.trial.borrow_mut().learn(observed.name(), evidence));
             tracing::info!(name = observed.name(), ?evidence, "step ended");
             self.cx.progress.row(&run.row);
             return Ended::Ran(run);
@@ -165,9 +190,9 @@ impl<'a> Roll<'a> {
         step.work.filter(|work| !may_stop(*work, self.cx.options)).map(Work::activity)
     }
 
-    async fn wait_until_idle(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
+    async fn wait_until_idle(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
         while let Some(activity) = self.obstacle(step) {
-            self.may_begin(group)?;
+            self.may_begin(groups)?;
             if self.began.elapsed() >= self.cx.options.wait {
                 return Err(Skip::Busy(activity));
             }
@@ -178,8 +203,8 @@ impl<'a> Roll<'a> {
         Ok(())
     }
 
-    async fn last_check(&self, step: &mut Step<'a>, group: &Group) -> Result<(), Skip> {
-        self.may_begin(group)?;
+    async fn last_check(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
+        self.may_begin(groups)?;
         self.replan(step).await?;
         if self.obstacle(step).is_none() && self.daemons.is_due_for(step) {
             // Background tasks are the daemon's children, whichever of its agents began them.
@@ -195,7 +220,7 @@ impl<'a> Roll<'a> {
         if !self.cx.settings.caller.program.is_file() {
             return Err(Skip::Halted("loop's own program was removed; install it again".into()));
         }
-        self.may_begin(group)
+        self.may_begin(groups)
     }
 
     fn breakdown(&self) -> Option<Failure> {
@@ -205,10 +230,11 @@ impl<'a> Roll<'a> {
             .or_else(|| self.tmux.client.failure().cloned().map(Failure::from))
     }
 
-    fn may_begin(&self, group: &Group) -> Result<(), Skip> {
+    fn may_begin(&self, groups: &[Rc<Group>]) -> Result<(), Skip> {
         let cancelled = self.cx.cancel.is_cancelled().then(|| "interrupted".to_owned());
         let broken = || Some(self.breakdown()?.cause);
-        let halted = || group.trial.borrow().halt().map(String::from);
+        let halted =
+            || groups.iter().find_map(|group| group.trial.borrow().halt().map(String::from));
         cancelled.or_else(broken).or_else(halted).map_or(Ok(()), |why| Err(Skip::Halted(why)))
     }
 

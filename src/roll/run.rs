@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     harness::Opening,
-    model::{Note, Outcome, Phase, Row, Seat, Skip, Trouble},
+    model::{Change, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers},
     plan::Step,
     process::{Process, Scope, Stat, Stopped, stop},
@@ -138,6 +138,7 @@ impl<'r, 'a> Run<'r, 'a> {
         let alive = probe(self.roll, &self.step, launched?).await?;
         self.alive = Some((alive.root.clone(), alive.main, Instant::now()));
         self.row.pid = Some(alive.main.pid);
+        self.step.record.baseline.clone_from(&alive.changes.baseline);
         Ok(alive)
     }
 
@@ -166,14 +167,20 @@ impl<'r, 'a> Run<'r, 'a> {
             row.end_in(Outcome::Stale, Trouble::DaemonStale(pid, expected.describe(&held)));
         } else if alive.env.is_none() {
             row.end_in(Outcome::Unverified, Trouble::NotVerified);
-        } else if alive.is_waiting {
-            row.end_in(Outcome::Waiting, Trouble::AtPrompt);
+        } else if let Some(trouble) = alive.waiting.clone() {
+            row.end_in(Outcome::Waiting, trouble);
+        } else if let Some(first) = alive.ignored.first() {
+            row.stale = alive.ignored.iter().map(|ignored| ignored.name().clone()).collect();
+            row.end_in(Outcome::Stale, Trouble::ValueIgnored(first.clone()));
+        } else if self.roll.cx.options.outdated && !alive.changes.all.is_empty() {
+            row.end_in(Outcome::Stale, Trouble::StillOutdated(Change::list(&alive.changes.all)));
         }
+        row.why.notes.extend(alive.accepted_key.then_some(Note::KeyAccepted));
         row.why
             .notes
             .extend(self.step.launch.typed_right().into_iter().chain(self.step.notes.drain(..)));
         self.see_to_leftovers().await;
-        if alive.is_waiting { Evidence::Waiting } else { Evidence::Lived }
+        if alive.waiting.is_some() { Evidence::Waiting } else { Evidence::Lived }
     }
 
     async fn see_to_leftovers(&mut self) {

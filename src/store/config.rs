@@ -21,6 +21,7 @@ pub struct Config {
     pub path: Option<PathBuf>,
     pub source: Option<Source>,
     pub adopt: bool,
+    pub watch_files: Vec<PathBuf>,
     pub on_event: Option<String>,
     pub restart: Restart,
     pub watch: Watch,
@@ -33,6 +34,7 @@ struct File {
     env_file: Option<Paths>,
     env_command: Option<String>,
     adopt: bool,
+    watch_files: Vec<PathBuf>,
     on_event: Option<String>,
     restart: Restart,
     watch: Watch,
@@ -60,6 +62,8 @@ pub struct Restart {
     pub allow_fresh: bool,
     pub kill_leftovers: bool,
     pub refresh_daemons: bool,
+    pub check_keys: bool,
+    pub accept_key: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -160,6 +164,7 @@ impl Config {
             path: Some(path.to_owned()),
             source,
             adopt: file.adopt,
+            watch_files: file.watch_files.iter().map(|path| resolve(path, folder, home)).collect(),
             on_event: file.on_event,
             restart: file.restart,
             watch: file.watch,

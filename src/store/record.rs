@@ -15,6 +15,8 @@ use crate::{
 
 pub const VERSION: u32 = 1;
 
+pub type Baseline = BTreeMap<String, String>;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
@@ -73,6 +75,9 @@ pub struct Record {
     /// would show that it is a secret.
     #[serde(default)]
     pub withheld: Vec<Trace>,
+    /// What its process read at its start, as fingerprints: of each file's path, and of its content.
+    #[serde(default)]
+    pub baseline: Baseline,
     pub intent: Option<Intent>,
 }
 
@@ -130,6 +135,7 @@ impl Record {
             announces: false,
             leftovers: Vec::new(),
             withheld: Vec::new(),
+            baseline: Baseline::new(),
             intent: None,
         }
     }

@@ -38,20 +38,31 @@ impl Buffer {
     }
 }
 
-async fn leave_copy_mode(tmux: &Tmux, pane: PaneId) {
-    let _ = tmux.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
+/// Puts text into a pane as if it were typed.
+pub async fn paste(tmux: &Tmux, pane: PaneId, text: &[u8]) -> Result<(), Error> {
+    paste_within(tmux, pane, text, |paste| paste).await
 }
 
 /// Pastes into a pane whose input is off, with no gap in which a key could get in too.
 pub async fn paste_alone(tmux: &Tmux, pane: PaneId, text: &[u8]) -> Result<(), Error> {
+    paste_within(tmux, pane, text, |paste| {
+        set_input(pane, true).then(paste).then(set_input(pane, false))
+    })
+    .await
+}
+
+async fn paste_within(
+    tmux: &Tmux,
+    pane: PaneId,
+    text: &[u8],
+    line: impl FnOnce(Command) -> Command,
+) -> Result<(), Error> {
     if !tmux.version.pastes_through_copy_mode() {
-        leave_copy_mode(tmux, pane).await;
+        let _ = tmux.run(Command::new("send-keys").word("-X").target(pane).word("cancel")).await;
     }
     let buffer = Buffer::new(text)?;
     let paste = Command::paste_on(&tmux.version, &buffer.name, pane, false);
-    tmux.run(buffer.load().then(set_input(pane, true)).then(paste).then(set_input(pane, false)))
-        .await
-        .map(drop)
+    tmux.run(buffer.load().then(line(paste))).await.map(drop)
 }
 
 /// A message and its Enter, loaded so that the two can be pasted with nothing in between.

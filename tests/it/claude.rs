@@ -108,12 +108,12 @@ fn a_pid_file_left_by_an_earlier_process_is_not_believed() {
 }
 
 #[test]
-fn settings_that_override_a_declared_name_are_warned_of_by_name() {
+fn settings_that_override_a_declared_name_leave_it_stale_and_are_named() {
     let world = World::deployed();
     world.fleet_of(1);
     world.declare(format!("TOKEN={NEW}\nOVERRIDDEN=1\n"));
     world.write("home/.claude/settings.json", r#"{"env": {"OVERRIDDEN": "kept-in-settings"}}"#);
-    let warnings = world.ok("restart --all").omits("kept-in-settings").text();
+    let warnings = world.run("restart --all").exits(1).omits("kept-in-settings").text();
     let named = |line: &str| line.contains("OVERRIDDEN") && line.contains("settings");
     assert!(warnings.lines().any(named), "{warnings}");
 }

@@ -158,11 +158,11 @@ fn a_spinner_in_the_title_means_busy() {
 }
 
 #[test]
-fn its_own_env_file_overriding_a_declared_name_is_warned_of() {
+fn its_own_env_file_overriding_a_declared_name_leaves_it_stale() {
     let world = World::new();
     world.adopted("mine", "codex --no-daemon task");
     world.write("home/.codex/.env", "TOKEN=kept-by-codex\n");
-    let warnings = world.ok("restart --all").omits("kept-by-codex").text();
+    let warnings = world.run("restart --all").exits(1).omits("kept-by-codex").text();
     let named = |line: &str| line.contains("TOKEN") && line.contains(".codex/.env");
     assert!(warnings.lines().any(named), "{warnings}");
 }

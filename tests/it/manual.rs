@@ -184,7 +184,9 @@ fn the_reference_has_exactly_the_reasons() {
         &variants("src/model/skip.rs", "Skip") | &variants("src/model/note.rs", "Trouble");
     // A busy agent's reason is its activity.
     reasons.extend(variants("src/model/activity.rs", "Activity"));
-    reasons.retain(|reason| !["busy", "idle", "unknown"].contains(&reason.as_str()));
+    reasons.retain(|reason| {
+        !["busy", "at-key-question", "idle", "unknown"].contains(&reason.as_str())
+    });
     assert_eq!(listed_under("Reasons"), reasons);
 }
 

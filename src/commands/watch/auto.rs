@@ -6,6 +6,7 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 
 use super::{
     TICK, Watch,
+    upgrades::Upgrades,
     versions::{Version, Versions},
 };
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     failure::Result,
     model::{Outcome, Report, Row, Skip},
     observe::{Observation, Observed, Sources, observe_settled, work},
-    plan::{Choice, Why, may_stop_unasked},
+    plan::{Behind, Choice, Why, may_stop_unasked},
     roll::canary,
     store::{events::Event, locks::Role},
     tmux::{Tmux, screens},
@@ -25,7 +26,7 @@ const ANSWER_LIFE: Duration = Duration::from_secs(5);
 
 /// Sessions of one source, to be rolled onto the values that it settled on.
 pub struct Batch {
-    source: Source,
+    source: Option<Source>,
     sources: Sources,
     names: HashSet<String>,
 }
@@ -37,17 +38,34 @@ pub type Rolling<'a> = LocalBoxFuture<'a, (Batch, Result<Report>)>;
 pub async fn consider<'a>(
     watch: &'a Watch<'_>,
     versions: &mut Versions,
+    upgrades: &mut Upgrades,
     now: &Observation,
     tmux: Option<Tmux>,
 ) -> (Option<Rolling<'a>>, Option<Duration>) {
-    let is_due =
-        |observed: &&Observed| observed.is_stale() || observed.session.record.is_interrupted();
-    let due: Vec<_> = (now.sessions.iter().filter(is_due))
+    let settle = watch.options.settle;
+    let wants_values = |observed: &Observed| {
+        let version = observed.session.source.as_ref().and_then(|source| versions.get(source));
+        (observed.is_stale() || observed.session.record.is_interrupted())
+            && version.is_some_and(|version| version.may_try(observed.name()))
+    };
+    for observed in now.sessions.iter().filter(|observed| wants_values(observed)) {
+        observed.read_changes(watch.cx.settings, &now.table);
+    }
+    upgrades.refresh(now);
+    let due: Vec<_> = (now.sessions.iter())
         .filter_map(|observed| {
-            let source = observed.session.source.as_ref()?;
-            let version =
-                versions.get(source).filter(|version| version.may_try(observed.name()))?;
-            Some((observed, source, version.is_settled(watch.options.settle)))
+            let source = observed.session.source.as_ref();
+            let version = source.and_then(|source| versions.get(source));
+            // An upgrade hands over the source's values too, so it waits for ones that work.
+            let wants_upgrade = watch.cx.options.outdated
+                && upgrades.is_untried(observed)
+                && version.is_none_or(|version| {
+                    version.is_usable() && !(version.halted && observed.is_stale())
+                });
+            let is_settled = version.is_none_or(|version| version.is_settled(settle))
+                && upgrades.is_settled(observed, settle);
+            ((wants_values(observed) || wants_upgrade) && !upgrades.is_halted(observed))
+                .then_some((observed, source, is_settled))
         })
         .collect();
     let pause = due
@@ -63,14 +81,21 @@ pub async fn consider<'a>(
     ready.retain(|(observed, ..)| is_idle(now, observed));
     let rolling = ready.first().and_then(|&(_, source, _)| {
         let lock = watch.cx.site.try_lock(Role::Roll).ok()??;
-        if versions.renew_if_older_than(source, watch.options.settle + ANSWER_LIFE) {
+        if source.is_some_and(|source| versions.renew_if_older_than(source, settle + ANSWER_LIFE)) {
             return None;
         }
         // After one that did not come back, the next decides whether the program itself is broken.
-        let most = if versions.get(source)?.last_was_broken { 1 } else { usize::MAX };
+        let most = if source
+            .and_then(|source| versions.get(source))
+            .is_some_and(|version| version.last_was_broken)
+        {
+            1
+        } else {
+            usize::MAX
+        };
         let own = ready.iter().filter(|(_, own, _)| *own == source).take(most);
         let names = own.map(|(observed, ..)| observed.name().to_owned()).collect();
-        let batch = Batch { source: source.clone(), sources: versions.sources(), names };
+        let batch = Batch { source: source.cloned(), sources: versions.sources(), names };
         Some(
             async move {
                 let report = roll(watch, &batch, tmux.as_ref()).await;
@@ -87,25 +112,32 @@ async fn roll(watch: &Watch<'_>, batch: &Batch, tmux: Option<&Tmux>) -> Result<R
     // Observed again, now that nobody else can be rolling.
     let mut now = observe_settled(watch.cx.site, watch.cx.settings).await?;
     watch.apply_flags(&mut now);
-    let choice = Choice::of(batch.names.clone(), Why::IfStale);
+    let choice = Choice::of(
+        batch.names.clone(),
+        Why::If(Behind { stale: true, outdated: watch.cx.options.outdated }),
+    );
     roll_chosen(watch.cx, &mut now, &choice, &batch.sources, Vec::new(), tmux).await
 }
 
 pub fn learn(
     watch: &Watch,
     versions: &mut Versions,
+    upgrades: &mut Upgrades,
     Batch { source, sources, mut names }: Batch,
     report: Result<Report>,
 ) {
-    let mut version = versions.still_at(&source, &sources);
+    let mut version = source.as_ref().and_then(|source| versions.still_at(source, &sources));
+    let broken_programs =
+        report.as_ref().map(|report| report.broken_programs.clone()).unwrap_or_default();
     let log_halt = |why: &String| watch.cx.site.events.log(Event::Halted { error: why }, None);
     let halt = match report {
         Ok(report) => {
-            for row in report
-                .rows
-                .iter()
-                .filter(|row| matches!(row.why.skip, Some(Skip::Busy(_) | Skip::TextArriving)))
-            {
+            for row in report.rows.iter().filter(|row| {
+                matches!(
+                    row.why.skip,
+                    Some(Skip::Busy(_) | Skip::TextArriving | Skip::HalfInstalled)
+                )
+            }) {
                 names.remove(&row.name);
             }
             // Agents turn idle one by one, so two in a row are seldom in one roll.
@@ -115,15 +147,20 @@ pub fn learn(
         }
         Err(failure) => Some(failure.cause).inspect(log_halt),
     };
-    if let Some(version) = version {
+    upgrades.learn(names.iter(), &broken_programs);
+    // The values are not to blame for a program, and are tried again once that has changed.
+    if let Some(version) = version.filter(|_| broken_programs.is_empty()) {
         version.tried.extend(names);
         version.halted = halt.is_some();
     }
     if let Some(why) = halt {
+        let what = source
+            .filter(|_| broken_programs.is_empty())
+            .map_or("the program".into(), |source| source.to_string());
         watch
             .cx
             .progress
-            .warn(format!("roll halted: {why}; the next is tried when {source} changes"));
+            .warn(format!("roll halted: {why}; the next is tried when {what} changes"));
     }
 }
 

@@ -1,16 +1,11 @@
 //! Noticing cheaply that another survey is due.
 
-use std::{
-    collections::HashSet,
-    fs, io,
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 
 use crate::{
+    harness::{Stamp, stamp},
     observe::{Observation, Whereabouts},
     process::{Process, Stat, descriptor_limit},
     roll::Context,
@@ -19,18 +14,9 @@ use crate::{
 /// A wrapper such as `npx` can take this long to start its agent.
 const YOUNG: Duration = Duration::from_secs(10);
 
-/// What a path leads to. Looking again, rather than subscribing, sees a write in place, a rename
-/// and a swapped symlink alike, on any file system.
-type Stamp = Result<(u64, u64, i64, i64), io::ErrorKind>;
-
-fn stamp(path: &Path) -> Stamp {
-    fs::metadata(path)
-        .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
-        .map_err(|error| error.kind())
-}
-
+/// Looking again, rather than subscribing, works on any file system.
 #[derive(Default)]
-struct Paths(Vec<(PathBuf, Stamp)>);
+struct Paths(Vec<(PathBuf, Option<Stamp>)>);
 
 impl Paths {
     fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
@@ -96,9 +82,15 @@ impl Changes {
             has_young_job: shells.iter().filter_map(|(_, job)| now.table.get(*job)).any(is_young),
             urgent: Paths::new(files.chain(registry).chain([cx.site.state.sessions()])),
             many: Paths::new(
-                witnesses.chain(
-                    polled.iter().map(|process| format!("/proc/{}/exe", process.pid).into()),
-                ),
+                witnesses
+                    .chain(
+                        everyone()
+                            .filter_map(|observed| observed.changes())
+                            .flat_map(|changes| changes.paths.clone()),
+                    )
+                    .chain(
+                        polled.iter().map(|process| format!("/proc/{}/exe", process.pid).into()),
+                    ),
             ),
             shells,
             deaths: awaited.iter().map(|process| process.exited().boxed_local()).collect(),

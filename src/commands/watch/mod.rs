@@ -11,6 +11,7 @@ mod link;
 mod post;
 mod publish;
 mod records;
+mod upgrades;
 mod versions;
 
 use std::time::Duration;
@@ -21,7 +22,10 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
 
-use self::{auto::Rolling, changes::Changes, link::Link, publish::Publisher, versions::Versions};
+use self::{
+    auto::Rolling, changes::Changes, link::Link, publish::Publisher, upgrades::Upgrades,
+    versions::Versions,
+};
 use crate::{
     control::Facts,
     env::Source,
@@ -61,6 +65,7 @@ struct Watcher<'a> {
     watch: &'a Watch<'a>,
     link: Link<'a>,
     versions: Versions,
+    upgrades: Upgrades,
     changes: Changes,
     digest: Option<Vec<u8>>,
     publisher: Publisher,
@@ -123,6 +128,7 @@ impl<'a> Watch<'a> {
             watch: self,
             link: Link::new(site, settings),
             versions: Versions::new(self.options.interval),
+            upgrades: Upgrades::default(),
             changes: Changes::default(),
             digest: None,
             publisher: Publisher::default(),
@@ -149,7 +155,7 @@ impl<'a> Watch<'a> {
                     cause = watcher.versions.answered() => watcher.warn_unusable(cause),
                     Some((batch, report)) = rolled.recv() => {
                         watcher.is_rolling = false;
-                        auto::learn(self, &mut watcher.versions, batch, report);
+                        auto::learn(self, &mut watcher.versions, &mut watcher.upgrades, batch, report);
                     }
                     _ = ticks.tick() => {
                         count += 1;
@@ -234,6 +240,9 @@ impl Watcher<'_> {
             }
             self.look_again_in(TICK);
         }
+        if watch.cx.options.outdated {
+            now.read_changes(watch.cx.settings);
+        }
         self.changes = Changes::after(watch.cx, &now);
         self.digest = self.link.pane_digest().await;
         if self.changes.has_young_job {
@@ -250,7 +259,9 @@ impl Watcher<'_> {
         if self.awaits_newer_values(&now) {
             return Ok(true);
         }
-        self.publisher.publish(&self.link, &watch.cx.site.events, &now, &self.versions).await?;
+        self.publisher
+            .publish(&self.link, &watch.cx.site.events, &now, &self.versions, &self.upgrades)
+            .await?;
         if !self.is_rolling {
             let is_adopted =
                 records::adopt(watch, &mut self.link, &now, &self.versions.sources()).await?;
@@ -258,8 +269,14 @@ impl Watcher<'_> {
                 self.look_again_in(Duration::from_secs(1));
             }
             if watch.options.auto {
-                let (roll, pause) =
-                    auto::consider(watch, &mut self.versions, &now, self.link.tmux()).await;
+                let (roll, pause) = auto::consider(
+                    watch,
+                    &mut self.versions,
+                    &mut self.upgrades,
+                    &now,
+                    self.link.tmux(),
+                )
+                .await;
                 self.is_rolling = roll.is_some_and(|roll| self.rolls.send(roll).is_ok());
                 self.look_again_in(pause.unwrap_or(SLOW_LOOK));
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{link::Link, versions::Versions};
+use super::{link::Link, upgrades::Upgrades, versions::Versions};
 use crate::{
     control::Command,
     failure::Result,
@@ -25,6 +25,7 @@ impl Publisher {
         events: &Events,
         now: &Observation,
         versions: &Versions,
+        upgrades: &Upgrades,
     ) -> Result<()> {
         let count = |pick: &dyn Fn(&Observed) -> bool| {
             now.sessions.iter().filter(|observed| pick(observed)).count()
@@ -37,13 +38,16 @@ impl Publisher {
         });
         let held_up = count(&|observed| {
             let version = observed.session.source.as_ref().and_then(|source| versions.get(source));
-            (observed.is_stale() || observed.session.intent().is_some())
-                && version.is_some_and(|version| version.halted)
+            upgrades.is_halted(observed)
+                || ((observed.is_stale() || observed.session.intent().is_some())
+                    && version.is_some_and(|version| version.halted))
         });
         let found = now.found.iter().filter(|found| found.is_stale()).count();
+        let outdated = now.everyone().filter(|observed| observed.is_outdated()).count();
         let parts = [
             (stale > 0).then(|| format!("{stale}/{running} stale")),
             (found > 0).then(|| format!("{found} unmanaged stale")),
+            (outdated > 0).then(|| format!("{outdated} outdated")),
             (down > 0).then(|| format!("{down} down")),
             (held_up > 0).then(|| "roll halted".to_owned()),
             versions.has_broken().then(|| "source unusable".to_owned()),

@@ -79,7 +79,11 @@ impl Version {
     }
 
     pub fn may_try(&self, name: &str) -> bool {
-        matches!(self.reading, Some(Ok(_))) && !self.halted && !self.tried.contains(name)
+        self.is_usable() && !self.halted && !self.tried.contains(name)
+    }
+
+    pub fn is_usable(&self) -> bool {
+        matches!(self.reading, Some(Ok(_)))
     }
 
     pub fn is_settled(&self, settle: Duration) -> bool {

@@ -8,14 +8,20 @@ const POINTERS: [char; 4] = ['❯', '›', '●', '▶'];
 const YES_OR_NO: [&str; 4] = ["(y/n)", "[y/n]", "[yes]", "[no]"];
 
 pub fn any_agent(screen: &Screen) -> Shown {
-    let rows: Vec<_> = trimmed(&screen.rows).iter().rev().take(ROWS).map(|row| row.text.trim()).collect();
+    let rows: Vec<_> =
+        trimmed(&screen.rows).iter().rev().take(ROWS).map(|row| row.text.trim()).collect();
     // An answer may begin with a bullet too, but it has no box around it and no keys below it.
     let has_hint = rows.iter().take(2).any(|row| row.to_lowercase().contains("enter to "));
     let is_chosen = |row: &&str| {
         let inner = row.trim_start_matches(['│', '┃', ' ']);
         inner.strip_prefix(POINTERS).is_some_and(|choice| {
-            let is_numbered = after_number(choice.trim_start()).is_some_and(|rest| rest.starts_with(". "));
-            if is_numbered { has_hint || inner != *row } else { has_hint && rows[0].to_lowercase().contains("esc to cancel") }
+            let is_numbered =
+                after_number(choice.trim_start()).is_some_and(|rest| rest.starts_with(". "));
+            if is_numbered {
+                has_hint || inner != *row
+            } else {
+                has_hint && rows[0].to_lowercase().contains("esc to cancel")
+            }
         })
     };
     let is_menu = rows.iter().any(is_chosen);

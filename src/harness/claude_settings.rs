@@ -1,0 +1,128 @@
+//! Claude Code's settings, and its state file `.claude.json`.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder};
+use crate::env::{Environment, Secret};
+
+pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const API_KEY: &str = "ANTHROPIC_API_KEY";
+/// How much of a key's end it remembers an answer by.
+const KEY_TAIL: usize = 20;
+
+/// The few keys that matter, in any of these files. The state file holds much else.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct File {
+    env: Value,
+    mcp_servers: Value,
+    custom_api_key_responses: Value,
+    projects: HashMap<PathBuf, Project>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Project {
+    mcp_servers: Value,
+}
+
+#[derive(Default)]
+pub struct Settings(Cached<File>);
+
+pub fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
+    home_folder(env, cwd, CONFIG_DIR, ".claude")
+}
+
+fn state_file(env: &Environment, cwd: &Path) -> PathBuf {
+    home_folder(env, cwd, CONFIG_DIR, "").join(".claude.json")
+}
+
+fn git_root(cwd: &Path) -> &Path {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+}
+
+impl Settings {
+    fn file(&self, path: &Path) -> Option<Rc<File>> {
+        self.0.get(path, read_as)
+    }
+
+    pub fn overrides(&self, agent: &Agent) -> Vec<Override> {
+        let stored = |path: PathBuf| Some((self.file(&path)?, path));
+        // `--settings` takes a file, or the JSON itself.
+        let given = agent.arguments.value(&["--settings"]).and_then(|value| {
+            let inline = serde_json::from_str(value.to_str()?).ok();
+            inline
+                .map(|file| (Rc::new(file), "--settings".into()))
+                .or_else(|| stored(agent.cwd.join(value)))
+        });
+        let files = [
+            stored(state_file(agent.env, agent.cwd)),
+            stored(config_folder(agent.env, agent.cwd).join("settings.json")),
+            stored(agent.cwd.join(".claude/settings.json")),
+            stored(agent.cwd.join(".claude/settings.local.json")),
+            stored(git_root(agent.cwd).join(".claude/settings.local.json")),
+            given,
+            stored("/etc/claude-code/managed-settings.json".into()),
+        ];
+        let mut all = Vec::new();
+        for (settings, file) in files.into_iter().flatten() {
+            all.extend(settings.env.as_object().into_iter().flatten().map(|(name, value)| {
+                Override {
+                    name: name.clone(),
+                    value: Secret::new(
+                        value.as_str().map_or_else(|| value.to_string(), String::from),
+                    ),
+                    file: file.clone(),
+                }
+            }));
+        }
+        all
+    }
+
+    pub fn refused_key(&self, env: &Environment, cwd: &Path) -> Option<(&'static str, PathBuf)> {
+        let (key, path) = (env.get(API_KEY)?.expose().to_str()?, state_file(env, cwd));
+        let (tail, state) = (key.get(key.len().saturating_sub(KEY_TAIL)..)?, self.file(&path)?);
+        let is_in = |list: &str| {
+            state.custom_api_key_responses[list]
+                .as_array()
+                .is_some_and(|tails| tails.iter().any(|known| known == tail))
+        };
+        (is_in("rejected") && !is_in("approved")).then_some((API_KEY, path))
+    }
+
+    /// Its login and `settings.json` are not among them: it reads those again by itself.
+    pub fn read_once(&self, agent: &Agent) -> Vec<ReadOnce> {
+        let (path, root) = (state_file(agent.env, agent.cwd), git_root(agent.cwd));
+        let state = self.file(&path);
+        let parts = state.as_ref().map(|state| {
+            let local = |folder| {
+                state.projects.get(folder).map_or(&Value::Null, |project| &project.mcp_servers)
+            };
+            vec![&state.env, &state.mcp_servers, local(agent.cwd), local(root)]
+        });
+        let given = agent
+            .arguments
+            .value(&["--mcp-config"])
+            .map(|file| agent.cwd.join(file))
+            .filter(|file| file.is_file());
+        let shared = [Some(agent.cwd), (root != agent.cwd).then_some(root)]
+            .into_iter()
+            .flatten()
+            .map(|folder| folder.join(".mcp.json"));
+        let servers = |path: PathBuf| {
+            let file = self.file(&path);
+            ReadOnce::settings(path, file.as_ref().map(|file| vec![&file.mcp_servers]))
+        };
+        [ReadOnce::settings(path, parts)]
+            .into_iter()
+            .chain(shared.chain(given).map(servers))
+            .collect()
+    }
+}

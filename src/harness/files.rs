@@ -1,0 +1,128 @@
+//! Reading an agent's own files.
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::env::{Environment, Secret};
+
+/// What a path leads to. It differs after a write in place, a rename and a swapped symlink alike.
+pub type Stamp = (u64, u64, i64, i64);
+
+pub fn stamp(path: &Path) -> Option<Stamp> {
+    fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+}
+
+/// What was made of each file. Many agents share one, and it can be megabytes, so it is read again
+/// only when it has changed.
+pub struct Cached<T>(RefCell<HashMap<PathBuf, (Stamp, Rc<T>)>>);
+
+impl<T> Default for Cached<T> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<T> Cached<T> {
+    pub fn get(&self, path: &Path, read: impl FnOnce(&Path) -> Option<T>) -> Option<Rc<T>> {
+        let now = stamp(path)?;
+        if let Some((_, known)) = self.0.borrow().get(path).filter(|(then, _)| *then == now) {
+            return Some(Rc::clone(known));
+        }
+        let made = Rc::new(read(path)?);
+        self.0.borrow_mut().insert(path.to_owned(), (now, Rc::clone(&made)));
+        Some(made)
+    }
+}
+
+/// The part of a file that an agent reads only at its start.
+pub struct ReadOnce {
+    pub path: PathBuf,
+    /// `None` where the file is there and makes no sense, as in the middle of a write.
+    pub content: Option<Secret>,
+    pub is_login: bool,
+    /// Whether nothing but a change ever writes it, so that its time says something.
+    pub is_dated: bool,
+}
+
+impl ReadOnce {
+    /// `parts` are the values that count, where the file could be read. One that is empty counts as
+    /// absent, since an agent may write that itself.
+    pub(super) fn settings(path: PathBuf, parts: Option<Vec<&Value>>) -> Self {
+        let is_empty =
+            |part: &Value| part.is_null() || part.as_object().is_some_and(|map| map.is_empty());
+        let spell = |(at, part): (usize, &Value)| {
+            let mut part = part.clone();
+            part.sort_all_objects();
+            (!is_empty(&part)).then(|| format!("{at}{part}"))
+        };
+        let parts = parts.or_else(|| (!path.exists()).then(Vec::new));
+        let content = parts.map(|parts| {
+            Secret::new(parts.into_iter().enumerate().filter_map(spell).collect::<String>())
+        });
+        Self { path, content, is_login: false, is_dated: false }
+    }
+}
+
+/// A variable that an agent's own file sets over its environment.
+pub struct Override {
+    pub name: String,
+    pub value: Secret,
+    pub file: PathBuf,
+}
+
+/// The folder that `variable` names, else `default` under the home of the agent, not of `loop`.
+pub(super) fn home_folder(env: &Environment, cwd: &Path, variable: &str, default: &str) -> PathBuf {
+    let value = |name| env.get(name).map(|value| value.expose()).filter(|value| !value.is_empty());
+    match value(variable) {
+        Some(folder) => cwd.join(folder),
+        None => Path::new(value("HOME").unwrap_or("/".as_ref())).join(default),
+    }
+}
+
+pub(super) fn read_as<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0).ok()
+}
+
+pub(super) fn read_json(path: &Path) -> Option<Value> {
+    read_as(path)
+}
+
+/// The JSON lines of a file that hold `mention`, from the last to the first.
+pub(super) fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Value> {
+    let lines = fs::File::open(path).into_iter().flat_map(rev_lines::RawRevLines::new);
+    lines
+        .map_while(Result::ok)
+        .filter(move |line| memchr::memmem::find(line, mention.as_bytes()).is_some())
+        .filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+/// The version of an installed program: its file's name, or what its package says.
+pub fn version_of(program: &Path) -> Option<String> {
+    let is_version = |text: &&str| {
+        text.len() < 40
+            && text.starts_with(|c: char| c.is_ascii_digit())
+            && text.contains('.')
+            && super::is_conversation_id(text)
+    };
+    let program = program.canonicalize().ok()?;
+    let packaged = || {
+        let is_packaged = program.iter().any(|part| part == "node_modules" || part == "packages");
+        let folders = program.ancestors().skip(1).take(3).filter(|_| is_packaged);
+        let mut files = folders.flat_map(|folder| {
+            ["package.json", "codex-package.json"].map(|name| folder.join(name))
+        });
+        files.find_map(|file| {
+            read_json(&file)?["version"].as_str().filter(is_version).map(String::from)
+        })
+    };
+    program.file_name()?.to_str().filter(is_version).map(String::from).or_else(packaged)
+}

@@ -1,0 +1,190 @@
+//! What has changed among the things that an agent read at its start.
+//!
+//! Each file is compared with its fingerprint in the first record of the process. With no such
+//! record its time is compared with the process's start, where that is sound. Else nothing is claimed.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use super::program;
+use crate::{
+    env::Secret,
+    harness::{Agent, Cached, CommandLine, Harness, version_of},
+    model::{Change, Settings},
+    process::Process,
+    store::record::Baseline,
+};
+
+/// The kernel gives both a process's start and a file's time in coarse ticks.
+const SLACK: Duration = Duration::from_millis(30);
+/// Stands in the baseline for a file that had changed before it was first seen.
+const CHANGED: &str = "changed";
+
+thread_local! {
+    static PROGRAMS: Cached<String> = Cached::default();
+    static WHOLE_FILES: Cached<String> = Cached::default();
+}
+
+#[derive(Clone, Default)]
+pub struct Changes {
+    pub all: Vec<Change>,
+    /// What the record should hold from now on.
+    pub baseline: Baseline,
+    /// The files that were looked at.
+    pub paths: Vec<PathBuf>,
+    /// Differs whenever one of them changes again.
+    pub signature: String,
+}
+
+fn fingerprint(text: impl AsRef<OsStr>) -> String {
+    Secret::new(text.as_ref()).fingerprint().to_string()
+}
+
+impl Changes {
+    /// `command` is the one that would start it again, which may lead through a shim.
+    pub fn read(
+        settings: &Settings,
+        harness: &dyn Harness,
+        agent: &Agent,
+        command: Option<&CommandLine>,
+        known: &Baseline,
+    ) -> Self {
+        let mut changes = Self::default();
+        let Some(&main) = agent.processes.first() else { return changes };
+        changes.compare_program(harness, agent, main, command, known);
+        let daemon = harness.daemon(agent).map(|daemon| daemon.process);
+        for file in harness.read_once(agent) {
+            let daemon = daemon.filter(|_| file.is_login);
+            let is_later = |start| {
+                file.is_dated
+                    && fs::metadata(&file.path)
+                        .and_then(|file| file.modified())
+                        .is_ok_and(|time| time > start)
+            };
+            let content = file.content.as_ref().map(|content| content.fingerprint().to_string());
+            if changes.differs(
+                known,
+                daemon.unwrap_or(main),
+                file.path.as_os_str(),
+                content,
+                is_later,
+            ) {
+                changes.all.push(if file.is_login {
+                    Change::Login { daemon: daemon.map(|daemon| daemon.pid) }
+                } else {
+                    Change::Settings(file.path.clone())
+                });
+            }
+            changes.paths.push(file.path);
+        }
+        for path in &settings.config.watch_files {
+            let read = |path: &Path| {
+                Some(fingerprint(&*String::from_utf8_lossy(
+                    &path.is_file().then(|| fs::read(path))?.ok()?,
+                )))
+            };
+            let content = WHOLE_FILES.with(|files| files.get(path, read)).unwrap_or_default();
+            if changes.differs(known, main, path.as_os_str(), Some(content.to_string()), |_| false)
+            {
+                changes.all.push(Change::Settings(path.clone()));
+            }
+            changes.paths.push(path.clone());
+        }
+        changes
+    }
+
+    fn compare_program(
+        &mut self,
+        harness: &dyn Harness,
+        agent: &Agent,
+        main: Process,
+        command: Option<&CommandLine>,
+        known: &Baseline,
+    ) {
+        let lines: Vec<_> = agent
+            .processes
+            .iter()
+            .filter_map(|&process| Some((process, harness.recognise(&process.argv())?)))
+            .collect();
+        let (binaries, scripts): (Vec<_>, Vec<_>) =
+            lines.iter().partition(|(_, line)| line.head.len() == 1);
+        let mut is_changed = binaries.iter().any(|(process, line)| {
+            program::is_binary_replaced(harness, agent, *process, &line.head[0])
+        });
+        let mut words: Vec<_> = command
+            .into_iter()
+            .chain(scripts.iter().map(|(_, line)| line))
+            .filter_map(|line| line.head.last())
+            .collect();
+        words.dedup();
+        for word in &words {
+            let path = program::locate(word, agent);
+            let identify = |path: &Path| Some(program::identity(path)?.fingerprint().to_string());
+            let content = path
+                .as_ref()
+                .and_then(|path| PROGRAMS.with(|known| known.get(path, identify)))
+                .unwrap_or_default();
+            // A binary that is the very one it runs is no change, whatever became of the links to it.
+            let is_own = || {
+                agent.processes.iter().filter_map(|process| process.program()).any(|own| {
+                    !own.is_removed
+                        && path.as_ref().and_then(|path| path.canonicalize().ok()) == Some(own.path)
+                })
+            };
+            let is_later = |start| {
+                path.as_ref().map_or(Path::new(&***word).is_absolute(), |path| {
+                    program::is_born_after(path, start)
+                })
+            };
+            is_changed |=
+                self.differs(known, main, word, Some(content.to_string()), is_later) && !is_own();
+            self.paths.extend(path);
+        }
+        if is_changed {
+            let binary = || {
+                agent
+                    .processes
+                    .last()?
+                    .program()
+                    .filter(|binary| !binary.is_removed && !binaries.is_empty())
+            };
+            let old = harness.running_version(agent).or_else(|| version_of(&binary()?.path));
+            self.all.push(Change::Program {
+                old,
+                new: self.paths.first().and_then(|path| version_of(path)),
+            });
+        }
+    }
+
+    /// Whether what `reader` found under `name` was not `content`. That is `None` where it cannot be told now.
+    fn differs(
+        &mut self,
+        known: &Baseline,
+        reader: Process,
+        name: &OsStr,
+        content: Option<String>,
+        is_later: impl FnOnce(SystemTime) -> bool,
+    ) -> bool {
+        let key = fingerprint(format!("{reader:?} {}", name.display()));
+        let first = || {
+            if is_later(reader.started_at() + SLACK) {
+                Some(CHANGED.to_owned())
+            } else {
+                content.clone()
+            }
+        };
+        let Some(then) = known.get(&key).cloned().or_else(first) else { return false };
+        self.signature += content.as_deref().unwrap_or_default();
+        let differs = content.is_some_and(|content| content != then);
+        self.baseline.insert(key, then);
+        differs
+    }
+
+    pub fn has_program(&self) -> bool {
+        self.all.iter().any(|change| matches!(change, Change::Program { .. }))
+    }
+}
