@@ -4,7 +4,8 @@ use super::console::{Console, GOOD, PLAIN, count};
 use super::context::App;
 use crate::{
     commands::adopt::{Adoption, adopt},
-    failure::Result,
+    env::is_name,
+    failure::{Failure, Result},
     model::Options,
 };
 
@@ -22,16 +23,27 @@ pub struct Args {
     /// How it resumes [default: by its command]
     #[arg(long)]
     harness: Option<String>,
+    /// Never replace this variable's value with the source's; may be repeated
+    #[arg(long, value_name = "NAME")]
+    keep: Vec<String>,
     /// Show what would be adopted, and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 pub async fn run(args: Args, app: &App, console: &Console) -> Result<u8> {
-    let Args { panes, name, harness, dry_run, .. } = args;
+    let Args { panes, name, harness, keep, dry_run, .. } = args;
+    // The word is not repeated: `--keep NAME=value` is an easy slip.
+    if !keep.iter().all(|name| is_name(name)) {
+        return Err(Failure::refusal(
+            "--keep takes the bare name of a variable",
+            "write it as --keep NAME",
+        ));
+    }
     let (options, cancel) = (Options { dry_run, ..Options::default() }, Default::default());
     let adopted =
-        adopt(app.context(&options, console, &cancel), &Adoption { panes, name, harness }).await?;
+        adopt(app.context(&options, console, &cancel), &Adoption { panes, name, harness, keep })
+            .await?;
     let (style, verb) = if dry_run { (PLAIN, "Would adopt") } else { (GOOD, "Adopted") };
     for session in &adopted {
         console.say_in(

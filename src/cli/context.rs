@@ -22,7 +22,13 @@ use crate::{
     harness::Harnesses,
     model::{Caller, Options, Progress, Settings, Site},
     roll::Context,
-    store::{State, config::Config, events::Events, resolve, the_loop::Deployment},
+    store::{
+        State,
+        config::Config,
+        events::Events,
+        resolve,
+        the_loop::{Deployment, Rule},
+    },
     tmux::Endpoint,
 };
 
@@ -271,16 +277,13 @@ pub fn roll_defaults(app: &App) -> Options {
 
 /// Says which of the-loop's rules applies, where there is a deployment with an env file.
 pub fn announce_rule(app: &App, console: &super::Console) {
-    let Some(deployment) = app
-        .settings
-        .deployment
-        .as_ref()
-        .filter(|deployment| deployment.source.is_some() || deployment.passthrough.is_some())
-    else {
+    let Some(deployment) = app.settings.deployment.as_ref().filter(|deployment| {
+        deployment.source.is_some() || deployment.rule() == Some(Rule::Passthrough)
+    }) else {
         return;
     };
-    console.say(&deployment.describe_rule());
-    for name in deployment.passthrough.iter().flat_map(|rule| &rule.refused) {
+    console.say(deployment.describe_rule());
+    for name in &deployment.passthrough.refused {
         console.warning(format!("{name} is a credential of the-loop's own, and is not passed through; remove it from env.sessionPassthrough"));
     }
 }

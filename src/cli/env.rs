@@ -1,6 +1,6 @@
 //! `env` and `exec`: the source by itself, with no session.
 
-use std::{ffi::OsString, io::ErrorKind};
+use std::{collections::BTreeMap, ffi::OsString, io::ErrorKind};
 
 use serde_json::json;
 
@@ -11,8 +11,9 @@ use super::{
 };
 use crate::{
     commands::exec,
+    env::{Declared, Source},
     failure::{Failure, Result},
-    observe::sources,
+    observe::{observe, sources},
     roll::launcher::Order,
     store::without_value,
 };
@@ -28,19 +29,41 @@ pub struct ExecArgs {
 }
 
 pub async fn show(app: &App, console: &Console) -> Result<u8> {
-    let source = sources::sole_source(&app.site.state, &app.settings)?;
-    let declared = sources::read(&source).await?;
+    let source = sources::session_here(&app.site.state, &app.settings)?
+        .source
+        .ok_or_else(sources::no_source)?;
+    // Each file is read by itself, to tell which one a name comes from.
+    let apart = |layer: &Source| match layer.files() {
+        [] => vec![layer.clone()],
+        files => files.iter().map(|file| Source::Files(vec![file.clone()])).collect(),
+    };
+    let layers: Vec<_> = source.layers().iter().flat_map(apart).collect();
+    let (mut declared, mut origins) = (Declared::default(), BTreeMap::new());
+    for layer in &layers {
+        let mut own = sources::read(layer).await?;
+        if own.values.is_empty() && layers.len() > 1 {
+            own.warn_of_empty_layer(layer.files().first().cloned());
+        }
+        origins.extend(own.values.names().map(|name| (name.to_owned(), layer.label())));
+        declared.overlay(&own);
+    }
     let fingerprints = declared.values.fingerprints();
     if console.is_json() {
         let warnings: Vec<_> = declared.warnings.iter().map(|warning| {
             json!({"line": warning.line, "reason": warning.reason.to_string(), "file": warning.file.as_ref().map(|file| file.to_string_lossy())})
         }).collect();
-        console.json(&json!({"source": source.to_string(), "fingerprints": fingerprints, "warnings": warnings}));
+        console.json(&json!({"source": source.to_string(), "fingerprints": fingerprints, "layers": origins, "warnings": warnings}));
         return Ok(0);
     }
     console.say(&format!("{source} declares {}.", count(fingerprints.len(), "name")));
+    let width = fingerprints.keys().map(String::len).max().unwrap_or_default().min(40);
     for (name, fingerprint) in &fingerprints {
-        console.print(&format!("{fingerprint}  {}", clean(name)));
+        let line = if layers.len() > 1 {
+            format!("{name:width$}  {}", origins[name])
+        } else {
+            name.clone()
+        };
+        console.print(&format!("{fingerprint}  {}", clean(&line)));
     }
     if app
         .settings
@@ -48,6 +71,8 @@ pub async fn show(app: &App, console: &Console) -> Result<u8> {
         .as_ref()
         .is_some_and(|deployment| deployment.source.as_ref() == Some(&source))
     {
+        // the-loop's panes may show its rule.
+        let _ = observe(&app.site, &app.settings).await;
         context::announce_rule(app, console);
     }
     declared.warnings.iter().for_each(|warning| console.warning(sources::locate(warning, &source)));

@@ -130,7 +130,10 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
         _ => Selector::Named { names: args.names, work_items: args.work_item },
     };
     if args.keep_env && app.settings.given_source.is_some() {
-        return Err(Failure::refusal("--keep-env reads no source, and one was given", "drop one of the two flags"));
+        return Err(Failure::refusal(
+            "--keep-env reads no source, and one was given",
+            "drop one of the two flags",
+        ));
     }
     // The word is not repeated: `--unset NAME=value` is an easy slip.
     if args.unset.iter().any(|name| !is_name(name) || RESERVED.contains(&name.as_str())) {
@@ -155,13 +158,13 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
         ..base
     };
     let cancel = signals::cancellation()?;
-    context::announce_rule(app, console);
     let mut progress = Live::new(console, Some(&cancel), "restarted");
     // Under --adopt the flag is recorded where it belongs.
     progress.source_flags =
         offer::source_flags(global).filter(|_| !options.adopt).unwrap_or_default();
     let selection = Selection { selector, except: args.except };
     let report = restart(app.context(&options, &progress, &cancel), &selection).await?;
+    context::announce_rule(app, console);
     summary::sum_up(&progress, console, &report, &options);
     console
         .say(&format!("Next: {}", summary::next_step(&report, &options, Some(&selection), global)));

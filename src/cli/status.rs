@@ -57,7 +57,14 @@ fn table(rows: &[&StatusRow], home: &Path) -> Table {
         let name = format!("{}{}", row.name, if row.is_managed { "" } else { "*" });
         let pane = row.pane.map(|pane| pane.to_string()).unwrap_or_default();
         let activity = if row.pids.is_empty() { "" } else { row.activity.into() };
-        let detail = format!("{} {}", row.stale.join(","), row.detail);
+        let kept = if row.kept.is_empty() {
+            String::new()
+        } else {
+            format!("kept {}", row.kept.join(","))
+        };
+        let parts = [row.stale.join(","), row.detail.clone(), kept];
+        let detail =
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
         let folder = Path::new(&row.cwd)
             .strip_prefix(home)
             .map_or(row.cwd.clone(), |rest| format!("~/{}", rest.display()));
@@ -124,6 +131,10 @@ fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, 
     if !status.unmanaged.is_empty() {
         console
             .say_in(DIM, &format!("* {} not yet managed.", count(status.unmanaged.len(), "agent")));
+    }
+    let keeping = running.iter().filter(|row| !row.kept.is_empty()).count();
+    if keeping > 0 {
+        console.say(&format!("{}.", super::summary::keeping(keeping)));
     }
     let outdated: Vec<_> = running.iter().filter(|row| row.is_outdated).collect();
     if !outdated.is_empty() {

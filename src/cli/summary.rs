@@ -44,7 +44,7 @@ pub fn sum_up(live: &Live, console: &Console, report: &Report, options: &Options
         .into_iter()
         .map(|(outcome, number)| format!("{number} {}", live.label(outcome)))
         .collect();
-    let Tally { stale, found_stale, outdated, found_outdated, unchecked, is_compared } =
+    let Tally { stale, found_stale, outdated, found_outdated, unchecked, is_compared, .. } =
         &report.tally;
     let behind = stale.len()
         + found_stale
@@ -82,7 +82,17 @@ pub fn sum_up(live: &Live, console: &Console, report: &Report, options: &Options
     if *unchecked > 0 {
         summary += &format!("; {unchecked} could not be checked");
     }
+    if report.tally.keeping > 0 {
+        summary += &format!(". {}", keeping(report.tally.keeping));
+    }
     console.say_in(BOLD, &(summary + "."));
+}
+
+pub fn keeping(sessions: usize) -> String {
+    format!(
+        "{} kept a value of the project's own, which may be a copy of a retired one",
+        count(sessions, "session")
+    )
 }
 
 /// What to run after a restart of `selection`, or after a start if there is none.
@@ -137,7 +147,10 @@ pub fn next_step(
         format!("answer the prompt, then {}", again(""))
     } else if !report.broken_programs.is_empty() {
         format!("install a program that works, then {}", again(""))
-    } else if any(|row| matches!(row.why.trouble, Some(Trouble::ValueIgnored(_))) || matches!(row.why.skip, Some(Skip::ValueIgnored(_)))) {
+    } else if any(|row| {
+        matches!(row.why.trouble, Some(Trouble::ValueIgnored(_)))
+            || matches!(row.why.skip, Some(Skip::ValueIgnored(_)))
+    }) {
         format!("correct the file that is named above, then {}", again(""))
     } else if any(|row| row.rolled_back) {
         format!("check the new values, then {}", again(""))

@@ -15,7 +15,7 @@ use crate::{
     },
     plan::Step,
     roll::{Context, enrol},
-    store::record::check_session_name,
+    store::record::{Keeper, check_session_name},
     tmux::{Pane, Tmux},
 };
 
@@ -24,6 +24,8 @@ pub struct Adoption {
     pub panes: Vec<String>,
     pub name: Option<String>,
     pub harness: Option<String>,
+    /// Names whose value is to stay as each process has it.
+    pub keep: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -55,6 +57,13 @@ pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>>
     if let Some(name) = &adoption.name {
         rename(&now, &mut chosen, name)?;
     }
+    for observed in &mut chosen {
+        observed
+            .session
+            .record
+            .kept
+            .extend(adoption.keep.iter().map(|name| (name.clone(), Keeper::Hand)));
+    }
     // Each takes the place of the session that had its name or its pane.
     let is_replaced = |old: &mut Observed| {
         chosen.iter().any(|new| {
@@ -69,11 +78,12 @@ pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>>
         site.state.check_replaceable(observed.name())?;
         sources.read_for_record(observed.session.source.as_ref()).await?;
     }
+    sources.follow_direnv(settings, now.sessions.iter().filter(|observed| observed.is_new)).await;
     cx.progress.warn_all(&sources.warnings());
     now.compare(&sources);
     remember::complete_new(settings, &mut now);
     let new: Vec<_> = now.sessions.iter().filter(|observed| observed.is_new).collect();
-    if new.iter().any(|observed| observed.session.own_source.is_none()) {
+    if new.iter().any(|observed| observed.session.source.is_none()) {
         cx.progress.warn("no source of values is configured, so no drift can be seen; adopt again with --env-file or --env-command".into());
     }
     if !cx.options.dry_run && !new.is_empty() {

@@ -1,11 +1,10 @@
-//! `exec`: a command of the operator's, on the source's current values.
+//! `exec`: a command of the operator's, on the current values for its folder.
 
 use crate::{
     env::Environment,
-    failure::Result,
-    model::{Progress, Settings, Site},
-    observe::{Expected, Sources, sessions, sources::sole_source},
-    store::record::{Origin, Record},
+    failure::{Failure, Result},
+    model::{Progress, Settings, Site, Skip},
+    observe::{Expected, Holder, Sources, observe, sources::session_here},
 };
 
 /// The caller's environment, as a session would get it.
@@ -14,15 +13,22 @@ pub async fn environment(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Environment> {
-    let (source, mut sources) = (sole_source(&site.state, settings)?, Sources::default());
-    sources.read([&source]).await;
-    sources.require(&source)?;
+    let (session, mut sources) = (session_here(&site.state, settings)?, Sources::default());
+    if session.deployment.is_some() && session.rule().is_none() {
+        // the-loop's panes may show it.
+        observe(site, settings).await?;
+    }
+    sources.read(&session.source).await;
+    session.source.iter().try_for_each(|source| sources.require(source))?;
     progress.warn_all(&sources.warnings());
-    let record = Record {
-        source: settings.given_source.clone(),
-        ..Record::new("", Origin::Started, "", "")
+    let holder = Holder {
+        folder: &settings.caller.cwd,
+        held: Some(&settings.caller.env),
+        is_recorded: false,
     };
-    let declared = Some(&source).zip(sources.declared(&source));
-    let expected = Expected::new(&sessions::of_record(settings, record), declared, None);
+    let expected = Expected::new(&session, &sources, &holder);
+    if expected.lacks_rule {
+        return Err(Failure::refusal("the values are not known", Skip::UnknownRule));
+    }
     Ok(expected.declared_over(settings.caller.env.clone()))
 }

@@ -38,12 +38,20 @@ pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
             choice.has(observed) && is_live(observed)
         })?;
     }
+    // A source that is given for sessions by name beats their projects'.
+    for observed in
+        now.sessions.iter_mut().filter(|observed| choice.why(observed) == Some(Why::Named))
+    {
+        observed.session.source = settings.given_source.clone().or(observed.session.source.take());
+    }
     let behind = match selection.selector {
         Selector::Behind(behind) => Some(behind),
         _ => None,
     };
     now.read_changes(settings);
     let sources = cx.unless_cancelled(read_sources(cx, &now, &choice)).await?;
+    cx.unless_cancelled(async { Ok(sources.follow_direnv(settings, now.everyone()).await) })
+        .await?;
     cx.progress.warn_all(&sources.warnings());
     let strangers = strangers(cx, &now, &selection.selector);
     let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers, None).await?;
@@ -111,7 +119,7 @@ pub async fn roll_chosen(
     let mut report = carry_out(cx, now, plan, tmux).await?;
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
     chosen.filter(|observed| observed.expected.source.is_some()).for_each(|observed| {
-        report.fingerprints.extend(observed.expected.values.fingerprints());
+        report.fingerprints.extend(observed.expected.fingerprints());
         report.removed.extend(observed.expected.absent.iter().cloned());
     });
     if report.fingerprints.is_empty()
@@ -174,7 +182,7 @@ async fn read_sources(cx: Context<'_>, now: &Observation, choice: &Choice) -> Re
         needed.extend(cx.settings.default_source());
     }
     let mut others =
-        now.sessions.iter().filter_map(|observed| observed.session.own_source.as_ref()).peekable();
+        now.sessions.iter().filter_map(|observed| observed.session.source.as_ref()).peekable();
     if needed.is_empty() && others.peek().is_none() && now.unrecorded.is_empty() && !is_optional {
         return Err(no_source());
     }

@@ -43,6 +43,9 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
     for observed in now.sessions.iter().filter(|observed| choice.has(observed)) {
         cx.unless_cancelled(sources.read_for_record(observed.session.source.as_ref())).await?;
     }
+    sources
+        .follow_direnv(settings, now.sessions.iter().filter(|observed| choice.has(observed)))
+        .await;
     cx.progress.warn_all(&sources.warnings());
     now.compare(&sources);
     let plan =
@@ -52,8 +55,7 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
     }
     let mut report = Report { must_finish: true, ..carry_out(cx, &now, plan, None).await? };
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
-    report.fingerprints =
-        chosen.flat_map(|observed| observed.expected.values.fingerprints()).collect();
+    report.fingerprints = chosen.flat_map(|observed| observed.expected.fingerprints()).collect();
     report.tally = recount(site, settings, &now, &sources, &report, false, cx.options).await;
     Ok(report)
 }
@@ -81,7 +83,10 @@ fn admit(cx: Context, now: &mut Observation, mut wanted: Wanted) -> Result<Strin
         old.map_or((None, Whereabouts::Absent), |old| (Some(old.session), old.whereabouts));
     let session = match old {
         Some(mut old) if wanted.command.is_empty() => {
-            old.record.cwd = wanted.cwd.map_or(old.record.cwd, Text::new);
+            if let Some(folder) = wanted.cwd {
+                sessions::place(settings, &mut old, &folder);
+                old.record.cwd = Text::new(folder);
+            }
             match settings.given_source.clone().filter(|_| old.registration.is_none()) {
                 None => old,
                 source => sessions::of_record(
@@ -132,6 +137,8 @@ fn first_session(
     let record = Record {
         harness_chosen: harness.is_some(),
         source: settings.given_source.clone().or_else(|| old.as_ref()?.source.clone()),
+        source_is_shared: settings.given_source.is_none()
+            && old.as_ref().is_some_and(|old| old.source_is_shared),
         intent: old.and_then(|old| old.intent).as_ref().map(Intent::changes_to_pane),
         // Until it has lived once, `start --all` leaves it alone.
         stopped: true,

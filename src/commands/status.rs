@@ -41,6 +41,7 @@ pub struct StatusRow {
     pub leftovers: Vec<Leftover>,
     pub activity: Activity,
     pub causes: Vec<&'static str>,
+    pub kept: Vec<String>,
     pub cwd: String,
     pub conversation: Option<String>,
     pub source: Option<String>,
@@ -111,7 +112,12 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
     let panes: Vec<_> = agents.map(|(running, _)| running.pane.clone()).collect();
     screens::read(&site.tmux.server, None, &panes).await;
+    sources.follow_direnv(settings, now.everyone()).await;
     now.compare(&sources);
+    let lacks_rule = now
+        .sessions
+        .iter()
+        .any(|observed| observed.running().is_some() && observed.expected.lacks_rule);
     now.read_changes(settings);
     let row = |observed: &Observed| StatusRow {
         is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
@@ -127,6 +133,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
             .iter()
             .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
     );
+    blind_spots.extend(lacks_rule.then(|| Skip::UnknownRule.to_string()));
     let advice = |observed: &Observed| {
         observed
             .agent()
@@ -155,7 +162,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     let [stale, unverified] = [Verdict::Stale, Verdict::Unverified]
         .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
     let configured = settings.default_source().is_some()
-        || now.sessions.iter().any(|observed| observed.session.own_source.is_some());
+        || now.sessions.iter().any(|observed| observed.session.source.is_some());
     let unmanaged = now
         .sessions
         .iter()
@@ -180,7 +187,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
             !is_rolling && observed.session.intent().is_some() && !now.died_with_server(observed)
         }),
         died_with_server: names(&|observed| now.died_with_server(observed)),
-        is_healthy: stale == 0 && !is_blind && !lacks_server,
+        is_healthy: stale == 0 && !is_blind && !lacks_rule && !lacks_server,
         is_rolling,
         advice: advice.into_iter().collect(),
         warnings: [
@@ -208,6 +215,7 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
             Verdict::Stale,
             if drift.is_own() || drift.daemon().is_none() { "" } else { "in its daemon" },
         ),
+        _ if observed.expected.lacks_rule => (Verdict::Unverified, "rule unknown"),
         _ if session.source.is_none() => (Verdict::Unverified, "no source"),
         _ if observed.expected.source.is_none() => (Verdict::Unverified, "source unusable"),
         _ => (Verdict::Unverified, "environment unreadable"),
@@ -238,6 +246,7 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
         )),
         activity: work(now, observed, None).activity(),
         causes: observed.causes(),
+        kept: observed.expected.kept_names(),
         cwd: running
             .map_or(session.record.cwd.as_path(), |running| &running.cwd)
             .display()

@@ -37,6 +37,16 @@ impl Declared {
             .all(|warning| !matches!(warning.reason, Reason::NoAssignment | Reason::EmptyLayer))
     }
 
+    /// Puts another source's values over these, and adds its warnings.
+    pub fn overlay(&mut self, upper: &Self) {
+        self.values.overlay(&upper.values);
+        self.warnings.extend_from_slice(&upper.warnings);
+    }
+
+    pub(crate) fn warn_of_empty_layer(&mut self, file: Option<PathBuf>) {
+        self.warnings.push(Diagnostic { file, ..Reason::EmptyLayer.at(1) });
+    }
+
     pub(super) fn warn(&mut self, line: usize, reason: Reason) {
         self.warnings.push(reason.at(line));
     }

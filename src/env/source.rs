@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Declared, Diagnostic, Reason, parse};
+use super::{Declared, Diagnostic, parse};
 
 /// The most bytes that a source may hold, over all its files.
 pub const MAX_SOURCE: usize = 1 << 20;
@@ -38,6 +38,8 @@ pub enum Source {
         /// The folder in which it runs.
         cwd: PathBuf,
     },
+    /// Other sources. Later ones win.
+    Layers(Vec<Source>),
 }
 
 /// Why a source could not be read. `what` names the file or command, and nothing quotes its text.
@@ -63,6 +65,13 @@ impl Source {
     pub async fn read(&self) -> Result<Declared, SourceError> {
         let files = match self {
             Self::Files(files) => files,
+            Self::Layers(layers) => {
+                let mut all = Declared::default();
+                for layer in layers {
+                    all.overlay(&Box::pin(layer.read()).await?);
+                }
+                return Ok(all);
+            }
             Self::Command { script, cwd } => {
                 let what = self.to_string();
                 return match within_limits(&what, MAX_SOURCE, run(script, cwd)).await? {
@@ -84,7 +93,7 @@ impl Source {
             let layer = parse(&bytes)
                 .map_err(|error| SourceError::Invalid { what, diagnostic: locate(error) })?;
             if layer.values.is_empty() && files.len() > 1 {
-                all.warnings.push(locate(Reason::EmptyLayer.at(1)));
+                all.warn_of_empty_layer(Some(path.clone()));
             }
             all.values.overlay(&layer.values);
             all.warnings.extend(layer.warnings.into_iter().map(locate));
@@ -97,6 +106,7 @@ impl Source {
         match self {
             Self::Files(files) => files.iter().any(|path| is_pipe(path)),
             Self::Command { .. } => true,
+            Self::Layers(layers) => layers.iter().any(Self::is_on_demand),
         }
     }
 
@@ -107,6 +117,7 @@ impl Source {
                 let paths: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
                 paths.join(" + ")
             }
+            Self::Layers(layers) => layers.iter().map(Self::label).collect::<Vec<_>>().join(" + "),
             Self::Command { script, .. } => {
                 let words = shlex::split(script).unwrap_or_default();
                 // After `A=$(echo`, the next word is still part of the assignment.
@@ -116,11 +127,16 @@ impl Source {
         }
     }
 
-    /// Its files, if it has any.
+    /// What it is made of, from the bottom up. That is itself alone, unless it is [`Self::Layers`].
+    pub fn layers(&self) -> &[Self] {
+        if let Self::Layers(layers) = self { layers } else { std::slice::from_ref(self) }
+    }
+
+    /// Its own files, if it has any, and not those of its [layers](Self::layers).
     pub fn files(&self) -> &[PathBuf] {
         match self {
             Self::Files(files) => files,
-            Self::Command { .. } => &[],
+            Self::Command { .. } | Self::Layers(_) => &[],
         }
     }
 }
@@ -128,7 +144,7 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Files(_) => f.write_str(&self.label()),
+            Self::Files(_) | Self::Layers(_) => f.write_str(&self.label()),
             Self::Command { .. } => write!(f, "the command `{} ...`", self.label()),
         }
     }

@@ -63,6 +63,8 @@ pub enum Note {
     TypedRight(String),
     #[error("its question about the new key was answered with yes")]
     KeyAccepted,
+    #[error("keeps its own {}", .0.join(", "))]
+    Kept(Vec<String>),
     #[error("it begins a new conversation")]
     NewConversation,
     #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]

@@ -42,6 +42,8 @@ pub struct Tally {
     /// The sessions whose program, login or settings have changed, and how many found agents' have.
     pub outdated: Vec<String>,
     pub found_outdated: usize,
+    /// How many keep a value of their project's own.
+    pub keeping: usize,
     /// Whether any was compared with a source at all.
     pub is_compared: bool,
     /// Sessions and found agents whose source or environment was not read.
@@ -71,7 +73,13 @@ pub struct Report {
 impl Report {
     pub fn is_success(&self) -> bool {
         let is_bad = |row: &Row| match &row.why.skip {
-            Some(Skip::Busy(_) | Skip::TextArriving | Skip::Halted(_) | Skip::NoRecord(_)) => true,
+            Some(
+                Skip::Busy(_)
+                | Skip::TextArriving
+                | Skip::Halted(_)
+                | Skip::NoRecord(_)
+                | Skip::UnknownRule,
+            ) => true,
             Some(Skip::NotRunning | Skip::Unregistered) => false,
             Some(_) => self.must_finish,
             None => matches!(row.outcome, Outcome::Failed | Outcome::Stale | Outcome::Waiting),

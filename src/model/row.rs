@@ -41,6 +41,8 @@ pub struct Row {
     pub stale: Vec<String>,
     /// Why it was out of date before the run.
     pub causes: Vec<&'static str>,
+    /// The declared names in which it keeps a value of its project's own.
+    pub kept: Vec<String>,
     pub pane: Option<PaneId>,
     pub pid: Option<i32>,
     pub previous_pid: Option<i32>,

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use crate::{
-    env::Source,
+    env::{Environment, Source},
     harness::{CommandLine, Harness},
     store::{
         record::{Intent, Record},
-        the_loop::{Deployment, Passthrough, Registration},
+        the_loop::{Deployment, Passthrough, Registration, Rule},
     },
 };
 
@@ -20,9 +20,11 @@ pub struct Session {
     pub deployment: Option<Rc<Deployment>>,
     /// `None` for a plain command, and for a harness that the config no longer defines.
     pub harness: Option<Rc<dyn Harness>>,
-    /// Its source when no flag overrides it.
+    /// The source that it was given, or else the default one. A flag may override it.
     pub own_source: Option<Source>,
-    /// Its source in this run.
+    /// The source of its folder, which lies over a default one.
+    pub project: Option<Source>,
+    /// Its whole source in this run.
     pub source: Option<Source>,
     /// The command that was typed for it, if it is about to run for the first time.
     pub first_command: Option<CommandLine>,
@@ -36,6 +38,16 @@ impl Session {
     /// Whether no source was chosen for it in particular.
     pub fn follows_default(&self) -> bool {
         self.record.source.is_none() || self.record.source_is_shared
+    }
+
+    /// Makes this its source for the run, under its project's.
+    pub fn put_on(&mut self, base: Option<&Source>) {
+        self.source = match (base, &self.project) {
+            (Some(base), Some(project)) if base != project => {
+                Some(Source::Layers(vec![base.clone(), project.clone()]))
+            }
+            (base, project) => base.or(project.as_ref()).cloned(),
+        };
     }
 
     /// The name as a shell would need it.
@@ -61,7 +73,23 @@ impl Session {
     }
 
     pub fn passthrough(&self) -> Option<&Passthrough> {
-        self.deployment.as_ref()?.passthrough.as_ref()
+        Some(&self.deployment.as_ref()?.passthrough)
+            .filter(|_| self.rule() == Some(Rule::Passthrough))
+    }
+
+    pub fn rule(&self) -> Option<Rule> {
+        self.deployment.as_ref()?.rule().or(self.record.the_loop_rule)
+    }
+
+    /// Whether handing it these values would be a guess at the-loop's rule. With no version in the
+    /// config, the whole file is safe to give unless that hands the-loop's agents its credentials.
+    pub fn lacks_rule(&self, values: &Environment) -> bool {
+        self.rule().is_none()
+            && self.deployment.as_ref().is_some_and(|deployment| {
+                deployment.has_version
+                    || (self.registration.is_some()
+                        && deployment.passthrough.has_credential(values))
+            })
     }
 
     /// Whether it is a plain command only because its command line showed no agent.

@@ -22,6 +22,10 @@ pub enum Skip {
     InvalidRecord(&'static str),
     #[error("it has no source; adopt its pane again with --env-file or --env-command")]
     NoSource,
+    #[error(
+        "nothing shows whether the-loop is 19.x, which hands over its whole env file, or 20.x, which does not; set the_loop_rule = 19 or 20 in loop's config"
+    )]
+    UnknownRule,
     #[error("no harness is called {0}; define it in the config")]
     UnknownHarness(String),
     #[error("loop itself runs under it; from another pane, run `loop {verb} {name}`")]

@@ -58,7 +58,7 @@ pub(super) fn find(settings: &Settings, now: &Observation) -> Vec<Observed> {
         if let Some(source) = settings
             .given_source
             .as_ref()
-            .or(inherited.copied().filter(|_| found.session.source.is_none()))
+            .or(inherited.copied().filter(|_| found.session.own_source.is_none()))
         {
             share_source(settings, &mut found, source);
         }
@@ -75,6 +75,9 @@ pub fn share_source(settings: &Settings, observed: &mut Observed, source: &Sourc
         ..observed.session.record.clone()
     };
     (observed.session, observed.is_new) = (sessions::of_record(settings, record), true);
+    if let Some(folder) = observed.running().map(|running| running.cwd.clone()) {
+        sessions::place(settings, &mut observed.session, &folder);
+    }
 }
 
 /// Makes sessions of the found agents that `pick` accepts. One whose record is merely elsewhere may
@@ -102,7 +105,7 @@ pub fn take_all(now: &mut Observation, settings: &Settings) -> Result<Option<Str
     for observed in &mut now.sessions {
         let Session { own_source, record, registration, .. } = &observed.session;
         if registration.is_some() && own_source.is_none() {
-            observed.session.source = Some(given.clone());
+            observed.session.put_on(Some(given));
         } else if own_source.is_none() || (record.source_is_shared && has_other(observed)) {
             share_source(settings, observed, given);
         }
@@ -165,7 +168,7 @@ pub fn as_session(
         running.line.is_none().then(|| CommandLine::of_unknown(&running.main.process.argv()));
     let session = sessions::of_record(settings, record);
     let whereabouts = running.with_inner(&now.table, &session, settings.harnesses.all());
-    let mut observed = Observed::new(session, whereabouts);
+    let mut observed = Observed::new(session, whereabouts).placed(settings);
     observed.is_new = true;
     if let Some(line) = unknown.filter(|_| observed.session.record.command.is_none()) {
         // It is checked again, against the source's values, before it is stored.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::{Holder, Sources};
 use crate::{
-    env::{Declared, Environment, RESERVED, Secret, Source, is_name},
+    env::{Environment, Fingerprint, RESERVED, Secret, Source, is_name},
     model::Session,
     process::Process,
+    store::record::Kept,
 };
 
 pub const SESSION_VARIABLE: &str = "LOOP_SESSION";
@@ -22,6 +24,10 @@ pub struct Expected {
     pub absent: BTreeSet<String>,
     /// The names that count as handed over afterwards.
     pub handed: Vec<String>,
+    /// The names whose value is its project's own, and not the source's.
+    pub kept: Kept,
+    /// Whether its source was read, and set aside because the-loop's rule is not known.
+    pub lacks_rule: bool,
     /// Our own names, which never count as drift.
     pub ours: Environment,
 }
@@ -39,12 +45,13 @@ pub fn handed_before(session: &Session, held: Option<&Environment>) -> Vec<Strin
 }
 
 impl Expected {
-    pub fn new(
-        session: &Session,
-        declared: Option<(&Source, &Declared)>,
-        held: Option<&Environment>,
-    ) -> Self {
-        let (values, mut absent) = match (declared, session.passthrough()) {
+    pub fn new(session: &Session, sources: &Sources, holder: &Holder) -> Self {
+        let declared =
+            session.source.as_ref().and_then(|source| Some((source, sources.declared(source)?)));
+        let lacks_rule = declared.is_some_and(|(_, declared)| session.lacks_rule(&declared.values));
+        let (declared, held, kept) =
+            (declared.filter(|_| !lacks_rule), holder.held, holder.kept(session, sources));
+        let (mut values, mut absent) = match (declared, session.passthrough()) {
             (Some((_, declared)), Some(rule)) => rule.apply(&declared.values, session.work_item()),
             (Some((_, declared)), None) => (declared.values.clone(), BTreeSet::new()),
             (None, _) => Default::default(),
@@ -60,6 +67,17 @@ impl Expected {
                 absent.insert(name);
             } else if !absent.contains(&name) {
                 handed.push(name);
+            }
+        }
+        for (name, keeper) in &kept {
+            handed.retain(|handed| handed != name);
+            absent.remove(name);
+            let was_declared = values.get(name).is_some();
+            values.remove(name);
+            if let Some(value) =
+                holder.value(session, sources, name, *keeper).filter(|_| was_declared)
+            {
+                values.set(name, value);
             }
         }
         let mut ours: Environment =
@@ -80,7 +98,25 @@ impl Expected {
                 ours.set(name, value);
             }
         }
-        Self { source: declared.map(|(source, _)| source.clone()), values, absent, handed, ours }
+        Self {
+            source: declared.map(|(source, _)| source.clone()),
+            values,
+            absent,
+            handed,
+            kept,
+            lacks_rule,
+            ours,
+        }
+    }
+
+    /// The declared names in which it keeps a value of its own.
+    pub fn kept_names(&self) -> Vec<String> {
+        self.kept.keys().filter(|name| self.values.get(name).is_some()).cloned().collect()
+    }
+
+    /// The fingerprints of what the source gives it.
+    pub fn fingerprints(&self) -> impl Iterator<Item = (String, Fingerprint)> {
+        self.values.fingerprints().into_iter().filter(|(name, _)| !self.kept.contains_key(name))
     }
 
     /// Whether the source declares this name, or has deleted it.

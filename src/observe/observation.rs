@@ -94,12 +94,15 @@ pub async fn recount(
     if !is_whole && settings.given_source.is_some() {
         now.found
             .iter_mut()
-            .for_each(|found| found.session.source.clone_from(&settings.config.source));
+            .for_each(|found| found.session.put_on(settings.config.source.as_ref()));
     }
     // A file may have been rotated again meanwhile. A command is not asked twice.
     let (mut sources, everyone) = (sources.on_demand(), || now.sessions.iter().chain(&now.found));
     let all = everyone().filter_map(|observed| observed.session.source.as_ref());
-    sources.read(all.filter(|source| !source.is_on_demand() && !options.keep_env)).await;
+    let is_at_hand = |source: &Source| !source.is_on_demand() || sources.get(source).is_some();
+    let all: Vec<_> =
+        all.filter(|source| source.layers().iter().all(is_at_hand) && !options.keep_env).collect();
+    sources.read(all).await;
     now.compare(&sources);
     if options.outdated {
         now.read_changes(settings);
@@ -133,13 +136,17 @@ impl Observation {
             let candidates =
                 tagged.remove(session.name()).or_else(|| untagged.remove(&*session.tmux_target()));
             let found = whereabouts(&table, &session, &candidates.unwrap_or_default(), harnesses);
-            let mut observed = Observed::new(session, found);
+            let mut observed = Observed::new(session, found).placed(settings);
             if observed.pane().is_some_and(|pane| !claimed.insert(pane.id)) {
                 observed.whereabouts = Whereabouts::Disputed(Skip::AmbiguousPane);
             }
             observed
         };
-        let sessions = sessions.into_iter().map(find).collect();
+        let sessions: Vec<_> = sessions.into_iter().map(find).collect();
+        if let Some(deployment) = &settings.deployment {
+            deployment.settled.set(settings.config.the_loop_rule.or(deployment.settled.get()));
+            deployment.shown.set(sessions::shown_rule(&sessions).or(deployment.shown.get()));
+        }
         // A pane keeps its tag when the-loop closes its session.
         let is_missed = |pane: &&Rc<Pane>| {
             tagged.contains_key(&*pane.tag)
@@ -179,7 +186,7 @@ impl Observation {
         let mut picked: Vec<_> =
             self.sessions.iter_mut().filter(|observed| pick(observed)).collect();
         sessions::common_source(picked.iter().map(|observed| &observed.session))?;
-        picked.iter_mut().for_each(|observed| observed.session.source = Some(given.clone()));
+        picked.iter_mut().for_each(|observed| observed.session.put_on(Some(given)));
         Ok(())
     }
 
@@ -217,6 +224,12 @@ impl Observation {
             stale: names(Observed::is_stale),
             outdated: names(Observed::is_outdated),
             found_outdated: self.found.iter().filter(|found| found.is_outdated()).count(),
+            keeping: self
+                .everyone()
+                .filter(|observed| {
+                    observed.running().is_some() && !observed.expected.kept_names().is_empty()
+                })
+                .count(),
             is_compared: self.everyone().any(|observed| observed.expected.source.is_some()),
             found_stale: self.found.iter().filter(|found| found.is_stale()).count(),
             unchecked: self.sessions.iter().chain(&self.found).filter(is_unchecked).count(),

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
-use super::{Changes, Expected, Observation, Running, Sources, command};
+use super::{Changes, Expected, Holder, Observation, Running, Sources, command, sessions};
 use crate::{
     env::Environment,
     harness::{Agent, Doubt, Harness, Override},
@@ -99,15 +99,39 @@ impl Observed {
         elsewhere.map_or(own, |pane| pane.session().to_owned())
     }
 
+    pub fn holder(&self) -> Holder<'_> {
+        let (record, running) = (&self.session.record, self.running());
+        Holder {
+            folder: running.map_or(record.cwd.as_path(), |running| &running.cwd),
+            held: self.held(),
+            is_recorded: running.is_none_or(|running| {
+                record.process == Some(running.job.root.process)
+                    || running.was_launched_as(self.name())
+            }),
+        }
+    }
+
+    /// Goes by the folder that it runs in, which may be another project's than the record says.
+    pub fn placed(mut self, settings: &Settings) -> Self {
+        if let Whereabouts::Running(running) = &self.whereabouts
+            && running.cwd != self.session.record.cwd.as_path()
+            && running.cwd.is_dir()
+        {
+            // A plain command may have changed folder by itself.
+            if self.session.harness.is_some() {
+                sessions::place(settings, &mut self.session, &running.cwd);
+            }
+        }
+        self
+    }
+
     /// Works out what it should hold, less the names in `unset`, and how it differs from that.
     pub fn compare(&mut self, sources: &Sources, unset: &[String]) {
-        let source = self.session.source.as_ref();
-        let declared = source.and_then(|source| Some((source, sources.declared(source)?)));
-        self.expected = Expected::new(&self.session, declared, self.held());
+        self.expected = Expected::new(&self.session, sources, &self.holder());
         self.expected.absent.extend(unset.iter().cloned());
         self.drift = self
             .running()
-            .filter(|_| declared.is_some())
+            .filter(|_| self.expected.source.is_some())
             .and_then(|running| drift(running, &self.expected, self.ignored()));
     }
 
@@ -193,6 +217,7 @@ impl Observed {
             pid: self.running().map(|running| running.main.pid()),
             stale: self.drift.as_ref().map(Drift::names).unwrap_or_default(),
             causes: self.causes(),
+            kept: self.expected.kept_names(),
             outcome,
             ..Row::default()
         }

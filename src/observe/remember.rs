@@ -35,6 +35,10 @@ pub fn record(
 ) -> Record {
     let (session, table) = (&observed.session, &now.table);
     let mut record = Record { conversation, ..session.record.clone() };
+    record.the_loop_rule = session.rule();
+    if observed.expected.source.is_some() {
+        record.kept.clone_from(&observed.expected.kept);
+    }
     record.config = record.config.or_else(|| settings.config.path.clone());
     record.deployment =
         session.deployment.as_ref().map(|found| found.given_path.clone()).or(record.deployment);
@@ -101,6 +105,7 @@ pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> 
     }
     let secrets = observed.secrets(None);
     let is_due = stored.intent.is_some()
+        || observed.expected.kept.keys().any(|name| !stored.kept.contains_key(name))
         || stored
             .command
             .iter()

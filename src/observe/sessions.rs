@@ -1,6 +1,8 @@
 //! Sessions, from `loop`'s records and the-loop's registry.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{collections::HashMap, path::Path, rc::Rc};
+
+use super::Observed;
 
 use crate::{
     env::Source,
@@ -9,7 +11,7 @@ use crate::{
     store::{
         State, Text,
         record::{Origin, Record},
-        the_loop::{Deployment, Registration},
+        the_loop::{Deployment, Registration, Rule},
     },
 };
 
@@ -60,16 +62,52 @@ fn assemble(
     recorded: Option<Source>,
 ) -> Session {
     let own_source = recorded.or_else(|| deployment.as_ref()?.source.clone());
-    let unfinished = record.intent.as_ref().and_then(|intent| intent.source.clone());
-    Session {
-        source: unfinished.or_else(|| own_source.clone()),
+    if let Some((deployment, rule)) = deployment.as_ref().zip(settings.config.the_loop_rule) {
+        deployment.settled.set(Some(rule));
+    }
+    let folder = record.cwd.as_path().to_owned();
+    let mut session = Session {
+        source: None,
+        project: None,
         own_source,
         harness: settings.harnesses.get(&record.harness).cloned(),
         registration: None,
         first_command: None,
         deployment,
         record,
-    }
+    };
+    place(settings, &mut session, &folder);
+    session
+}
+
+/// Gives a session the source that goes with this folder. A source that was chosen for it beats any project.
+pub fn place(settings: &Settings, session: &mut Session, folder: &Path) {
+    session.project =
+        settings.config.project_of(folder).filter(|_| session.follows_default()).cloned();
+    session.put_on(session.own_source.clone().as_ref());
+    let unfinished = session.intent().and_then(|intent| intent.source.clone());
+    session.source = unfinished.or(session.source.take());
+}
+
+/// The rule that the-loop's own panes show, or showed before `loop` restarted them. After an
+/// upgrade there are panes of both kinds, and the later rule holds.
+pub fn shown_rule(sessions: &[Observed]) -> Option<Rule> {
+    let shown = |observed: &Observed| {
+        let running = observed.running().filter(|running| {
+            !running.was_launched_as(observed.name()) && running.job.shell.is_none()
+        });
+        let command = running
+            .map(|running| &running.pane.start_command)
+            .filter(|command| !command.is_empty());
+        command
+            .map(|command| Rule::of_start_command(command))
+            .or(observed.session.record.the_loop_rule)
+    };
+    sessions
+        .iter()
+        .filter(|observed| observed.session.registration.is_some())
+        .filter_map(shown)
+        .max()
 }
 
 /// The one source that a flag would stand in for. It must not hand one project's values to another.

@@ -9,17 +9,23 @@ use std::{
 
 use futures_util::future::join_all;
 
-use super::sessions;
+use super::{Direnv, Observed, sessions};
 use crate::{
     env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
     failure::{Failure, Result},
-    model::Settings,
-    store::State,
+    model::{Session, Settings},
+    store::{
+        State,
+        record::{Keeper, Origin, Record},
+    },
 };
 
 /// Each source as it was read, once, for this run.
 #[derive(Clone, Default)]
-pub struct Sources(BTreeMap<Source, Result<Rc<Declared>>>);
+pub struct Sources {
+    read: BTreeMap<Source, Result<Rc<Declared>>>,
+    pub direnv: Direnv,
+}
 
 /// Reads a source, which may turn out to declare nothing.
 pub async fn read(source: &Source) -> Result<Declared> {
@@ -33,6 +39,9 @@ pub async fn read(source: &Source) -> Result<Declared> {
 /// Reads a source to act on. An empty one is far likelier a file being rewritten than a wish to
 /// delete every variable.
 pub async fn read_usable(source: &Source) -> Result<Rc<Declared>> {
+    if let Source::Layers(layers) = source {
+        return stack(join_all(layers.iter().map(|layer| Box::pin(read_usable(layer)))).await);
+    }
     let declared = read(source).await?;
     if declared.values.is_empty() {
         let hint =
@@ -43,6 +52,14 @@ pub async fn read_usable(source: &Source) -> Result<Rc<Declared>> {
         ));
     }
     Ok(Rc::new(declared))
+}
+
+fn stack(layers: impl IntoIterator<Item = Result<Rc<Declared>>>) -> Result<Rc<Declared>> {
+    let mut all = Declared::default();
+    for layer in layers {
+        all.overlay(&*layer?);
+    }
+    Ok(Rc::new(all))
 }
 
 /// A warning with the file or command that it is about.
@@ -66,39 +83,71 @@ pub fn no_source() -> Failure {
 }
 
 impl Sources {
-    /// Reads those that have not been read yet.
+    /// Reads those that have not been read yet. A layer that several share is read once.
     pub async fn read<'a>(&mut self, sources: impl IntoIterator<Item = &'a Source>) {
-        let unread: BTreeSet<_> =
-            sources.into_iter().filter(|source| !self.0.contains_key(source)).collect();
+        let wanted: BTreeSet<_> =
+            sources.into_iter().filter(|source| !self.read.contains_key(source)).collect();
+        let layers = wanted.iter().flat_map(|source| source.layers());
+        let unread: BTreeSet<_> = layers.filter(|layer| !self.read.contains_key(layer)).collect();
         let read = join_all(
             unread.into_iter().map(|source| async { (source.clone(), read_usable(source).await) }),
         );
-        self.0.extend(read.await);
+        self.read.extend(read.await);
+        for source in wanted.into_iter().filter(|source| matches!(source, Source::Layers(_))) {
+            self.insert(
+                source.clone(),
+                stack(source.layers().iter().map(|layer| self.read[layer].clone())),
+            );
+        }
+    }
+
+    /// Asks direnv about the folders in which a name follows it. Gives whether anything is new.
+    pub async fn follow_direnv<'a>(
+        &self,
+        settings: &Settings,
+        sessions: impl Iterator<Item = &'a Observed>,
+    ) -> bool {
+        let mut has_news = false;
+        for observed in sessions.filter(|observed| {
+            observed.session.source.as_ref().is_some_and(|source| self.declared(source).is_some())
+        }) {
+            let holder = observed.holder();
+            let kept = holder.kept(&observed.session, self);
+            if kept.values().any(|keeper| *keeper == Keeper::Direnv) {
+                let env = holder.held.cloned().unwrap_or_else(|| {
+                    super::remember::recorded_environment(settings, &observed.session.record)
+                });
+                has_news |= self.direnv.ask(holder.folder, env, kept.keys()).await;
+            }
+        }
+        has_news
     }
 
     pub fn insert(&mut self, source: Source, result: Result<Rc<Declared>>) {
-        self.0.insert(source, result);
+        self.read.insert(source, result);
     }
 
     pub fn get(&self, source: &Source) -> Option<&Result<Rc<Declared>>> {
-        self.0.get(source)
+        self.read.get(source)
     }
 
+    /// Each layer by itself.
     pub fn iter(&self) -> impl Iterator<Item = (&Source, &Result<Rc<Declared>>)> {
-        self.0.iter()
+        self.read.iter().filter(|(source, _)| !matches!(source, Source::Layers(_)))
     }
 
     /// Only the answers of commands and pipes.
     pub fn on_demand(&self) -> Self {
         let mut answers = self.clone();
-        answers.0.retain(|source, _| {
-            source.is_on_demand() || source.files().iter().any(|file| is_passing(file))
+        answers.read.retain(|source, _| {
+            !matches!(source, Source::Layers(_))
+                && (source.is_on_demand() || source.files().iter().any(|file| is_passing(file)))
         });
         answers
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.0.values().filter_map(|result| result.as_ref().err())
+        self.iter().filter_map(|(_, result)| result.as_ref().err())
     }
 
     /// Fails if this source was read and cannot be used.
@@ -117,7 +166,7 @@ impl Sources {
             }));
             lines
         };
-        self.iter().flat_map(of).collect()
+        self.iter().flat_map(of).chain(self.direnv.warnings()).collect()
     }
 
     /// `None` where it was not, or could not be, read.
@@ -128,7 +177,7 @@ impl Sources {
     /// Reads a source that is about to be written into a record.
     pub async fn read_for_record(&mut self, source: Option<&Source>) -> Result<()> {
         let Some(source) = source else { return Ok(()) };
-        if source.files().iter().any(|file| is_passing(file)) {
+        if source.layers().iter().flat_map(Source::files).any(|file| is_passing(file)) {
             return Err(Failure::refusal(
                 format!("{source} cannot be read again by a later run"),
                 "give the command that makes it as --env-command",
@@ -151,8 +200,22 @@ impl Sources {
     }
 }
 
-/// The source meant by a command that names no session.
-pub fn sole_source(state: &State, settings: &Settings) -> Result<Source> {
+/// The session that would run in the caller's folder, for a command that names none.
+pub fn session_here(state: &State, settings: &Settings) -> Result<Session> {
+    let record = Record {
+        source: settings.given_source.clone(),
+        ..Record::new("", Origin::Started, "", &settings.caller.cwd)
+    };
+    // `init` passes its flag on for every folder, so that takes the default's place.
+    let mut session = sessions::of_record(settings, Record { source_is_shared: true, ..record });
+    match sole_source(state, settings) {
+        Err(_) if session.project.is_some() => {}
+        base => session.put_on(Some(&base?)),
+    }
+    Ok(session)
+}
+
+fn sole_source(state: &State, settings: &Settings) -> Result<Source> {
     if let Some(source) = settings.default_source() {
         return Ok(source.clone());
     }
@@ -172,7 +235,8 @@ pub fn sole_source(state: &State, settings: &Settings) -> Result<Source> {
 /// A name whose value stands in the source's own command, which must then not be stored. A path
 /// is let through, since a command often names a file in a declared folder.
 pub fn spelled_out<'a>(source: &Source, values: &'a Environment) -> Option<&'a OsStr> {
-    let Source::Command { script, .. } = source else { return None };
+    // A project's command is in the config already.
+    let Source::Command { script, .. } = source.layers().first()? else { return None };
     let is_path = |value: &Secret| Path::new(value.expose()).exists();
     values
         .iter()

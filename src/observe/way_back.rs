@@ -42,6 +42,9 @@ impl WayBack {
         if session.harness.is_none() && session.record.harness != COMMAND {
             return Err(Skip::UnknownHarness(session.record.harness.clone()));
         }
+        if expected.lacks_rule {
+            return Err(Skip::UnknownRule);
+        }
         let running = observed.running().filter(|running| running.main.process.is_alive());
         // Only a process that a roll was stopping is brought back; others ended by themselves.
         if observed.running().is_some() && running.is_none() && session.intent().is_none() {
@@ -106,6 +109,7 @@ impl WayBack {
             }),
         };
         let mut notes = observed.overrides(now);
+        notes.extend(Some(expected.kept_names()).filter(|names| !names.is_empty()).map(Note::Kept));
         notes.extend(
             (session.first_command.is_some() && record.command.is_none())
                 .then_some(Note::CommandNotStored),

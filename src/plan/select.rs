@@ -100,6 +100,7 @@ pub(super) struct Standing {
     /// Whether its source was read, and whether it has none at all.
     has_source: bool,
     is_sourceless: bool,
+    lacks_rule: bool,
     drift: Drift,
     changes: Vec<Change>,
     /// A roll left it down, or sent its process TERM. That may be about to die, however fresh it is.
@@ -127,6 +128,7 @@ impl Standing {
         Self {
             is_running: observed.running().is_some(),
             has_source: observed.expected.source.is_some(),
+            lacks_rule: observed.expected.lacks_rule,
             is_sourceless: observed.session.source.is_none(),
             drift: observed.drift.clone().unwrap_or_default(),
             changes: observed.outdated_by().to_vec(),
@@ -143,7 +145,7 @@ impl Standing {
             Why::If(Behind { stale, outdated }) => {
                 self.is_in_doubt
                     || self.dispute.is_some()
-                    || (stale && self.drift.is_stale())
+                    || (stale && (self.drift.is_stale() || self.lacks_rule))
                     || (outdated && !self.changes.is_empty())
             }
             Why::Unfinished => self.is_in_doubt || self.drift.is_own(),
@@ -155,6 +157,8 @@ impl Standing {
             Wish::Leave
         } else if !self.is_running && !self.is_in_doubt {
             Wish::Skip(self.dispute.clone().unwrap_or(Skip::NotRunning))
+        } else if self.lacks_rule {
+            Wish::Skip(Skip::UnknownRule)
         } else if let Some(skip) = self.futility(why, options) {
             Wish::Skip(skip)
         } else if self.has_source || may_keep_env {

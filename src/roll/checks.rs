@@ -54,9 +54,10 @@ pub fn server(cx: Context, now: &Observation, facts: &Facts) -> Result<()> {
 pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
     let Some(script) = &cx.options.verify else { return Ok(()) };
     let all = steps.iter().map(|step| &step.observed.expected);
-    let sources: BTreeMap<_, _> =
-        all.filter_map(|expected| Some((expected.source.as_ref()?, expected))).collect();
-    for (source, expected) in sources {
+    let sources: BTreeMap<_, _> = all
+        .filter_map(|expected| Some(((expected.source.as_ref()?, expected.kept_names()), expected)))
+        .collect();
+    for ((source, _), expected) in sources {
         let env = expected.declared_over(cx.settings.caller.env.clone());
         run_quietly(Command::new("/bin/sh").args(["-c", script]), &env, VERIFY_PATIENCE)
             .await

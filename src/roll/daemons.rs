@@ -23,6 +23,11 @@ fn daemon_of(observed: &Observed) -> Option<&Daemon> {
     observed.running()?.daemon.as_ref()
 }
 
+fn has_other_values(one: &Observed, other: &Observed) -> bool {
+    let mut kept = one.expected.kept_names().into_iter().chain(other.expected.kept_names());
+    kept.any(|name| one.expected.values.get(&name) != other.expected.values.get(&name))
+}
+
 impl Daemons {
     /// Decides on each stale daemon of these steps, and says so.
     pub fn plan(cx: Context, now: &Observation, steps: &[Step]) -> Self {
@@ -40,9 +45,11 @@ impl Daemons {
                 continue;
             };
             // Sessions outside this roll are served by it too.
-            let stranger = now.sessions.iter().find(|other| {
+            let stranger = now.everyone().find(|other| {
                 daemon_of(other).is_some_and(|own| own.process == daemon)
-                    && other.session.own_source != observed.session.own_source
+                    && ((other.session.source.is_some()
+                        && other.session.source != observed.session.source)
+                        || has_other_values(other, observed))
             });
             let subject = format!(
                 "the {} daemon (pid {}) holds old values",

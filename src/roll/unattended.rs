@@ -30,6 +30,7 @@ pub async fn order_from_record(site: &Site, settings: &Settings, name: &str) -> 
     let mut sources = Sources::default();
     sources.read_for_record(session.source.as_ref()).await?;
     let mut observed = Observed::new(session, Whereabouts::Absent);
+    sources.follow_direnv(settings, [&observed].into_iter()).await;
     observed.compare(&sources, &[]);
     let Step { launch, record, .. } = WayBack::read(settings, &now, &observed, None)
         .and_then(|way| Step::new(&observed, way, &options))

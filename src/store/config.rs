@@ -9,7 +9,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{read_text, resolve};
+use super::{read_text, resolve, the_loop::Rule};
 use crate::{
     env::Source,
     failure::{Failure, Result},
@@ -20,6 +20,9 @@ use crate::{
 pub struct Config {
     pub path: Option<PathBuf>,
     pub source: Option<Source>,
+    /// Each project's real folder, and its source.
+    pub projects: BTreeMap<PathBuf, Source>,
+    pub the_loop_rule: Option<Rule>,
     pub adopt: bool,
     pub watch_files: Vec<PathBuf>,
     pub on_event: Option<String>,
@@ -33,12 +36,22 @@ pub struct Config {
 struct File {
     env_file: Option<Paths>,
     env_command: Option<String>,
+    project: Vec<Project>,
+    the_loop_rule: Option<Rule>,
     adopt: bool,
     watch_files: Vec<PathBuf>,
     on_event: Option<String>,
     restart: Restart,
     watch: Watch,
     harness: BTreeMap<String, Spec>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Project {
+    path: PathBuf,
+    env_file: Option<Paths>,
+    env_command: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -113,6 +126,12 @@ impl FromStr for Seconds {
 }
 
 impl Config {
+    /// The source of the innermost project that holds this folder.
+    pub fn project_of(&self, folder: &Path) -> Option<&Source> {
+        let real = (!self.projects.is_empty())
+            .then(|| folder.canonicalize().unwrap_or_else(|_| folder.into()))?;
+        real.ancestors().find_map(|folder| self.projects.get(folder))
+    }
     pub fn load(path: &Path, home: &Path) -> Result<Self> {
         let invalid = |cause: String| {
             Failure::refusal(
@@ -139,28 +158,26 @@ impl Config {
             }
         }
         let folder = path.parent().unwrap_or(home);
-        let files = match file.env_file {
-            Some(Paths::One(path)) => vec![path],
-            Some(Paths::Several(paths)) => paths,
-            None => Vec::new(),
+        let source = |files, script| {
+            source_of(files, script, folder, home).map_err(|cause| invalid(cause.into()))
         };
-        let files: Vec<_> = files
-            .iter()
-            .filter(|path| !path.as_os_str().is_empty())
-            .map(|path| resolve(path, folder, home))
-            .collect();
-        let source = match (files.is_empty(), file.env_command) {
-            (false, Some(_)) => {
-                return Err(invalid(
-                    "`env_file` and `env_command` are both set, and only one can be".into(),
-                ));
+        let mut projects = BTreeMap::new();
+        for Project { path, env_file, env_command } in file.project {
+            let invalid =
+                |cause| invalid(format!("the [[project]] for {} {cause}", path.display()));
+            let own = source(env_file, env_command)?
+                .ok_or_else(|| invalid("needs `env_file` or `env_command`"))?;
+            let whole = resolve(&path, folder, home);
+            if path.as_os_str().is_empty() {
+                return Err(invalid("an empty `path` names no folder"));
+            } else if projects.insert(whole.canonicalize().unwrap_or(whole), own).is_some() {
+                return Err(invalid("is there twice"));
             }
-            (false, None) => Some(Source::Files(files)),
-            (true, script) => {
-                script.map(|script| Source::Command { script, cwd: folder.to_owned() })
-            }
-        };
+        }
+        let source = source(file.env_file, file.env_command)?;
         Ok(Self {
+            projects,
+            the_loop_rule: file.the_loop_rule,
             path: Some(path.to_owned()),
             source,
             adopt: file.adopt,
@@ -170,6 +187,28 @@ impl Config {
             watch: file.watch,
             harnesses: file.harness,
         })
+    }
+}
+
+fn source_of(
+    files: Option<Paths>,
+    script: Option<String>,
+    folder: &Path,
+    home: &Path,
+) -> Result<Option<Source>, &'static str> {
+    let files = match files {
+        Some(Paths::One(path)) => vec![path],
+        Some(Paths::Several(paths)) => paths,
+        None => Vec::new(),
+    };
+    let named = files.iter().filter(|path| !path.as_os_str().is_empty());
+    let files: Vec<_> = named.map(|path| resolve(path, folder, home)).collect();
+    match (files.is_empty(), script) {
+        (false, Some(_)) => Err("`env_file` and `env_command` are both set, and only one can be"),
+        (false, None) => Ok(Some(Source::Files(files))),
+        (true, script) => {
+            Ok(script.map(|script| Source::Command { script, cwd: folder.to_owned() }))
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClearedCommand, Text, Trace, without_value};
+use super::{ClearedCommand, Text, Trace, the_loop::Rule, without_value};
 use crate::{
     env::Source,
     failure::{Failure, Result},
@@ -16,6 +16,16 @@ use crate::{
 pub const VERSION: u32 = 1;
 
 pub type Baseline = BTreeMap<String, String>;
+pub type Kept = BTreeMap<String, Keeper>;
+
+/// Where a kept value came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Keeper {
+    Direnv,
+    Dotenv,
+    Hand,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -78,6 +88,12 @@ pub struct Record {
     /// What its process read at its start, as fingerprints: of each file's path, and of its content.
     #[serde(default)]
     pub baseline: Baseline,
+    /// The names whose value is the project's own, which the source does not replace.
+    #[serde(default)]
+    pub kept: Kept,
+    /// The rule of the-loop that its pane showed, before a restart hid that.
+    #[serde(default)]
+    pub the_loop_rule: Option<Rule>,
     pub intent: Option<Intent>,
 }
 
@@ -136,6 +152,8 @@ impl Record {
             leftovers: Vec::new(),
             withheld: Vec::new(),
             baseline: Baseline::new(),
+            kept: Kept::new(),
+            the_loop_rule: None,
             intent: None,
         }
     }

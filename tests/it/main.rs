@@ -25,6 +25,7 @@ mod operator;
 mod outdated;
 mod plugin;
 mod preflight;
+mod projects;
 mod recording;
 mod restart;
 mod revival;

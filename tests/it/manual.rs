@@ -138,10 +138,11 @@ fn the_reference_has_exactly_the_config_keys() {
     };
     let (tables, mut keys): (Vec<_>, Vec<_>) = keys_of("", "")
         .into_iter()
-        .partition(|key| ["restart", "watch", "harness"].contains(&key.as_str()));
+        .partition(|key| ["restart", "watch", "harness", "project"].contains(&key.as_str()));
     for table in tables {
         let table = if table == "harness" { "harness.NAME".into() } else { table };
-        keys.extend(keys_of(&format!("[{table}]"), &format!("{table}.")));
+        let heading = if table == "project" { "[[project]]".into() } else { format!("[{table}]") };
+        keys.extend(keys_of(&heading, &format!("{table}.")));
     }
     assert_eq!(listed_under("Config"), keys.into_iter().collect());
 }

@@ -117,9 +117,41 @@ fn from_20_on_a_pane_gets_only_what_is_passed_through() {
 }
 
 #[test]
-fn the_version_alone_turns_the_20_rule_on_even_under_env_file() {
+fn a_pane_shows_the_rule_where_the_config_does_not_and_a_restart_does_not_hide_it() {
+    for (version, wrapper, handed) in
+        [("version: 0.12.0", &[][..], Some("daemons")), ("", &["env", "-u", "GH_TOKEN"], None)]
+    {
+        let world = World::deployed();
+        world.deploy(version);
+        let registered = world.register(1, json!({}));
+        let command = [wrapper, &["claude", "--session-id", &registered.id]].concat();
+        let pane =
+            world.open(&crate::support::tmux_target(&registered.name), &world.work(), &command).0;
+        let agent = world.agent_in(&registered.name, &pane);
+        world.declare("GH_TOKEN=daemons\n");
+        for _ in 0..2 {
+            world.restart("--all", 0).gives(&agent, "restarted");
+            assert_eq!(world.live(&agent).var("GH_TOKEN").as_deref(), handed, "{version}");
+        }
+    }
+}
+
+#[test]
+fn where_nothing_shows_the_rule_it_is_not_guessed() {
     let world = World::deployed();
     world.deploy("version: 0.12.0");
+    let agent = world.adopted("mine", "claude");
+    world.restart("--stale", 1).skips(&agent, "unknown-rule").mentions("the_loop_rule");
+    world.run("status --check").exits(1);
+    world.run("exec true").exits(2).mentions("the_loop_rule");
+    world.write(crate::support::CONFIG, "the_loop_rule = 19\n");
+    world.ok("status --check");
+}
+
+#[test]
+fn the_20_rule_can_be_set_and_holds_even_under_env_file() {
+    let world = World::deployed();
+    world.write(crate::support::CONFIG, "the_loop_rule = 20\n");
     world.tmux(&["set-environment", "-g", "GH_TOKEN", "inherited"]);
     let [agent] = world.fleet();
     world.write("secrets/other.env", "TOKEN=t\nGH_TOKEN=g\n");

@@ -76,7 +76,7 @@ pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Vec<Finding>
         found.failure("tmux", failure);
         Observation::of_records(site, settings)
     });
-    let own = now.sessions.iter().filter_map(|observed| observed.session.own_source.as_ref());
+    let own = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
     sources.read(own.chain(settings.default_source()).chain(&settings.config.source)).await;
     // Where the sessions' sources differ, each is held against its own.
     let _ = now.override_source(settings.given_source.as_ref(), |_| true);

@@ -56,7 +56,8 @@ impl Changes {
         let everyone = || now.sessions.iter().chain(&now.found);
         let sources = everyone().filter_map(|observed| observed.session.source.as_ref());
         let files = sources
-            .flat_map(|source| source.files())
+            .flat_map(|source| source.layers())
+            .flat_map(|layer| layer.files())
             .filter(|path| !path.exists() || path.is_file())
             .cloned();
         let running =
@@ -99,6 +100,10 @@ impl Changes {
                 .iter()
                 .any(|observed| matches!(observed.whereabouts, Whereabouts::Vacant(_))),
         }
+    }
+
+    pub fn also_watch(&mut self, paths: Vec<PathBuf>) {
+        self.many.0.extend(Paths::new(paths).0);
     }
 
     pub fn has_changed(&self, thorough: bool) -> bool {

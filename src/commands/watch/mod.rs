@@ -191,7 +191,7 @@ impl<'a> Watch<'a> {
         for session in sessions
             .filter(|session| session.own_source.is_none() || session.own_source == self.replaced)
         {
-            session.source = Some(given.clone());
+            session.put_on(Some(given));
         }
     }
 }
@@ -255,7 +255,16 @@ impl Watcher<'_> {
             .filter_map(|observed| observed.session.source.as_ref());
         let causes = self.versions.refresh(sources.collect()).await;
         self.warn_unusable(causes);
-        now.compare(&self.versions.sources());
+        let sources = self.versions.sources();
+        // A roll keeps the values that it began with.
+        let has_news = !self.is_rolling && sources.follow_direnv(watch.cx.settings, now.everyone()).await;
+        self.changes.also_watch(sources.direnv.files());
+        now.compare(&sources);
+        for observed in
+            now.sessions.iter().filter(|observed| has_news && !observed.expected.kept.is_empty())
+        {
+            self.versions.reopen(observed.name());
+        }
         if self.awaits_newer_values(&now) {
             return Ok(true);
         }

@@ -13,7 +13,10 @@ use tokio::time::Instant;
 use crate::{
     env::{Declared, Environment, Reason, Source},
     failure::{Failure, Result},
-    observe::sources::{Sources, read_usable},
+    observe::{
+        Direnv,
+        sources::{Sources, read_usable},
+    },
 };
 
 type Reading = Result<Rc<Declared>>;
@@ -94,12 +97,25 @@ impl Version {
 pub struct Versions {
     all: BTreeMap<Source, Version>,
     interval: Duration,
+    pub direnv: Direnv,
     asking: FuturesUnordered<LocalBoxFuture<'static, (Source, SystemTime, Reading)>>,
 }
 
 impl Versions {
     pub fn new(interval: Duration) -> Self {
-        Self { all: BTreeMap::new(), interval, asking: FuturesUnordered::new() }
+        Self {
+            all: BTreeMap::new(),
+            interval,
+            direnv: Direnv::default(),
+            asking: FuturesUnordered::new(),
+        }
+    }
+
+    /// Lets a session be tried again, though its source is the same.
+    pub fn reopen(&mut self, name: &str) {
+        for version in self.all.values_mut() {
+            version.tried.remove(name);
+        }
     }
 
     /// Reads the files again, and starts the commands that are due, which may take a while.
@@ -175,6 +191,7 @@ impl Versions {
 
     pub fn sources(&self) -> Sources {
         let mut sources = Sources::default();
+        sources.direnv = self.direnv.clone();
         for (source, reading) in
             self.all.iter().filter_map(|(source, version)| Some((source, version.reading.clone()?)))
         {

@@ -3,10 +3,13 @@
 mod registry;
 mod rule;
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::Cell,
+    path::{Path, PathBuf},
+};
 
 pub use registry::{Registration, normalise_ref};
-pub use rule::Passthrough;
+pub use rule::{Passthrough, Rule};
 use serde_json::Value;
 
 use super::{config::Seconds, read_text, resolve};
@@ -21,8 +24,12 @@ pub struct Deployment {
     pub given_path: PathBuf,
     pub path: PathBuf,
     pub source: Option<Source>,
-    /// `None` hands over the whole file, as before the-loop 20.0.
-    pub passthrough: Option<Passthrough>,
+    /// What applies under [`Rule::Passthrough`].
+    pub passthrough: Passthrough,
+    /// The rule that a config settles, and else the one that panes have shown.
+    pub settled: Cell<Option<Rule>>,
+    pub shown: Cell<Option<Rule>>,
+    pub has_version: bool,
     pub registry: PathBuf,
     pub standing: PathBuf,
     pub probe: Option<Seconds>,
@@ -70,6 +77,9 @@ impl Deployment {
             source: text_at("/env/file")
                 .map(|file| Source::Files(vec![resolve(file, folder, home)])),
             passthrough: Passthrough::of(&config),
+            settled: Rule::of_config(&config).into(),
+            shown: Cell::default(),
+            has_version: !config["version"].is_null(),
             registry: path_at("/routing/registryDir", "local"),
             standing: root.join("local/standing"),
             probe: seconds_at("/routing/tmux/resumeProbeSeconds"),
@@ -82,12 +92,21 @@ impl Deployment {
         })
     }
 
+    pub fn rule(&self) -> Option<Rule> {
+        self.settled.get().or(self.shown.get())
+    }
+
     /// Which of the-loop's two rules applies, for the user to read.
-    pub fn describe_rule(&self) -> String {
-        match &self.passthrough {
-            None => "the-loop's 19.x rule applies: its sessions get the whole env file".into(),
-            Some(_) => {
-                "the-loop's 20.x rule applies: its sessions get only the passthrough names".into()
+    pub fn describe_rule(&self) -> &'static str {
+        match self.rule() {
+            Some(Rule::WholeFile) => {
+                "the-loop's 19.x rule applies: its sessions get the whole env file"
+            }
+            Some(Rule::Passthrough) => {
+                "the-loop's 20.x rule applies: its sessions get only the passthrough names"
+            }
+            None => {
+                "nothing shows whether the-loop's 19.x or 20.x rule applies; the_loop_rule in loop's config settles it"
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::env::{Environment, RESERVED, is_name};
@@ -13,6 +14,58 @@ const CREDENTIALS: [&str; 5] = [
     "THE_LOOP_SLACK_BOT_TOKEN",
     "THE_LOOP_SLACK_APP_TOKEN",
 ];
+
+/// Which major version of the-loop's behaviour a deployment has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u8", into = "u8")]
+pub enum Rule {
+    WholeFile = 19,
+    Passthrough = 20,
+}
+
+impl TryFrom<u8> for Rule {
+    type Error = &'static str;
+
+    fn try_from(number: u8) -> Result<Self, Self::Error> {
+        [Self::WholeFile, Self::Passthrough]
+            .into_iter()
+            .find(|rule| *rule as u8 == number)
+            .ok_or("expected 19 or 20")
+    }
+}
+
+impl From<Rule> for u8 {
+    fn from(rule: Rule) -> Self {
+        rule as Self
+    }
+}
+
+impl Rule {
+    /// What the-loop's config shows. Both 19.28 and 20.10 write version 0.12.0, or none.
+    pub(super) fn of_config(config: &Value) -> Option<Self> {
+        if ["/env/sessionPassthrough", "/env/sessionCredentials"]
+            .iter()
+            .any(|key| config.pointer(key).is_some())
+        {
+            return Some(Self::Passthrough);
+        }
+        let version = config["version"].to_string();
+        let version: Vec<u32> =
+            version.trim_matches('"').split('.').map_while(|part| part.parse().ok()).collect();
+        (!version.is_empty() && version < vec![0, 12]).then_some(Self::WholeFile)
+    }
+
+    /// What the command of a pane that the-loop started shows: 20.x wraps it in `env -u NAME…`.
+    pub fn of_start_command(command: &str) -> Self {
+        let words: Vec<_> =
+            command.trim_start_matches(['"', '\'']).split_whitespace().take(2).collect();
+        if matches!(words[..], [env, "-u"] if env.rsplit('/').next() == Some("env")) {
+            Self::Passthrough
+        } else {
+            Self::WholeFile
+        }
+    }
+}
 
 /// Which names of the file reach a pane.
 #[derive(Debug)]
@@ -90,16 +143,9 @@ impl Grant {
 }
 
 impl Passthrough {
-    /// `None` for a config from before the rule.
-    pub(super) fn of(config: &Value) -> Option<Self> {
+    pub(super) fn of(config: &Value) -> Self {
         let (listed, grants) =
             (config.pointer("/env/sessionPassthrough"), config.pointer("/env/sessionCredentials"));
-        let version = config["version"].to_string();
-        let version: Vec<u32> =
-            version.trim_matches('"').split('.').map_while(|part| part.parse().ok()).collect();
-        if listed.is_none() && grants.is_none() && version < vec![0, 12] {
-            return None;
-        }
         let credentials: BTreeSet<_> = credential_names(config)
             .into_iter()
             .chain(CREDENTIALS.map(String::from))
@@ -109,7 +155,11 @@ impl Passthrough {
             listed.into_iter().flat_map(strings).partition(|name| credentials.contains(name));
         let grants =
             grants.and_then(Value::as_array).into_iter().flatten().filter_map(Grant::of).collect();
-        Some(Self { names: names.into_iter().collect(), credentials, grants, refused })
+        Self { names: names.into_iter().collect(), credentials, grants, refused }
+    }
+
+    pub fn has_credential(&self, file: &Environment) -> bool {
+        self.credentials.iter().any(|name| file.get(name).is_some())
     }
 
     /// What a session gets from the file, and the names that it must not hold.
