@@ -10,7 +10,8 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Override, ReadOnce, Sign, base_name,
+    Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Override, ReadOnce, Sign, Tie,
+    base_name,
     claude_settings::{CONFIG_DIR, Settings, config_folder},
     is_conversation_id, read_json, records_backwards,
     screen::{self, Screen, Shown},
@@ -38,20 +39,28 @@ impl Claude {
                 "--allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --bare
                  --brief --chrome -c --continue --dangerously-skip-permissions --disable-slash-commands
                  --exclude-dynamic-system-prompt-sections --fork-session --ide --no-chrome -p --print
-                 --restricted --safe-mode --strict-mcp-config --tmux --verbose",
+                 --restricted --safe-mode --strict-mcp-config --tmux --verbose --init --init-only
+                 --maintenance --plan-mode-required --debug-to-stderr --enable-auto-mode",
             ),
             values: words(
                 "--agent --agents --append-system-prompt --autocompact --debug-file --effort
                  --fallback-model --json-schema --max-budget-usd --model -n --name --permission-mode
                  --permission-prompts --plugin-dir --plugin-url --remote-control-session-name-prefix
-                 --session-id --setting-sources --settings --system-prompt --system-prompt-snapshot",
+                 --session-id --setting-sources --settings --system-prompt --system-prompt-snapshot
+                 --advisor --append-subagent-system-prompt --append-system-prompt-file --system-prompt-file
+                 --fast-mode --inherit-permission-mode --managed-settings --max-turns --max-thinking-tokens
+                 --messaging-socket-path --plan-mode-instructions --plugin-dir-no-mcp --prefill --proactivity
+                 --project-config-root --resume-session-at --task-budget --teammate-mode --thinking
+                 --thinking-display --watch-artifact --workload --agent-id --agent-name --agent-color
+                 --agent-type --team-name --parent-session-id",
             ),
             optional: words("-d --debug --from-pr --prompt-suggestions --remote-control -r --resume --teleport -w --worktree"),
             lists: words(
                 "--add-dir --allowedTools --allowed-tools --betas --disallowedTools --disallowed-tools
-                 --file --mcp-config --tools",
+                 --file --mcp-config --tools --channels --dangerously-load-development-channels",
             ),
-            dropped: words("--session-id -r --resume -c --continue --fork-session --from-pr --teleport -w --worktree --tmux"),
+            dropped: words("--session-id -r --resume -c --continue --fork-session --from-pr --teleport -w --worktree --tmux --prefill --resume-session-at"),
+            keeps_operands: false,
             rights: words("--dangerously-skip-permissions --permission-mode"),
             batch: words(
                 "-p --print --bg --background --cloud --desktop -h --help -v --version accept-program
@@ -106,6 +115,31 @@ fn last_mode(transcript: &Path) -> Option<String> {
     let record = records_backwards(transcript, "permission-mode")
         .find(|record| record["type"] == "permission-mode")?;
     record["permissionMode"].as_str().filter(|mode| is_conversation_id(mode)).map(String::from)
+}
+
+/// The model to name on a resume, if one was chosen inside the conversation. `is_named` says that a
+/// flag or a variable names one, which would beat an earlier choice too.
+fn chosen_model(transcript: &Path, is_named: bool) -> Option<String> {
+    let mut answered = None;
+    for record in records_backwards(transcript, "model") {
+        let text = record["message"]["content"]
+            .as_str()
+            .or(record["content"].as_str())
+            .unwrap_or_default();
+        if let Some(choice) = text.strip_prefix("<local-command-stdout>Set model to ") {
+            // With no answer since, only its family's name is known, which is an alias too.
+            let family = choice.replace("\x1b[1m", "").to_lowercase();
+            let family = ["default", "opus", "sonnet", "haiku", "fable"]
+                .into_iter()
+                .find(|name| family.trim_start_matches('`').starts_with(name));
+            return answered.or(family.map(String::from));
+        } else if let Some(model) =
+            record["message"]["model"].as_str().filter(|model| !model.starts_with(['<', '-']))
+        {
+            answered = is_named.then(|| answered.or(Some(model.to_owned())))?;
+        }
+    }
+    None
 }
 
 impl Harness for Claude {
@@ -169,8 +203,13 @@ impl Harness for Claude {
     }
 
     fn carry_over(&self, kept: &mut Arguments, id: &str, cwd: &Path, env: &Environment) {
+        let Some(file) = transcript(id, cwd, env) else { return };
+        let is_named = kept.find(&["--model"]).is_some() || env.get("ANTHROPIC_MODEL").is_some();
+        if let Some(model) = chosen_model(&file, is_named) {
+            kept.carry_over("--model", Some(&model));
+        }
         // Left to itself, a resume lets `permissions.defaultMode` beat the mode last chosen.
-        let Some(mode) = transcript(id, cwd, env).and_then(|file| last_mode(&file)) else { return };
+        let Some(mode) = last_mode(&file) else { return };
         if mode != "bypassPermissions" && kept.find(&[BYPASS]).is_some() {
             // That flag beats the mode. This one only leaves bypassing on offer.
             *kept = kept.without(|flag| flag.name == BYPASS);
@@ -242,6 +281,38 @@ impl Harness for Claude {
                 .filter(|file| file["sessionId"] == id && describes(file, process))
                 .map(|_| process)
         })
+    }
+
+    fn claims(&self, agent: &Agent) -> bool {
+        pid_file(agent).is_some_and(|(_, file)| {
+            !file["procStart"].is_null()
+                && file["kind"].as_str().is_none_or(|kind| kind == "interactive")
+        })
+    }
+
+    fn tie(&self, agent: &Agent) -> Option<Tie> {
+        let leads = |team: fs::DirEntry| {
+            read_json(&team.path().join("config.json")).is_some_and(|team| {
+                agent.processes.iter().any(|process| team["leadProcess"]["pid"] == process.pid)
+                    && team["members"].as_array().is_some_and(|members| members.len() > 1)
+            })
+        };
+        let teams = fs::read_dir(config_folder(agent.env, agent.cwd).join("teams"));
+        if agent.arguments.find(&["--agent-id"]).is_some()
+            || teams.into_iter().flatten().flatten().any(leads)
+        {
+            return Some(Tie::Team);
+        }
+        (!pid_file(agent)?.1["parkedJobId"].is_null()).then_some(Tie::ParkedJob)
+    }
+
+    /// It enters its worktree again by itself, after it has found the files that its flags name.
+    fn start_folder(&self, agent: &Agent) -> Option<PathBuf> {
+        let first = PathBuf::from(agent.env.get("PWD")?.expose());
+        (agent.cwd.parent()?.ends_with(".claude/worktrees")
+            && first.is_absolute()
+            && first.is_dir())
+        .then_some(first)
     }
 
     fn overrides(&self, agent: &Agent) -> Vec<Override> {

@@ -22,7 +22,7 @@ use super::{
     version_of, words,
 };
 use crate::{
-    env::{Environment, Secret},
+    env::Environment,
     process::{Invocation, Process},
 };
 
@@ -94,6 +94,7 @@ impl Codex {
             optional: Vec::new(),
             lists: words("-i --image"),
             dropped: words("-i --image --worktree --last --all --include-non-interactive"),
+            keeps_operands: false,
             rights: words("--dangerously-bypass-approvals-and-sandbox --yolo --full-auto --approve-for-me -s --sandbox -a --ask-for-approval"),
             batch: words(
                 "-h --help -V --version --cloud agents exec e review login logout mcp mcp-server plugin
@@ -141,33 +142,40 @@ impl Codex {
         others.filter_map(neighbour).collect()
     }
 
-    /// Codex's own id for a conversation that the-loop knows by `id`.
-    fn native_id(rollouts: &[Rollout], folder: &Path, id: &str) -> Option<String> {
-        if rollouts.iter().any(|rollout| rollout.is_named(id)) {
-            return Some(id.to_owned());
+    /// `/cd` goes on in a fork of the conversation, in the new folder.
+    fn follow_moves(&self, agent: &Agent, mut id: String) -> Result<String, Doubt> {
+        let rollouts = self.rollouts.under(&home(agent.env, agent.cwd));
+        let started = agent.processes.first().ok_or(Doubt::NoConversation)?.started_at();
+        for _ in 0..rollouts.len() {
+            let Some((own, meta)) = rollouts
+                .iter()
+                .find(|rollout| rollout.is_named(&id))
+                .and_then(|own| Some((own, own.meta()?)))
+            else {
+                break;
+            };
+            let later = rollouts
+                .iter()
+                .filter(|rollout| rollout.modified >= own.modified.max(started))
+                .filter_map(Rollout::meta);
+            let forks: Vec<_> = later
+                .filter(|fork| {
+                    fork.is_interactive
+                        && fork.began >= started
+                        && fork.forked_from.as_ref() == Some(&id)
+                        && fork.cwd != meta.cwd
+                })
+                .collect();
+            match forks[..] {
+                [] => break,
+                [fork] => id.clone_from(&fork.id),
+                _ => return Err(Doubt::Unsure),
+            }
         }
-        let here = rollouts.iter().filter_map(|rollout| {
-            Some((rollout, rollout.meta().filter(|meta| meta.cwd == folder)?))
-        });
-        only(here.filter(|(rollout, _)| rollout.marker().as_deref() == Some(id)))
-            .map(|(_, meta)| meta.id.clone())
-    }
-}
-
-impl Harness for Codex {
-    fn name(&self) -> &str {
-        "codex"
+        Ok(id)
     }
 
-    fn programs(&self) -> &[String] {
-        &self.programs
-    }
-
-    fn flags(&self) -> &Flags {
-        &self.flags
-    }
-
-    fn conversation(
+    fn conversation_in_folder(
         &self,
         agent: &Agent,
         known: Known,
@@ -187,7 +195,13 @@ impl Harness for Codex {
             ),
             Known::Nothing => (None, false),
         };
-        let is_here = |meta: &&Meta| meta.is_interactive && meta.cwd == folder;
+        let worktrees = agent.arguments.find(&["--worktree"]).map(|_| home.join("worktrees"));
+        let is_here = |meta: &&Meta| {
+            meta.is_interactive
+                && worktrees
+                    .as_ref()
+                    .map_or(meta.cwd == folder, |worktrees| meta.cwd.starts_with(worktrees))
+        };
         // A conversation that this process went to has nearly always been written since it started.
         let candidates: Vec<(&Rollout, &Meta)> = rollouts
             .iter()
@@ -231,8 +245,71 @@ impl Harness for Codex {
         });
         match later[..] {
             [] => known.ok_or(Doubt::NoConversation),
-            [(_, meta)] if neighbours.is_empty() => Ok(meta.id.clone()),
+            // Agents of other repositories keep their worktrees in the same place.
+            [(_, meta)]
+                if neighbours.is_empty()
+                    && (worktrees.is_none()
+                        || folder.iter().any(|part| {
+                            meta.cwd.iter().skip(home.iter().count()).any(|own| own == part)
+                        })) =>
+            {
+                Ok(meta.id.clone())
+            }
             _ => Err(Doubt::Unsure),
+        }
+    }
+
+    /// Codex's own id for a conversation that the-loop knows by `id`.
+    fn native_id(rollouts: &[Rollout], folder: &Path, id: &str) -> Option<String> {
+        if rollouts.iter().any(|rollout| rollout.is_named(id)) {
+            return Some(id.to_owned());
+        }
+        let here = rollouts.iter().filter_map(|rollout| {
+            Some((rollout, rollout.meta().filter(|meta| meta.cwd == folder)?))
+        });
+        only(here.filter(|(rollout, _)| rollout.marker().as_deref() == Some(id)))
+            .map(|(_, meta)| meta.id.clone())
+    }
+}
+
+impl Harness for Codex {
+    fn name(&self) -> &str {
+        "codex"
+    }
+
+    fn programs(&self) -> &[String] {
+        &self.programs
+    }
+
+    fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
+    fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
+        self.follow_moves(agent, self.conversation_in_folder(agent, known, recorded)?)
+    }
+
+    fn carry_over(&self, kept: &mut Arguments, id: &str, cwd: &Path, env: &Environment) {
+        let rollouts = self.rollouts.under(&home(env, cwd));
+        let Some(own) = rollouts.iter().find(|rollout| rollout.is_named(id)) else { return };
+        // Without this flag, a dialog would ask which folder is meant.
+        let moved = own
+            .meta()
+            .map(|meta| &meta.cwd)
+            .filter(|folder| **folder != workspace(cwd, kept) && folder.is_dir());
+        if let Some(folder) = moved.and_then(|folder| folder.to_str()) {
+            *kept = kept.without(|flag| flag.name == "--cd");
+            kept.carry_over("-C", Some(folder));
+        }
+        if let Some((flag, model)) =
+            kept.find(&["-m", "--model"]).map(|flag| flag.name.clone()).zip(own.model())
+        {
+            kept.carry_over(&flag, Some(&model));
         }
     }
 
@@ -304,7 +381,11 @@ impl Harness for Codex {
     }
 
     fn daemon(&self, agent: &Agent) -> Option<Daemon> {
-        if agent.arguments.find(&["--no-daemon", "--remote"]).is_some() {
+        if agent
+            .arguments
+            .find(&["--no-daemon", "--remote", "-p", "--profile", "-c", "--config"])
+            .is_some()
+        {
             return None;
         }
         let folder = home(agent.env, agent.cwd).join("app-server-daemon");
@@ -363,17 +444,7 @@ impl Harness for Codex {
     }
 
     fn overrides(&self, agent: &Agent) -> Vec<Override> {
-        let file = home(agent.env, agent.cwd).join(".env");
-        let declared = fs::read(&file)
-            .ok()
-            .and_then(|bytes| crate::env::parse(&bytes).ok())
-            .unwrap_or_default();
-        let set = |(name, value): (&std::ffi::OsStr, &Secret)| Override {
-            name: name.display().to_string(),
-            value: value.clone(),
-            file: file.clone(),
-        };
-        declared.values.iter().map(set).collect()
+        super::files::dotenv_overrides(home(agent.env, agent.cwd).join(".env"))
     }
 
     fn folder_variables(&self) -> Vec<String> {

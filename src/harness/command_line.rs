@@ -83,8 +83,10 @@ impl CommandLine {
             mise nice nohup npx pipenv pixi poetry setpriv setsid stdbuf sudo systemd-run taskset
             time timeout unshare uv";
         let [before @ .., _] = &self.head[..] else { return false };
-        let is_known =
-            |word: &Word| PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word));
+        let is_known = |word: &Word| {
+            word.to_string_lossy().contains(super::shell_code::PASS_ON)
+                || PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word))
+        };
         let head: Vec<_> = self.head.iter().map(OsString::from).collect();
         let passes_its_own = || {
             let file = File::open(find(&head[script_position(&head).unwrap_or(0)])?).ok()?;
@@ -133,8 +135,13 @@ fn is_shell_code(argv: &[OsString], position: usize) -> bool {
     flags.any(|flag| is_short_flag_with(flag, b'c') || flag == "--command" || flag == "--run")
 }
 
-fn is_one_of(word: &OsStr, programs: &[String]) -> bool {
+pub(super) fn is_one_of(word: &OsStr, programs: &[String]) -> bool {
     let name = base_name(word);
+    // nix hides the real program beside its wrapper.
+    let name = name
+        .strip_prefix('.')
+        .and_then(|name| name.trim_end_matches('_').strip_suffix("-wrapped"))
+        .unwrap_or(name);
     let stem = [".js", ".mjs", ".cjs", ".exe"]
         .iter()
         .find_map(|suffix| name.strip_suffix(suffix))

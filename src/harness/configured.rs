@@ -11,8 +11,17 @@ use std::{
 use glob::Pattern;
 use serde::Deserialize;
 
-use super::{Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Sign, is_conversation_id};
-use crate::env::Environment;
+use super::{
+    Agent, Arguments, Doubt, Flags, Harness, Known, Manners, Opening, Override, Question, Sign,
+    Tie,
+    files::{dotenv_overrides, lines_backwards},
+    is_conversation_id, read_json,
+    screen::{Layout, Screen, Shown},
+};
+use crate::{
+    env::{Environment, Secret},
+    process::{Invocation, Process, Terminal},
+};
 
 const ID: &str = "{id}";
 const SHORT_ID: &str = "{id8}";
@@ -36,6 +45,20 @@ pub struct Spec {
     batch: Vec<String>,
     busy_title: Vec<String>,
     asking_title: Vec<String>,
+    busy_in_line_mode: bool,
+    exchange: String,
+    loaded: String,
+    id_file: Vec<String>,
+    id_label: String,
+    ask: Option<Question>,
+    screen: Layout,
+    keeps_operands: bool,
+    hides_flags: bool,
+    one_per_folder: bool,
+    paste_prompt: bool,
+    submit_pause: bool,
+    env_files: Vec<String>,
+    key_files: Vec<String>,
 }
 
 impl Spec {
@@ -46,6 +69,8 @@ impl Spec {
             Some("needs `resume`, the arguments that continue a conversation")
         } else if self.programs.iter().any(String::is_empty) {
             Some("has an empty name in `programs`")
+        } else if self.id_file.is_empty() != self.id_label.is_empty() {
+            Some("needs `id_file` and `id_label` together")
         } else if !self.transcript.iter().all(names_id) {
             Some("has a `transcript` pattern with no {id} or {id8} in it")
         } else {
@@ -103,6 +128,30 @@ fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
     glob::glob(pattern).into_iter().flatten().flatten()
 }
 
+/// Each pattern as a whole path, for an agent in `cwd`.
+fn rooted(patterns: &[String], env: &Environment, cwd: &Path) -> Vec<String> {
+    let whole = |pattern: String| {
+        if pattern.starts_with('/') {
+            pattern
+        } else {
+            format!("{}/{pattern}", Pattern::escape(&cwd.to_string_lossy()))
+        }
+    };
+    patterns.iter().filter_map(|pattern| expand(pattern, env)).map(whole).collect()
+}
+
+fn is_in_line_mode(agent: &Agent) -> bool {
+    let input =
+        agent.processes.first().map(|process| PathBuf::from(format!("/proc/{}/fd/0", process.pid)));
+    input.is_some_and(|input| {
+        Terminal::open(&input).and_then(|terminal| terminal.is_line_buffered()).unwrap_or(false)
+    })
+}
+
+fn is_written_since(file: &Path, process: Process) -> bool {
+    file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time >= process.started_at())
+}
+
 impl Configured {
     pub fn new(name: String, mut spec: Spec) -> Self {
         if spec.programs.is_empty() {
@@ -116,6 +165,7 @@ impl Configured {
             dropped: spec.drop.clone(),
             rights: spec.rights.clone(),
             batch: spec.batch.clone(),
+            keeps_operands: spec.keeps_operands,
         };
         for (flag, takes_value) in [&spec.start, &spec.resume, &spec.prompt]
             .into_iter()
@@ -128,14 +178,33 @@ impl Configured {
     }
 
     fn patterns(&self, env: &Environment, cwd: &Path) -> Vec<String> {
-        let rooted = |pattern: String| {
-            if pattern.starts_with('/') {
-                pattern
-            } else {
-                format!("{}/{pattern}", Pattern::escape(&cwd.to_string_lossy()))
-            }
+        rooted(&self.spec.transcript, env, cwd)
+    }
+
+    /// The id that a file of the process's own names last. The file can outlive an earlier process
+    /// with that pid, so it must have been written since this one began.
+    fn filed_conversation(&self, agent: &Agent) -> Option<String> {
+        let patterns = rooted(&self.spec.id_file, agent.env, agent.cwd);
+        let named_by = |process: &Process| {
+            let files = patterns
+                .iter()
+                .flat_map(|pattern| matching(&pattern.replace("{pid}", &process.pid.to_string())));
+            let line = files
+                .filter(|file| is_written_since(file, *process))
+                .find_map(|file| lines_backwards(&file, &self.spec.id_label).next())?;
+            let line = String::from_utf8_lossy(&line);
+            line.rsplit_once(&self.spec.id_label)?
+                .1
+                .split([' ', '"', ':', ','])
+                .find(|word| !word.is_empty())
+                .filter(|id| is_conversation_id(id))
+                .map(String::from)
         };
-        self.spec.transcript.iter().filter_map(|pattern| expand(pattern, env)).map(rooted).collect()
+        agent.processes.iter().rev().find_map(named_by)
+    }
+
+    fn transcripts(&self, id: &str, env: &Environment, cwd: &Path) -> Vec<PathBuf> {
+        self.patterns(env, cwd).iter().flat_map(|pattern| matching(&with_id(pattern, id))).collect()
     }
 
     /// The id of the one transcript that the agent holds open.
@@ -221,8 +290,12 @@ impl Harness for Configured {
         known: Known,
         _: &HashSet<String>,
     ) -> Result<String, Doubt> {
-        match (self.open_conversation(agent), known) {
+        match (self.filed_conversation(agent).or_else(|| self.open_conversation(agent)), known) {
             (Some(id), _) => Ok(id),
+            // It would have said so, unless its log is turned off or the like.
+            (None, Known::Nothing) if !self.spec.id_file.is_empty() || self.spec.ask.is_some() => {
+                Err(Doubt::Unsure)
+            }
             (None, Known::Nothing) => Err(Doubt::NoConversation),
             (None, Known::Id(id) | Known::Registered(id)) if self.may_have_moved_on(agent, id) => {
                 Err(Doubt::Unsure)
@@ -238,21 +311,21 @@ impl Harness for Configured {
         env: &Environment,
         _: Option<&Agent>,
     ) -> Result<(), Doubt> {
-        let is_whole = |file: PathBuf| {
+        let is_whole = |file: &PathBuf| {
             let first =
                 || BufReader::new(File::open(file).ok()?.take(1 << 20)).lines().next()?.ok();
             let mark = &self.spec.first_line;
             mark.is_empty() || first().is_some_and(|line| line.contains(&with_id(mark, id)))
         };
-        let found = || {
-            self.patterns(env, cwd)
-                .iter()
-                .any(|pattern| matching(&with_id(pattern, id)).any(is_whole))
-        };
-        if self.spec.transcript.is_empty() || found() {
-            Ok(())
-        } else {
-            Err(Doubt::NoTranscript(id.to_owned()))
+        let mut files = self.transcripts(id, env, cwd);
+        files.retain(|file| {
+            self.spec.exchange.is_empty()
+                || lines_backwards(file, &self.spec.exchange).next().is_some()
+        });
+        match () {
+            () if self.spec.transcript.is_empty() || files.iter().any(is_whole) => Ok(()),
+            () if files.is_empty() => Err(Doubt::NoTranscript(id.to_owned())),
+            () => Err(Doubt::Damaged(id.to_owned())),
         }
     }
 
@@ -308,11 +381,78 @@ impl Harness for Configured {
         let shows = |signs: &[String]| signs.iter().any(|sign| agent.title.contains(sign));
         if shows(&self.spec.asking_title) {
             Sign::Asking
-        } else if shows(&self.spec.busy_title) {
+        } else if shows(&self.spec.busy_title)
+            || (self.spec.busy_in_line_mode && is_in_line_mode(agent))
+        {
             Sign::Busy
         } else {
             Sign::Unknown
         }
+    }
+
+    fn read_screen(&self, screen: &Screen) -> Shown {
+        self.spec.screen.read(screen)
+    }
+
+    fn question(&self) -> Option<&Question> {
+        self.spec.ask.as_ref()
+    }
+
+    fn manners(&self) -> Manners {
+        Manners {
+            is_slow: true,
+            needs_pause: self.spec.submit_pause,
+            takes_prompt_by_paste: self.spec.paste_prompt,
+            hides_flags: self.spec.hides_flags,
+            names_conversation: !self.spec.id_file.is_empty(),
+        }
+    }
+
+    fn has_loaded(&self, agent: &Agent, id: &str) -> bool {
+        let is_loaded = |file: &PathBuf| {
+            agent.processes.first().is_some_and(|process| is_written_since(file, *process))
+                && lines_backwards(file, "")
+                    .take(8)
+                    .any(|line| String::from_utf8_lossy(&line).contains(&self.spec.loaded))
+        };
+        self.spec.loaded.is_empty()
+            || self.transcripts(id, agent.env, agent.cwd).iter().any(is_loaded)
+    }
+
+    fn tie(&self, agent: &Agent) -> Option<Tie> {
+        let is_neighbour = |other: &Invocation| {
+            other.cwd.as_deref() == Some(agent.cwd)
+                && !agent.processes.contains(&other.process)
+                && (self as &dyn Harness).recognise(&other.argv).is_some()
+        };
+        (self.spec.one_per_folder && agent.table.invocations().iter().any(is_neighbour))
+            .then_some(Tie::SharedHistory)
+    }
+
+    fn overrides(&self, agent: &Agent) -> Vec<Override> {
+        let files = |patterns: &[String]| {
+            rooted(patterns, agent.env, agent.cwd)
+                .into_iter()
+                .flat_map(|pattern| matching(&pattern))
+        };
+        let mut all: Vec<_> = files(&self.spec.env_files).flat_map(dotenv_overrides).collect();
+        for file in files(&self.spec.key_files) {
+            let yaml = || serde_saphyr::from_str(&std::fs::read_to_string(&file).ok()?).ok();
+            let keys = read_json(&file).or_else(yaml).unwrap_or_default();
+            for (name, entry) in keys.as_object().into_iter().flatten() {
+                // Either `"openai": {"key": …}` or `openai-api-key: …`.
+                let stored = entry["key"]
+                    .as_str()
+                    .zip(Some(&**name))
+                    .or(entry.as_str().zip(name.strip_suffix("-api-key")));
+                all.extend(stored.map(|(key, provider)| Override {
+                    name: format!("{}_API_KEY", provider.to_uppercase().replace('-', "_")),
+                    value: Secret::new(key),
+                    file: file.clone(),
+                }));
+            }
+        }
+        all
     }
 
     fn folder_variables(&self) -> Vec<String> {

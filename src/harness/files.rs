@@ -96,13 +96,34 @@ pub(super) fn read_json(path: &Path) -> Option<Value> {
     read_as(path)
 }
 
-/// The JSON lines of a file that hold `mention`, from the last to the first.
-pub(super) fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Value> {
+/// The lines of a file that hold `mention`, from the last to the first.
+pub(super) fn lines_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Vec<u8>> {
     let lines = fs::File::open(path).into_iter().flat_map(rev_lines::RawRevLines::new);
     lines
         .map_while(Result::ok)
         .filter(move |line| memchr::memmem::find(line, mention.as_bytes()).is_some())
-        .filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+pub(super) fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Value> {
+    lines_backwards(path, mention).filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+/// What an env file of the agent's own sets.
+pub(super) fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
+    let declared = file
+        .is_file()
+        .then(|| crate::env::parse(&fs::read(&file).ok()?).ok())
+        .flatten()
+        .unwrap_or_default();
+    declared
+        .values
+        .iter()
+        .map(|(name, value)| Override {
+            name: name.display().to_string(),
+            value: value.clone(),
+            file: file.clone(),
+        })
+        .collect()
 }
 
 /// The version of an installed program: its file's name, or what its package says.

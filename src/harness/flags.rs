@@ -25,6 +25,8 @@ pub struct Flags {
     pub rights: Vec<String>,
     /// Flags and subcommands under which the program is no interactive agent.
     pub batch: Vec<String>,
+    /// Whether the words that are no flags are files or folders, and not a first prompt.
+    pub keeps_operands: bool,
 }
 
 /// One flag with its values.
@@ -105,6 +107,14 @@ impl Flags {
         while let Some(word) = words.next() {
             if word == "--" {
                 arguments.operands.extend(words.by_ref());
+            } else if !is_flag(&word) && self.keeps_operands {
+                let name = word.to_string_lossy().into();
+                arguments.flags.push(Flag {
+                    name,
+                    value: None,
+                    words: vec![word],
+                    is_carried_over: false,
+                });
             } else if !is_flag(&word) {
                 arguments.operands.push(word);
             } else if let Some(switches) = self.bundle(&word) {
@@ -142,9 +152,11 @@ impl Flags {
         ambiguous: &mut Option<String>,
     ) -> Flag {
         let bytes = word.as_bytes();
+        let is_listed =
+            [&self.switches, &self.values].iter().any(|list| has(list, &word.to_string_lossy()));
         let (name, attached) = match bytes.iter().position(|&byte| byte == b'=') {
             Some(at) if bytes.starts_with(b"--") => (&bytes[..at], Some(&bytes[at + 1..])),
-            _ if bytes.starts_with(b"--") || bytes.len() == 2 => (bytes, None),
+            _ if bytes.starts_with(b"--") || bytes.len() == 2 || is_listed => (bytes, None),
             _ => (&bytes[..2], Some(&bytes[2..])),
         };
         let name = String::from_utf8_lossy(name).into_owned();

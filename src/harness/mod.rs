@@ -11,8 +11,10 @@ mod command_line;
 mod configured;
 mod files;
 mod flags;
+mod question;
 mod rollouts;
 pub mod screen;
+mod shell_code;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -29,6 +31,8 @@ pub use configured::Spec;
 pub use files::{Cached, Override, ReadOnce, Stamp, stamp, version_of};
 use files::{home_folder, read_json, records_backwards};
 pub use flags::{Arguments, Flags};
+pub use question::Question;
+pub use shell_code::Code;
 
 use self::screen::{Screen, Shown};
 use crate::{
@@ -90,10 +94,41 @@ pub enum Doubt {
     NoConversation,
     #[error("conversation {0} has no transcript where the new process would look")]
     NoTranscript(String),
-    #[error("another conversation began in its folder, and nothing shows which one it is on")]
+    #[error("conversation {0} has a transcript that its agent could not read back")]
+    Damaged(String),
+    #[error("it may have moved to another conversation, and nothing shows which one it is on")]
     Unsure,
     #[error("{0} is set, so its conversation is not being saved")]
     NotSaved(&'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Tie {
+    #[error(
+        "its conversation was moved to a background job, which a restart of the pane would not reach; end that with `claude stop`, and resume it by hand"
+    )]
+    ParkedJob,
+    #[error("it is part of a team, which would not come back; end the team first")]
+    Team,
+    #[error(
+        "another agent in its folder writes to the same history, and both would come back on all of it; end one of them"
+    )]
+    SharedHistory,
+}
+
+/// How an agent differs from Claude Code in being started and typed at.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Manners {
+    /// It may take much longer than usual to show its prompt.
+    pub is_slow: bool,
+    /// An Enter that follows a paste at once is taken for a new line.
+    pub needs_pause: bool,
+    /// "Carry on" cannot be given on its command line.
+    pub takes_prompt_by_paste: bool,
+    /// It overwrites its command line.
+    pub hides_flags: bool,
+    /// A file names its conversation, so a restart can be checked against that.
+    pub names_conversation: bool,
 }
 
 /// How the next process begins.
@@ -200,6 +235,35 @@ pub trait Harness {
         None
     }
 
+    /// How it is asked for its conversation, if only that tells for certain.
+    fn question(&self) -> Option<&Question> {
+        None
+    }
+
+    fn manners(&self) -> Manners {
+        Manners::default()
+    }
+
+    /// Whether a resumed agent has read its history in. Some show their prompt before that.
+    fn has_loaded(&self, _agent: &Agent, _id: &str) -> bool {
+        true
+    }
+
+    /// Whether its own files say that this process is one of its kind, whatever that is called.
+    fn claims(&self, _agent: &Agent) -> bool {
+        false
+    }
+
+    /// What ties it to other processes, so that a restart of its pane would lose something.
+    fn tie(&self, _agent: &Agent) -> Option<Tie> {
+        None
+    }
+
+    /// The folder to start it in, where that is not the one it is in now.
+    fn start_folder(&self, _agent: &Agent) -> Option<PathBuf> {
+        None
+    }
+
     fn daemon(&self, _agent: &Agent) -> Option<Daemon> {
         None
     }
@@ -258,7 +322,14 @@ impl dyn Harness + '_ {
 
     /// Like [`Self::recognise`], for a typed command in which a wrapper may come first.
     pub fn recognise_typed(&self, argv: &[OsString]) -> Option<CommandLine> {
-        CommandLine::of_command(argv, self.programs()).filter(|line| self.is_interactive(line))
+        let in_code = || {
+            Code::of(argv, self.programs())
+                .filter(|_| shell_code(argv) == argv.last().map(|last| &**last))?
+                .as_wrapper(self.programs())
+        };
+        CommandLine::of_command(argv, self.programs())
+            .or_else(in_code)
+            .filter(|line| self.is_interactive(line))
     }
 
     fn is_interactive(&self, line: &CommandLine) -> bool {

@@ -26,6 +26,7 @@ pub struct Meta {
     pub id: String,
     pub cwd: PathBuf,
     pub began: SystemTime,
+    pub forked_from: Option<String>,
     /// False for `codex exec` and for subagents, which no pane is on.
     pub is_interactive: bool,
 }
@@ -85,6 +86,7 @@ impl Rollout {
                 id: payload["id"].as_str().filter(|id| super::is_conversation_id(id))?.to_owned(),
                 cwd: payload["cwd"].as_str()?.into(),
                 began: began.and_then(|time| time.try_into().ok()).unwrap_or(self.modified),
+                forked_from: payload["forked_from_id"].as_str().map(String::from),
                 is_interactive: !payload["source"].is_object() && payload["source"] != "exec",
             })
         };
@@ -99,6 +101,13 @@ impl Rollout {
             let text = is_users.then(|| payload.to_string())?;
             Some(text.rsplit_once(MARKER)?.1.split_once(']')?.0.to_owned())
         })
+    }
+
+    /// The model of its last turn.
+    pub fn model(&self) -> Option<String> {
+        let turn = super::records_backwards(&self.path, "turn_context")
+            .find(|record| record["type"] == "turn_context")?;
+        turn["payload"]["model"].as_str().filter(|model| !model.starts_with('-')).map(String::from)
     }
 
     /// Whether a turn has begun and not ended, as far as the end of the file shows.

@@ -65,6 +65,8 @@ pub enum Note {
     KeyAccepted,
     #[error("keeps its own {}", .0.join(", "))]
     Kept(Vec<String>),
+    #[error("it is asked for its conversation just before the stop")]
+    WillAsk,
     #[error("it begins a new conversation")]
     NewConversation,
     #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Activity, Ignored};
-use crate::harness::Doubt;
+use crate::harness::{Doubt, Tie};
 
 /// Why a session is left exactly as it was. In kebab case, each name is a `reason`, and a promise to
 /// users.
@@ -67,9 +67,11 @@ pub enum Skip {
     )]
     AmbiguousFlag(String),
     #[error(
-        "a {0} agent runs inside it, and would lose its conversation; restart it by hand, or pass --allow-fresh"
+        "a {0} agent runs inside it, and would lose its conversation; adopt its pane with --harness {0}, or restart it by hand"
     )]
     HiddenAgent(String),
+    #[error("{0}")]
+    Tied(Tie),
     #[error("its folder {} is gone; restore it", .0.display())]
     FolderGone(PathBuf),
     #[error("its program {0} is not on the new PATH; install it, or fix PATH")]

@@ -4,7 +4,7 @@ use std::{path::Path, rc::Rc};
 
 use super::{Observation, Observed, Running};
 use crate::{
-    harness::{CommandLine, Harness, Sign, screen::Shown},
+    harness::{CommandLine, Doubt, Harness, Sign, screen::Shown},
     model::{Readiness, Work},
     process::{Stat, Table},
     tmux::Pane,
@@ -17,6 +17,8 @@ const TYPING_SECONDS: i64 = 2;
 pub struct Glance {
     pub pane: Rc<Pane>,
     pub table: Rc<Table>,
+    /// Its conversation, if it has just been asked.
+    pub answer: Option<Result<String, Doubt>>,
 }
 
 /// The pane's screen counts if it has been read.
@@ -47,7 +49,7 @@ pub fn work_shown(harness: &dyn Harness, sign: Sign, pane: &Pane) -> Work {
     };
     Work {
         question: matches!(sign, Sign::Asking | Sign::Dialog) || shown == Shown::Dialog,
-        turn: matches!(sign, Sign::Busy | Sign::Asking) || shown == Shown::Queued,
+        turn: matches!(sign, Sign::Busy | Sign::Asking) || shown == Shown::Working,
         draft: matches!(shown, Shown::Draft | Shown::NoPrompt),
         task: sign == Sign::Background || shown == Shown::Background,
         readiness,

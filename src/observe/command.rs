@@ -10,12 +10,13 @@ use std::{
 use super::Running;
 use crate::{
     env::Environment,
-    harness::{CommandLine, Harness, Word, shell_code, simple_words},
+    harness::{CommandLine, Harness, Word, base_name, shell_code},
     model::{Session, Skip},
     process::Table,
     store::{ClearedCommand, record::Origin},
 };
 
+const NPX: &str = "npx";
 /// the-loop adds this by its config, so its record does not show it.
 const UNRECORDED_FLAG: &str = "--disallowedTools=AskUserQuestion";
 
@@ -86,12 +87,20 @@ fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine
     let recorded = || session.record.command.as_ref().map(ClearedCommand::line).ok_or_else(unknown);
     match (running, &session.harness, &session.registration) {
         (Some(running), ..) if is_recorded(session, running) => recorded(),
-        (None, _, None) => recorded(),
+        (None, harness, None) => recorded().map(|line| {
+            harness.iter().fold(line, |line, harness| by_name_if_gone(line, &**harness))
+        }),
         (None, Some(harness), Some(_)) => {
             recorded().or_else(|_| registered(session, &**harness, None))
         }
         (Some(_), Some(harness), Some(_)) => registered(session, &**harness, running),
         (Some(running), Some(harness), None) => match &running.line {
+            Some(_)
+                if harness.manners().hides_flags
+                    && running.main.process.argv().last().is_some_and(|word| word.is_empty()) =>
+            {
+                without_flags(running).ok_or_else(unknown)
+            }
             Some(line) => observed(running, line, &**harness)
                 .and_then(|line| intact(line).ok_or_else(unknown)),
             None => recorded(),
@@ -101,6 +110,26 @@ fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine
         }
         (None, None, Some(_)) => Err(unknown()),
     }
+}
+
+/// The command of a program that has overwritten its own, if that had no flags. The overwritten line
+/// keeps its length, which is then that of the interpreter and the path that the shell ran.
+fn without_flags(running: &Running) -> Option<CommandLine> {
+    let typed = running.env.as_ref()?.get("_")?.expose();
+    let length: usize = running.main.process.argv().iter().map(|word| word.len() + 1).sum();
+    let is_bare = !running.is_wrapped() && length == "node".len() + typed.len() + 2;
+    is_bare.then(|| CommandLine { head: vec![Word::new(typed)], args: Vec::new() })
+}
+
+/// A version manager may reach a program through a link that lasts only as long as one shell.
+fn by_name_if_gone(mut line: CommandLine, harness: &dyn Harness) -> CommandLine {
+    let is_gone = |path: &Path| path.is_absolute() && !path.exists();
+    let is_direct =
+        harness.recognise(&line.words().map(OsString::from).collect::<Vec<_>>()).is_some();
+    if is_direct && line.head.last().is_some_and(|program| is_gone(program.as_path())) {
+        line.head = harness.programs().iter().take(1).map(Word::new).collect();
+    }
+    line
 }
 
 /// As the-loop would resume it, under whatever wrapper it has now.
@@ -131,22 +160,40 @@ fn observed(
     line: &CommandLine,
     harness: &dyn Harness,
 ) -> Result<CommandLine, Skip> {
-    if !running.is_wrapped() {
-        return Ok(by_stable_path(line, running, harness)
-            .unwrap_or_else(|| without_outgrown_interpreter(line.clone(), &running.cwd)));
-    }
-    let wrapper = running.job.root.process.argv();
-    // tmux runs a lone command through `$SHELL -c`, and some shells stay as its parent.
-    let typed = match &wrapper[..] {
-        [_, flag, script] if flag == "-c" => {
-            simple_words(script).and_then(|words| line.within(&words, harness.programs()))
-        }
-        _ => None,
+    let wrapper = running.outermost().argv();
+    let line = if running.outermost() == running.main.process {
+        Some(
+            by_stable_path(line, running, harness)
+                .unwrap_or_else(|| without_outgrown_interpreter(line.clone(), &running.cwd)),
+        )
+    } else {
+        line.within(&wrapper, harness.programs()).or_else(|| through_npx(line, &wrapper, running))
     };
-    let typed = typed.filter(|typed| typed.head.len() == 1).map(|_| line.clone());
-    typed
-        .or_else(|| line.within(&wrapper, harness.programs()))
-        .ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))
+    let line = line.ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))?;
+    Ok(running.code.iter().fold(line, |line, (code, _)| code.again(line)))
+}
+
+/// npm overwrites its command line with one word, `npm exec WHAT ARGS`, which has lost its quotes and
+/// npm's own flags. It hands those flags on as variables, and the agent shows the arguments.
+fn through_npx(line: &CommandLine, wrapper: &[OsString], running: &Running) -> Option<CommandLine> {
+    let what = wrapper.first()?.to_str()?.strip_prefix("npm exec ")?.split(' ').next()?;
+    let (setting, program) =
+        (|name| Some(running.env.as_ref()?.get(name)?.expose()), base_name(line.head.last()?));
+    let package =
+        setting("npm_config_package").and_then(OsStr::to_str).or((what != program).then_some(what));
+    let yes = setting("npm_config_yes").is_some_and(|yes| yes == "true").then(|| "--yes".into());
+    let head = [
+        Some(NPX.into()),
+        yes,
+        package.map(|package| format!("--package={package}")),
+        Some("--".into()),
+        Some(program.into()),
+    ];
+    let is_command = line.head.last()?.as_path().parent()?.ends_with(".bin");
+    is_command.then(|| CommandLine {
+        head: head.iter().flatten().map(Word::new).collect(),
+        args: line.args.clone(),
+    })
 }
 
 /// A shim or a link may have led to one version's own path, which an upgrade leaves behind.
@@ -216,7 +263,8 @@ pub fn missing_program(
     let first = line.head.first()?;
     let runs = find_program(first, cwd, env).is_some();
     let is_found = |inner: &Word| {
-        cwd.join(inner.as_path()).is_file()
+        **first == *NPX
+            || cwd.join(inner.as_path()).is_file()
             || [Some(env), held]
                 .into_iter()
                 .flatten()

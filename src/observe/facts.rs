@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    harness::Doubt,
+    harness::{Doubt, Tie},
     model::{Ignored, Skip},
 };
 
@@ -19,6 +19,7 @@ pub struct ProcessFacts {
     pub confined: bool,
     /// The harness of an agent inside what was taken for a plain command.
     pub hidden_agent: Option<String>,
+    pub tie: Option<Tie>,
 }
 
 #[derive(Debug, Clone)]
@@ -28,6 +29,8 @@ pub enum Conversation {
     /// A first start, whose command line says it all.
     AsTyped(Option<String>),
     Resumable(String),
+    /// The agent tells it when asked, which is done just before the stop.
+    ToBeAsked,
     /// `fresh_id` is what a new conversation would be called.
     Doubtful {
         doubt: Doubt,

@@ -6,7 +6,7 @@ use super::{Whereabouts, expected::SESSION_VARIABLE};
 use crate::{
     env::Environment,
     harness::{
-        Agent, Arguments, CommandLine, Daemon, Doubt, Harness, Known, base_name,
+        Agent, Arguments, Code, CommandLine, Daemon, Doubt, Harness, Known, base_name,
         is_conversation_id, is_interactive_shell, simple_words,
     },
     model::{Session, Skip},
@@ -49,6 +49,8 @@ pub struct Running {
     /// `None` where it cannot be read.
     pub env: Option<Environment>,
     pub daemon: Option<Daemon>,
+    /// The shell code that its job is, and the process that this started for the agent.
+    pub code: Option<(Code, Process)>,
     /// A known agent inside what was taken for a plain command.
     pub inner: Option<(Box<Running>, Rc<dyn Harness>)>,
 }
@@ -69,11 +71,14 @@ pub fn agents<'a>(
                     .recognise(&child.process.argv())
                     .is_some_and(|own| own.args.ends_with(&line.args))
         };
-        let processes = [stat]
-            .into_iter()
-            .chain(table.children(stat.pid()).filter(is_same_program))
-            .map(|stat| stat.process)
-            .collect();
+        // A launcher may start the program again, twice over.
+        let (mut processes, mut next) = (vec![stat.process], 0);
+        while let Some(parent) = processes.get(next).filter(|_| next < 8) {
+            processes.extend(
+                table.children(parent.pid).filter(is_same_program).map(|child| child.process),
+            );
+            next += 1;
+        }
         Some(Found { harness: Rc::clone(harness), stat: stat.clone(), line, processes })
     })
 }
@@ -196,6 +201,13 @@ impl Running {
 
     pub fn of_agent(pane: &Rc<Pane>, found: Found, job: Job) -> Self {
         let Found { harness, stat, line, processes } = found;
+        let code = (job.root.process != stat.process)
+            .then(|| Code::of(&job.root.process.argv(), harness.programs()))
+            .flatten();
+        let mut lineage = std::iter::successors(Some(stat.clone()), |stat| Stat::read(stat.parent));
+        let code = code.and_then(|code| {
+            Some((code, lineage.find(|stat| stat.parent == job.root.pid())?.process))
+        });
         let mut running = Self {
             pane: Rc::clone(pane),
             job,
@@ -205,6 +217,7 @@ impl Running {
             cwd: stat.process.cwd().unwrap_or_default(),
             env: stat.process.environment(),
             main: stat,
+            code,
             daemon: None,
             inner: None,
         };
@@ -223,6 +236,7 @@ impl Running {
             arguments: Arguments::default(),
             cwd: process.cwd().unwrap_or_default(),
             env: process.environment(),
+            code: None,
             daemon: None,
             inner: None,
         }
@@ -236,13 +250,36 @@ impl Running {
         harnesses: &[Rc<dyn Harness>],
     ) -> Whereabouts {
         if session.is_presumed_plain()
-            && let Some(found) = agents(table, self.job.root.pid(), harnesses).next()
+            && let Some(found) = agents(table, self.job.root.pid(), harnesses)
+                .next()
+                .or_else(|| self.disguised(table, harnesses))
         {
             let harness = Rc::clone(&found.harness);
             self.inner =
                 Some((Box::new(Self::of_agent(&self.pane, found, self.job.clone())), harness));
         }
         Whereabouts::Running(Box::new(self))
+    }
+
+    /// An agent under a name that is not its own, which only its files give away.
+    fn disguised(&self, table: &Table, harnesses: &[Rc<dyn Harness>]) -> Option<Found> {
+        table.family(self.job.root.pid()).into_iter().find_map(|stat| {
+            let processes = vec![stat.process];
+            let harness = harnesses.iter().find(|harness| {
+                harness.claims(&Agent { processes: &processes, ..self.agent(table, "") })
+            })?;
+            Some(Found {
+                harness: Rc::clone(harness),
+                stat: stat.clone(),
+                line: CommandLine::of_unknown(&stat.process.argv()),
+                processes,
+            })
+        })
+    }
+
+    /// The outermost process that a restart runs again. Shell code around that is no wrapper.
+    pub fn outermost(&self) -> Process {
+        self.code.as_ref().map_or(self.job.root.process, |(_, first)| *first)
     }
 
     pub fn inner_agent(&self) -> Option<String> {
@@ -279,7 +316,11 @@ impl Running {
 
     /// The environment that it is started on again: its wrapper's, if it has one.
     pub fn root_environment(&self) -> Option<Environment> {
-        if self.is_wrapped() { self.job.root.process.environment() } else { self.env.clone() }
+        if self.outermost() == self.main.process {
+            self.env.clone()
+        } else {
+            self.outermost().environment()
+        }
     }
 
     /// As a harness sees it.

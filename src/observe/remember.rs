@@ -1,12 +1,16 @@
 //! What goes into a session's record, so that it can come back with no process to copy from.
 
-use std::path::PathBuf;
+use std::{
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+};
 
 use super::{Observation, Observed, Running, command};
 use crate::{
     env::Environment,
-    harness::CommandLine,
+    harness::{CommandLine, shell_code},
     model::{Session, Settings},
+    process::Table,
     store::{
         ClearedCommand, Text,
         record::{Origin, Record},
@@ -18,11 +22,22 @@ pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
     let observed = running.filter(|running| {
         // A plain command may have changed folder since, and its arguments mean the first.
         let began_elsewhere = command::is_recorded(session, running)
-            && (session.harness.is_none() || running.is_wrapped());
+            && (session.harness.is_none()
+                || running.is_wrapped()
+                || session.record.command.iter().any(|command| {
+                    shell_code(&command.line().words().map(OsString::from).collect::<Vec<_>>())
+                        .is_some()
+                }));
         session.record.origin != Origin::Registered && !began_elsewhere
     });
     observed
-        .and_then(|running| running.job.root.process.cwd())
+        .and_then(|running| {
+            let first = session
+                .harness
+                .as_ref()
+                .and_then(|harness| harness.start_folder(&running.agent(&Table::default(), "")));
+            first.or_else(|| running.outermost().cwd())
+        })
         .unwrap_or_else(|| session.record.cwd.as_path().to_owned())
 }
 
@@ -63,7 +78,7 @@ pub fn record(
     let server = table.get(running.job.leader.pid).map(|leader| leader.parent);
     let mut parents = server.into_iter().chain([root.parent]).filter_map(|pid| table.get(pid));
     let is_whole = command::is_recorded(session, running)
-        || parents.all(|parent| table.are_confined_alike(parent.process, root.process));
+        || parents.all(|parent| table.are_confined_alike(parent.process, running.outermost()));
     let line = command::resolve(table, session, Some(running)).ok().filter(|_| is_whole);
     if session.source.is_some() && observed.expected.source.is_none() {
         // Its source was not read, so nothing says which words are values, and no new ones are stored.
@@ -145,8 +160,33 @@ fn store_launch(
     record.command = line.and_then(|line| ClearedCommand::new(&line, &secrets));
     if env.is_some() {
         let clear = variables.into_iter().filter(|(value, _)| !secrets.are_in(value));
-        record.variables = clear.map(|(value, name)| (name, Text::new(value))).collect();
+        let lasting = |(value, name): (&OsStr, String)| {
+            let value = if name == "PATH" {
+                with_real_folder(value, record.command.as_ref())
+            } else {
+                value.into()
+            };
+            (name, Text::new(value))
+        };
+        record.variables = clear.map(lasting).collect();
     }
+}
+
+/// `path`, and at its end the real folder of a program that it reaches through a link. A version
+/// manager makes such a link for each shell, and a reboot removes it.
+fn with_real_folder(path: &OsStr, command: Option<&ClearedCommand>) -> OsString {
+    let mut folders: Vec<_> = std::env::split_paths(path).collect();
+    let name = command
+        .and_then(|command| Some(command.line().head.last()?.as_path().file_name()?.to_owned()));
+    let own = name.and_then(|name| {
+        folders
+            .iter()
+            .find(|folder| folder.is_absolute() && folder.join(&name).is_file())?
+            .canonicalize()
+            .ok()
+    });
+    folders.extend(own.filter(|real| !folders.contains(real)));
+    std::env::join_paths(folders).unwrap_or_else(|_| path.into())
 }
 
 /// The variables that a process gets over tmux's, where there is no old one to copy from.

@@ -64,7 +64,7 @@ impl WayBack {
             None => (
                 command::resolve(&now.table, session, running)
                     .and_then(|line| unambiguous(session, line)),
-                conversation(now, session, live, &cwd, &env),
+                conversation(now, session, live, glance, &cwd, &env),
             ),
         };
         let held = running.and_then(|running| running.env.as_ref());
@@ -187,6 +187,7 @@ fn conversation(
     now: &Observation,
     session: &Session,
     live: Option<(&Running, &Pane)>,
+    glance: Option<&Glance>,
     cwd: &Path,
     env: &Environment,
 ) -> Conversation {
@@ -194,7 +195,11 @@ fn conversation(
         return Conversation::NotNeeded;
     };
     let agent = live.map(|(running, pane)| running.agent(&now.table, &pane.title));
-    let id = match live.zip(agent.as_ref()) {
+    let answer = glance.and_then(|glance| glance.answer.clone());
+    if harness.question().is_some() && live.is_some() && answer.is_none() {
+        return Conversation::ToBeAsked;
+    }
+    let id = answer.unwrap_or_else(|| match live.zip(agent.as_ref()) {
         Some(((running, _), agent)) => {
             running.conversation(session, harness, agent, &now.conversations)
         }
@@ -203,7 +208,7 @@ fn conversation(
             .or_else(|| session.record.conversation.clone())
             .or_else(|| session.registration.as_ref()?.conversation.clone())
             .ok_or(Doubt::NoConversation),
-    };
+    });
     match id.and_then(|id| harness.check_resumable(&id, cwd, env, agent.as_ref()).map(|()| id)) {
         Ok(id) => Conversation::Resumable(id),
         Err(doubt) => {
@@ -240,10 +245,14 @@ fn process_facts(
         input_off: job.shell.is_some()
             && pane.input_off
             && !session.intent().is_some_and(|intent| intent.muted),
-        redirected: !is_recorded && !job.root.process.talks_to(&pane.terminal),
-        confined: if is_recorded { job.shell } else { Some(job.root.process) }
+        redirected: !is_recorded && !running.outermost().talks_to(&pane.terminal),
+        confined: if is_recorded { job.shell } else { Some(running.outermost()) }
             .is_some_and(is_unlike),
         hidden_agent: running.inner_agent(),
+        tie: session
+            .harness
+            .as_ref()
+            .and_then(|harness| harness.tie(&running.agent(&now.table, ""))),
     }
 }
 

@@ -21,6 +21,7 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
         process.runs_loop.then(|| Skip::RunsLoop { verb: "restart", name: facts.name.clone() }),
         process.in_background.then_some(Skip::NotInFront),
         process.unreachable.then_some(Skip::Unreachable),
+        process.tie.map(Skip::Tied),
         facts.command,
         process.confined.then_some(Skip::Confined),
         process.unreadable.then_some(Skip::Unreadable),
@@ -40,13 +41,14 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
         return Err(skip);
     }
     match facts.conversation {
-        Conversation::NotNeeded => Ok(Opening::Fresh(None)),
+        Conversation::NotNeeded | Conversation::ToBeAsked => Ok(Opening::Fresh(None)),
         Conversation::AsTyped(id) => Ok(Opening::Fresh(id)),
         Conversation::Resumable(id) => Ok(Opening::Resume(id)),
         // It is on a conversation that a new one would replace.
-        Conversation::Doubtful { doubt: doubt @ (Doubt::Unsure | Doubt::NotSaved(_)), .. } => {
-            Err(Skip::ConversationInDoubt(doubt))
-        }
+        Conversation::Doubtful {
+            doubt: doubt @ (Doubt::Unsure | Doubt::Damaged(_) | Doubt::NotSaved(_)),
+            ..
+        } => Err(Skip::ConversationInDoubt(doubt)),
         Conversation::Doubtful { fresh_id, .. } if may_start_fresh => Ok(Opening::Fresh(fresh_id)),
         Conversation::Doubtful { doubt, .. } => Err(Skip::NotResumable(doubt)),
     }

@@ -26,6 +26,8 @@ pub struct Step<'a> {
     pub record: Record,
     /// `None` unless its process lives.
     pub work: Option<Work>,
+    /// Its conversation is yet to be asked for, so it must be planned again before the stop.
+    pub must_ask: bool,
     pub is_fresh: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
@@ -38,20 +40,34 @@ impl<'a> Step<'a> {
         let WayBack { facts, seat, mut launch, base, mut record, work, mut notes } = way;
         let (session, is_first) =
             (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
+        let must_ask = matches!(facts.conversation, Conversation::ToBeAsked);
         let opening = decide(facts, options)?;
         record.conversation = opening.id().map(String::from);
         let was_mid_turn = session.intent().is_some_and(|intent| intent.mid_turn);
         let mid_turn = work.map_or(was_mid_turn, |work| work.turn);
         let mut is_fresh = true;
         if let Some(harness) = session.harness.clone().filter(|_| !is_first) {
-            is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids();
+            is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids() && !must_ask;
+            notes.extend(must_ask.then_some(Note::WillAsk));
             notes.extend(is_fresh.then_some(Note::NewConversation));
             let notice = session.registration.is_some().then_some(RELAUNCH_NOTICE);
             let prompt = notice.or((mid_turn && !is_fresh).then_some(CARRY_ON));
             launch.resume = Some(Resume { harness, opening, prompt });
         }
         let pane = observed.pane().cloned();
-        Ok(Self { observed, seat, pane, launch, base, record, work, is_fresh, mid_turn, notes })
+        Ok(Self {
+            observed,
+            seat,
+            pane,
+            launch,
+            base,
+            record,
+            work,
+            must_ask,
+            is_fresh,
+            mid_turn,
+            notes,
+        })
     }
 
     /// What stopping it now gives up.

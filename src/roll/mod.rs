@@ -21,6 +21,7 @@ mod run;
 mod scope;
 mod shell;
 pub mod stop;
+pub mod typing;
 pub mod unattended;
 
 use std::collections::HashMap;

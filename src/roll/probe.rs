@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{key_question::KeyAnswer, launch::Miss, queue::Roll};
+use super::{key_question::KeyAnswer, launch::Miss, queue::Roll, typing};
 use crate::{
     env::Environment,
     harness::{Agent, Daemon, Known, Sign, Word},
-    model::{Ignored, Readiness, Trouble},
+    model::{Activity, Ignored, Readiness, Trouble},
     observe::{Changes, ignored_by, locate::agents, work_shown},
     plan::Step,
     process::{Process, Stat},
@@ -16,6 +16,7 @@ use crate::{
 
 /// How long after its start an agent may take to announce that it is ready.
 const READY_PATIENCE: Duration = Duration::from_secs(10);
+const SLOW_READY_PATIENCE: Duration = Duration::from_secs(60);
 /// How long an environment may read as empty, as it does between two execs.
 const EXEC_PATIENCE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(25);
@@ -30,9 +31,12 @@ pub struct Alive {
     /// Why a person must see to it.
     pub waiting: Option<Trouble>,
     pub accepted_key: bool,
+    /// Whether "carry on" was pasted into it.
+    pub was_told: bool,
     pub ignored: Vec<Ignored>,
     pub changes: Changes,
     pub has_announced: bool,
+    pub is_legible: bool,
     pub daemon: Option<Daemon>,
     /// The conversation that the agent itself names.
     pub conversation: Option<String>,
@@ -66,9 +70,11 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         env: None,
         waiting: None,
         accepted_key: false,
+        was_told: false,
         ignored: Vec::new(),
         changes: Changes::default(),
         has_announced: false,
+        is_legible: false,
         daemon: None,
         conversation: None,
         inner_agent: None,
@@ -111,7 +117,10 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
 
     let arguments = harness.flags().parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
     let awaits_readiness = (step.record.announces || step.is_first()) && is_probed;
-    let (mut answer, mut began) = (KeyAnswer::default(), began);
+    let (mut answer, mut began, manners) = (KeyAnswer::default(), began, harness.manners());
+    let was_legible = step.work.map_or(step.record.is_legible, |old| old.is_legible);
+    let patience =
+        if manners.is_slow && was_legible { SLOW_READY_PATIENCE } else { READY_PATIENCE };
     loop {
         let agent = Agent {
             processes: &processes,
@@ -146,17 +155,36 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         let is_unready = work.readiness == Readiness::NotYet;
         // A turn that was taken up again may come to a question, as it would have before.
         let is_asking = work.question && !(work.turn && step.launch.prompts());
-        let is_blank = is_probed && !work.is_legible && step.work.is_some_and(|old| old.is_legible);
+        let resumed = step.record.conversation.as_deref().filter(|_| !step.is_fresh);
+        let is_loaded =
+            || work.is_legible && resumed.is_none_or(|id| harness.has_loaded(&agent, id));
+        let is_blank = is_probed && was_legible && !is_loaded();
         // Of agents that take no id, the conversation could only be guessed.
         let named = || harness.conversation(&agent, Known::Nothing, &roll.now.conversations).ok();
-        alive.conversation = (harness.assigns_ids() && is_probed).then(named).flatten();
+        alive.conversation = ((manners.names_conversation || harness.assigns_ids()) && is_probed)
+            .then(named)
+            .flatten();
         let is_settled = !is_answering
             && (is_asking || !(is_unready || is_blank))
             && step.missed(alive.conversation.as_deref()).is_none();
-        if is_settled || began.elapsed() > READY_PATIENCE || !alive.main.is_alive() {
+        if is_settled || began.elapsed() > patience || !alive.main.is_alive() {
+            let prompt = step
+                .launch
+                .resume
+                .as_ref()
+                .and_then(|resume| resume.prompt)
+                .filter(|_| manners.takes_prompt_by_paste);
+            if let Some((prompt, pane)) = prompt
+                .zip(pane)
+                .filter(|_| is_settled && work.is_legible && work.activity() == Activity::Idle)
+            {
+                alive.was_told = typing::say(roll.tmux, pane.id, &**harness, prompt).await.is_ok();
+            }
+            alive.is_legible = work.is_legible;
             let trouble =
                 if key_question.is_some() { Trouble::AtKeyQuestion } else { Trouble::AtPrompt };
-            alive.waiting = (is_unready || is_asking).then_some(trouble);
+            alive.waiting =
+                (is_unready || is_asking || (is_blank && work.is_legible)).then_some(trouble);
             alive.accepted_key = answer.is_given;
             alive.ignored = ignored_by(&**harness, &agent, &step.observed.expected);
             alive.changes = Changes::read(
@@ -170,7 +198,8 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
             alive.daemon = harness.daemon(&agent);
             return Some(alive);
         }
-        sleep(POLL).await;
+        // A slow start needs the cores more than a quick answer is needed.
+        sleep(if manners.is_slow { POLL * 6 } else { POLL }).await;
         processes = agent_under(roll, step, root).await.unwrap_or(processes);
     }
 }

@@ -15,10 +15,12 @@ use tokio::{
 
 use super::{
     Context, canary::Trial, daemons::Daemons, keyboards::Keyboards, launcher::Channel, run::Run,
+    typing,
 };
 use crate::{
     control::PaneId,
     failure::{Failure, Result},
+    harness::Doubt,
     model::{Activity, Phase, Report, Row, Skip, Work},
     observe::{Changes, Glance, Observation, Observed, WayBack, work},
     plan::{Step, may_stop},
@@ -161,7 +163,7 @@ impl<'a> Roll<'a> {
             if let Err(skip) = Box::pin(self.last_check(&mut step, &groups)).await {
                 break skip;
             }
-            if self.obstacle(&step).is_some() {
+            if self.obstacle(&step).is_some() || step.must_ask {
                 continue;
             }
             let mut run = Box::new(Run::new(self, *step));
@@ -217,6 +219,10 @@ impl<'a> Roll<'a> {
             self.daemons.refresh_for(self.cx, step).await;
             self.replan(step).await?;
         }
+        if step.must_ask && self.obstacle(step).is_none() {
+            let answer = self.ask(step).await;
+            self.replan_with(step, Some(answer)).await?;
+        }
         if !self.cx.settings.caller.program.is_file() {
             return Err(Skip::Halted("loop's own program was removed; install it again".into()));
         }
@@ -246,7 +252,7 @@ impl<'a> Roll<'a> {
             .pane_with_screen(pane)
             .await
             .map_err(|error| Skip::Halted(error.to_string()))?;
-        Ok(Glance { pane: pane.ok_or(Skip::NotRunning)?, table })
+        Ok(Glance { pane: pane.ok_or(Skip::NotRunning)?, table, answer: None })
     }
 
     /// A message from `send` is a draft too, until the agent has had time to take it up.
@@ -276,9 +282,31 @@ impl<'a> Roll<'a> {
         Ok(())
     }
 
+    /// An agent whose screen is not understood is not typed at, and its other signs decide.
+    async fn ask(&self, step: &Step<'_>) -> Result<String, Doubt> {
+        let (running, harness) = step.observed.agent().ok_or(Doubt::Unsure)?;
+        let question = harness.question().ok_or(Doubt::Unsure)?;
+        let work = step.work.unwrap_or_default();
+        let answer = if work.question || work.draft {
+            None
+        } else {
+            typing::ask(self.tmux, running.pane.id, harness, question).await
+        };
+        let presumed = || step.observed.conversation(self.now).filter(|_| !work.is_legible);
+        answer.or_else(presumed).unwrap_or(Err(Doubt::Unsure))
+    }
+
     async fn replan(&self, step: &mut Step<'a>) -> Result<(), Skip> {
+        self.replan_with(step, None).await
+    }
+
+    async fn replan_with(
+        &self,
+        step: &mut Step<'a>,
+        answer: Option<Result<String, Doubt>>,
+    ) -> Result<(), Skip> {
         let glance = match step.seat.pane() {
-            Some(pane) => Some(self.glance(pane).await?),
+            Some(pane) => Some(Glance { answer, ..self.glance(pane).await? }),
             None => None,
         };
         let mut way = WayBack::read(self.cx.settings, self.now, step.observed, glance.as_ref())?;

@@ -37,13 +37,21 @@ pub struct Run<'r, 'a> {
     alive: Option<(Stat, Process, Instant)>,
     /// As it was last stored.
     intent: Intent,
+    was_told_by_paste: bool,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
     pub(super) fn new(roll: &'r Roll<'a>, step: Step<'a>) -> Self {
         let row = step.observed.row(Outcome::Failed);
         let intent = step.observed.session.intent().cloned().unwrap_or_default();
-        Self { roll, row: Row { previous_pid: row.pid, ..row }, step, alive: None, intent }
+        Self {
+            roll,
+            row: Row { previous_pid: row.pid, ..row },
+            step,
+            alive: None,
+            intent,
+            was_told_by_paste: false,
+        }
     }
 
     /// A skip means that nothing was stopped, and that all is as it was.
@@ -114,7 +122,8 @@ impl<'r, 'a> Run<'r, 'a> {
     fn note_cost_of(&mut self, stopped: &Stopped) {
         if self.step.mid_turn {
             self.row.note(Note::Interrupted {
-                was_told: self.step.launch.prompts() && self.alive.is_some(),
+                was_told: (self.was_told_by_paste || self.step.launch.prompts())
+                    && self.alive.is_some(),
             });
         }
         self.row.why.notes.extend(self.step.losses());
@@ -137,7 +146,8 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         let alive = probe(self.roll, &self.step, launched?).await?;
         self.alive = Some((alive.root.clone(), alive.main, Instant::now()));
-        self.row.pid = Some(alive.main.pid);
+        (self.row.pid, self.was_told_by_paste) = (Some(alive.main.pid), alive.was_told);
+        self.step.record.is_legible = alive.is_legible;
         self.step.record.baseline.clone_from(&alive.changes.baseline);
         Ok(alive)
     }

@@ -78,6 +78,9 @@ pub struct Record {
     /// Whether the agent has been seen to say that it is ready, so that its silence means a dialog.
     #[serde(default)]
     pub announces: bool,
+    /// Whether its screen was understood after its last start, so that the next can be awaited by it.
+    #[serde(default)]
+    pub is_legible: bool,
     /// Processes that detached from earlier runs of it.
     #[serde(default)]
     pub leftovers: Vec<Process>,
@@ -149,6 +152,7 @@ impl Record {
             owns_pane: false,
             stopped: false,
             announces: false,
+            is_legible: false,
             leftovers: Vec::new(),
             withheld: Vec::new(),
             baseline: Baseline::new(),

@@ -79,16 +79,22 @@ impl<'a> Loaded<'a> {
         Ok(Self { tmux, text, enter })
     }
 
-    pub async fn submit(&self, pane: PaneId) -> Result<(), Error> {
+    /// With `pause`, the Enter follows only once that has ended.
+    pub async fn submit(&self, pane: PaneId, pause: Option<impl Future>) -> Result<(), Error> {
         let paste = |buffer: &Buffer, bracketed| {
             Command::paste_on(&self.tmux.version, &buffer.name, pane, bracketed)
         };
         // In a mode tmux leaves the brackets out, and each line would be a message of its own.
         let leave_mode = Command::new("copy-mode").word("-q").target(pane);
-        self.tmux
-            .run(leave_mode.then(paste(&self.text, true)).then(paste(&self.enter, false)))
-            .await
-            .map(drop)
+        let (text, mut rest) =
+            (leave_mode.then(paste(&self.text, true)), paste(&self.enter, false));
+        if let Some(pause) = pause {
+            self.tmux.run(text).await?;
+            pause.await;
+        } else {
+            rest = text.then(rest);
+        }
+        self.tmux.run(rest).await.map(drop)
     }
 
     pub async fn discard(self) {

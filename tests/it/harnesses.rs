@@ -38,7 +38,7 @@ fn gemini_says_that_it_is_busy_in_its_title() {
 fn an_agent_whose_conversation_is_unknown_is_never_given_the_newest() {
     let world = World::new();
     let agent = world.adopted("mine", "gemini");
-    world.restart("--all", 0).skips(&agent, "not-resumable");
+    world.restart("--all --allow-fresh", 0).skips(&agent, "conversation-in-doubt");
     world.assert_untouched(&agent);
 }
 

@@ -198,9 +198,9 @@ fn the_watcher_shows_and_rolls_an_upgrade_and_stops_at_a_broken_one() {
         || world.show(&agents[0].pane, "#{@loop-status}"),
         "1 outdated, 1 down, roll halted",
     );
-    world.assert_untouched(&agents[1]);
+    let spared = agents.iter().find(|agent| world.is_untouched(agent)).expect("one was spared");
     world.set_common_habits(&[]);
     let program = upgrade(&world, 3);
-    wait_for("the roll", || world.starts(&agents[1]).len() == 2);
-    assert_eq!(program_of(&world, &agents[1]), program);
+    wait_for("the roll", || world.starts(spared).len() == 2);
+    assert_eq!(program_of(&world, spared), program);
 }

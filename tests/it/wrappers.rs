@@ -10,9 +10,9 @@ fn a_wrapper_that_takes_the_agent_as_shell_code_is_not_given_a_new_tail() {
     let started = world.started("started", "-- bash -c claude");
     world.rotate(NEW);
     let roll = world.restart("--all", 0);
-    assert_eq!(roll.outcomes(), ["skipped: hidden-agent", "skipped: wrapped"]);
+    assert_eq!(roll.outcomes(), ["restarted", "skipped: wrapped"]);
     world.assert_untouched(&typed);
-    world.assert_untouched(&started);
+    assert!(world.assert_holds(&started, NEW).start.resumed);
 }
 
 #[test]
@@ -100,11 +100,11 @@ fn an_agent_in_a_sandboxed_shell_is_neither_restarted_nor_started_outside_it() {
 #[test]
 fn an_agent_inside_a_plain_command_is_not_started_anew_unasked() {
     let world = World::new();
-    world.ok("start job --probe 1 -- sh -c 'claude \"fix the build\"; exit'");
+    world.ok("start job --probe 1 -- sh -c 'claude \"fix $PWD\"; exit'");
     let agent = world.agent_in("job", &world.show("=loop-job:", "#{pane_id}"));
     world.kill_server();
     wait_for("the agent to end", || !process::alive(agent.pid));
-    world.run("start --all").exits(1).mentions("--allow-fresh");
+    world.run("start --all").exits(1).mentions("agent runs inside it").omits("--allow-fresh");
     world.ok("start --all --allow-fresh");
 }
 

@@ -10,11 +10,12 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{Delivery, Message};
 use crate::{
     control,
-    harness::is_interactive_shell,
+    harness::{Harness, is_interactive_shell},
     model::Site,
     observe::{Glance, Observation, Observed, Running, work},
     plan::obstacle_to_message,
     process::{Stat, Terminal},
+    roll::typing::pause,
     store::{Ledger, State, locks::Role},
     tmux::{Tmux, paste::Loaded},
 };
@@ -48,7 +49,7 @@ impl Attempt<'_> {
         let submitted = async {
             self.check_listening(tmux, observed, running).await?;
             ledger.enter(self.id).map_err(unusable)?;
-            submit(tmux, &loaded, running).await
+            submit(tmux, &loaded, running, observed.agent().map(|(_, harness)| harness)).await
         };
         let result = submitted.await;
         if result.is_err() {
@@ -92,7 +93,8 @@ impl Attempt<'_> {
                 .unwrap_or(false)
         };
         let record = State::read(&self.site.state.record_path(observed.name()));
-        let glance = Glance { pane: Rc::clone(&pane), table: Rc::clone(&self.now.table) };
+        let glance =
+            Glance { pane: Rc::clone(&pane), table: Rc::clone(&self.now.table), answer: None };
         let obstacle = if record.is_ok_and(|record| record.intent.is_some())
             && self.site.holder(Role::Roll).is_some()
         {
@@ -117,8 +119,17 @@ impl Attempt<'_> {
     }
 }
 
-async fn submit(tmux: &Tmux, loaded: &Loaded<'_>, running: &Running) -> Result<Delivery, String> {
-    match loaded.submit(running.pane.id).await {
+async fn submit(
+    tmux: &Tmux,
+    loaded: &Loaded<'_>,
+    running: &Running,
+    harness: Option<&dyn Harness>,
+) -> Result<Delivery, String> {
+    let slow = harness.filter(|harness| harness.manners().needs_pause);
+    match loaded
+        .submit(running.pane.id, slow.map(|harness| pause(tmux, running.pane.id, harness)))
+        .await
+    {
         Ok(()) => {}
         Err(control::Error::Refused(why)) => return Err(why),
         Err(error) => {

@@ -257,7 +257,8 @@ impl Watcher<'_> {
         self.warn_unusable(causes);
         let sources = self.versions.sources();
         // A roll keeps the values that it began with.
-        let has_news = !self.is_rolling && sources.follow_direnv(watch.cx.settings, now.everyone()).await;
+        let has_news =
+            !self.is_rolling && sources.follow_direnv(watch.cx.settings, now.everyone()).await;
         self.changes.also_watch(sources.direnv.files());
         now.compare(&sources);
         for observed in

@@ -62,7 +62,7 @@ impl<'a> Prompt<'a> {
             // The focus is on the footer, which would take the Enter of a message.
             Shown::Dialog
         } else if self.has_queue() {
-            Shown::Queued
+            Shown::Working
         } else if self.has_task() {
             Shown::Background
         } else {
@@ -163,7 +163,7 @@ mod tests {
                  first-empty-80x6 pasted slash inline-slash shell stashed stashed-30x24
                  inline-stashed plain-typed",
             ),
-            (Shown::Queued, "queued queued-30x24 plain-queued"),
+            (Shown::Working, "queued queued-30x24 plain-queued"),
             (
                 Shown::Dialog,
                 "permission permission-30x24 permission-80x6 inline-permission model inline-model

@@ -39,7 +39,7 @@ fn prompt(screen: &Screen) -> Option<Shown> {
     Some(if !is_empty {
         Shown::Draft
     } else if notes.iter().any(|note| note.starts_with("  ↳ ")) {
-        Shown::Queued
+        Shown::Working
     } else if notes.iter().any(|note| counts_terminals(note)) {
         Shown::Background
     } else if lacks_status(footer) {
@@ -99,7 +99,7 @@ mod tests {
                  first-empty-up tall pasted image slash shell plain-typed plain-newline
                  plain-first-empty",
             ),
-            (Shown::Queued, "queued queued-tab queued-tab-30x24"),
+            (Shown::Working, "queued queued-tab queued-tab-30x24"),
             (
                 Shown::Dialog,
                 "permission permission-30x24 permission-80x6 model plain-model resume search

@@ -6,20 +6,22 @@
 mod any_agent;
 mod claude;
 mod codex;
+mod layout;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 
 pub use any_agent::any_agent;
 pub use claude::{claude, claude_key_question};
 pub use codex::codex;
+pub use layout::Layout;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shown {
     EmptyPrompt,
     /// An empty prompt, with a task still running.
     Background,
-    /// An empty prompt, with a message that waits for the turn to end.
-    Queued,
+    /// An empty prompt during a turn, or with a message that waits for one to end.
+    Working,
     /// Input that is typed, pasted, in shell mode, stashed or attached.
     Draft,
     Dialog,

@@ -1,0 +1,124 @@
+//! The screen of an agent that is described as data.
+
+use serde::Deserialize;
+
+use super::{Row, Screen, Shown, any_agent, trailing, unwrapped};
+
+/// More rows than this below a prompt mean that it is an old one.
+const FOOTER_ROWS: usize = 4;
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Frame {
+    /// Between the last two horizontal rules.
+    Rules,
+    /// To the right of the last vertical bar, whose last row names the model.
+    Bar,
+    /// On the last line, with the cursor.
+    Line,
+}
+
+/// A `[harness.NAME.screen]` table. The keys are described in the reference.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layout {
+    frame: Option<Frame>,
+    marks: Vec<String>,
+    placeholders: Vec<String>,
+    ready: Vec<String>,
+    busy: Vec<String>,
+    asking: Vec<String>,
+}
+
+fn is_rule(row: &Row) -> bool {
+    ["──", "▄▄", "▀▀"].iter().any(|rule| row.text.starts_with(rule))
+}
+
+impl Layout {
+    pub fn read(&self, screen: &Screen) -> Shown {
+        let rows = &screen.rows[..screen.rows.len() - trailing(&screen.rows, Row::is_blank).len()];
+        let shows = |signs: &[String], rows: &[Row]| {
+            let text = unwrapped(rows);
+            signs.iter().any(|sign| text.contains(sign))
+        };
+        let prompt = self.prompt(rows, screen.cursor_row);
+        // The conversation may quote any of these signs, so only the rows around the prompt count.
+        let around =
+            &rows[prompt.as_ref().map_or(rows.len().saturating_sub(12), |(start, _)| *start)..];
+        match prompt {
+            _ if shows(&self.asking, around) => Shown::Dialog,
+            None => any_agent(screen),
+            Some((_, input))
+                if !input.is_empty()
+                    && !self.placeholders.iter().any(|text| input.starts_with(text)) =>
+            {
+                Shown::Draft
+            }
+            _ if shows(&self.busy, around) => Shown::Working,
+            _ if self.ready.is_empty() || shows(&self.ready, around) => Shown::EmptyPrompt,
+            _ => Shown::Unknown,
+        }
+    }
+
+    /// The first row of a live prompt's frame, and what it holds.
+    fn prompt(&self, rows: &[Row], cursor_row: Option<usize>) -> Option<(usize, String)> {
+        let is_barred = |row: &Row| row.text.trim_start().starts_with('┃');
+        let (start, end, input) = match self.frame? {
+            Frame::Rules => {
+                let end = rows.iter().rposition(is_rule)?;
+                let start = rows[..end].iter().rposition(is_rule)?;
+                (start, end, unwrapped(&rows[start + 1..end]))
+            }
+            Frame::Bar => {
+                let end = rows.iter().rposition(is_barred)?;
+                let bar = trailing(&rows[..end], is_barred);
+                // A sidebar may stand far to the right of it.
+                let text = bar.iter().filter_map(|row| {
+                    row.text.trim_start().trim_start_matches('┃').split("      ").next()
+                });
+                // A dialog takes the cursor away.
+                if !cursor_row.is_some_and(|y| (end - bar.len()..end).contains(&y)) {
+                    return None;
+                }
+                (end - bar.len(), end + 1, text.collect::<String>().trim().to_owned())
+            }
+            Frame::Line => {
+                let last = rows.len().checked_sub(1).filter(|last| Some(*last) == cursor_row)?;
+                let marked =
+                    self.marks.iter().find_map(|mark| rows[last].text.strip_prefix(mark))?;
+                return Some((last, marked.trim().to_owned()));
+            }
+        };
+        let unmarked =
+            self.marks.iter().find_map(|mark| input.strip_prefix(mark)).unwrap_or(&input);
+        let is_live =
+            rows.iter().skip(end + 1).filter(|row| !row.is_blank()).count() <= FOOTER_ROWS;
+        is_live.then(|| (start, unmarked.trim_matches([' ', '\u{200b}']).to_owned()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{super::tests::captures, *};
+    use crate::harness::Harnesses;
+
+    #[test]
+    fn each_capture_of_a_shipped_agent_reads_as_what_it_shows() {
+        let harnesses = Harnesses::new(&Default::default());
+        for agent in ["gemini", "opencode", "copilot", "qwen", "pi", "aider"] {
+            for (name, screen) in captures(agent) {
+                let expected = match (agent, &*name) {
+                    (_, "typed") => Shown::Draft,
+                    ("opencode", "answer") | ("aider", "turn") => Shown::Unknown,
+                    ("opencode" | "copilot" | "pi", "turn") => Shown::Working,
+                    _ => Shown::EmptyPrompt,
+                };
+                assert_eq!(
+                    harnesses.get(agent).unwrap().read_screen(&screen),
+                    expected,
+                    "{agent}/{name}"
+                );
+            }
+        }
+    }
+}
