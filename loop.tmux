@@ -4,6 +4,13 @@
 
 option() { tmux show-options -gqv "$1"; }
 
+is_r_bound() {
+    while read -r _ first second third fourth _; do
+        case "$first $second $third $fourth " in "-T prefix R "* | "-r -T prefix R ") return 0 ;; esac
+    done
+    return 1
+}
+
 if ! command -v loop >/dev/null; then
     tmux display-message "loop is not on the tmux server's PATH; install it, or add its folder"
     exit 0
@@ -19,7 +26,10 @@ case $(option status-left)$(option status-right) in
 esac
 
 key=$(option @loop-key)
-tmux bind-key "${key:-R}" display-popup -w 90% -h 80% 'loop restart --stale --outdated'
+# The whole table is listed, since tmux 3.7 lists nothing for one key.
+if [ -n "$key" ] || ! tmux list-keys -T prefix | is_r_bound; then
+    tmux bind-key "${key:-R}" display-popup -w 90% -h 80% 'loop restart --stale --outdated'
+fi
 
 # A refusal means that a watcher is running already. The flags are split on purpose.
 # shellcheck disable=SC2046

@@ -73,6 +73,8 @@ pub enum Command {
     /// Print the sessions' names, for the completion scripts
     #[command(hide = true)]
     Names,
+    #[command(hide = true)]
+    ResurrectHook(watch::HookArgs),
 }
 
 #[derive(Subcommand)]

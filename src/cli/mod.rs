@@ -92,6 +92,7 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
         Command::Init(args) => init::run(&args, &app, global, console),
         Command::Events(args) => events::run(&args, &app, console).await,
         Command::Doctor(args) => doctor::run(&args, &app, console).await,
+        Command::ResurrectHook(args) => watch::resurrect_hook(&args, &app, console).await,
         Command::Names => completions::names(&app, console),
         Command::Replay(_) | Command::Completions(_) | Command::Exec(_) | Command::Man => Ok(0),
     };

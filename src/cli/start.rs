@@ -10,7 +10,10 @@ use super::{
     summary,
 };
 use crate::{
-    commands::{self, start::Wanted},
+    commands::{
+        self,
+        start::{Placing, Wanted},
+    },
     failure::Result,
     model::Options,
     store::config::Seconds,
@@ -24,6 +27,15 @@ pub struct StartArgs {
     /// Resume every session that died with its tmux server
     #[arg(long, conflicts_with_all = ["name", "cwd", "harness", "command"])]
     all: bool,
+    /// Bring each back where it was: into a restored shell, or a window of the old name
+    #[arg(long, conflicts_with_all = ["pane", "command"])]
+    in_place: bool,
+    /// Start it at the prompt of this pane's idle shell
+    #[arg(long, value_name = "PANE", conflicts_with = "all")]
+    pane: Option<String>,
+    /// Make every check, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Its working folder [default: this one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -72,16 +84,21 @@ pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u
 }
 
 pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let StartArgs { name, cwd, harness, command, launch, .. } = args;
-    let (wanted, options) =
-        (name.map(|name| Wanted { name, cwd, harness, command }), launch.options(app));
+    let StartArgs { name, cwd, harness, command, launch, in_place, pane, dry_run, .. } = args;
+    let placing =
+        pane.map_or(if in_place { Placing::InPlace } else { Placing::Apart }, Placing::Pane);
+    let (wanted, options) = (
+        name.map(|name| Wanted { name, cwd, harness, command }),
+        Options { dry_run, ..launch.options(app) },
+    );
     let cancel = signals::cancellation()?;
     let mut progress = Live::new(console, Some(&cancel), "started");
     progress.source_flags = offer::source_flags(global).unwrap_or_default();
-    let report = commands::start::start(app.context(&options, &progress, &cancel), wanted).await?;
+    let report =
+        commands::start::start(app.context(&options, &progress, &cancel), wanted, &placing).await?;
     summary::sum_up(&progress, console, &report, &options);
     console.say(&format!("Next: {}", summary::next_step(&report, &options, None, global)));
-    Ok(summary::finish(&progress, console, &report, false))
+    Ok(summary::finish(&progress, console, &report, dry_run))
 }
 
 pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {

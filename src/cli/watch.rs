@@ -17,7 +17,7 @@ use super::{
     signals,
 };
 use crate::{
-    commands::watch::{Watch, WatchOptions, dismiss},
+    commands::watch::{Watch, WatchOptions, dismiss, resurrect},
     failure::{Failure, Result},
     model::Options,
     store::config::Seconds,
@@ -51,6 +51,23 @@ pub struct Args {
     /// Given by --detach to the watcher that it starts
     #[arg(long, hide = true)]
     detached: bool,
+}
+
+#[derive(clap::Args)]
+pub struct HookArgs {
+    hook: resurrect::Hook,
+    file: Option<std::ffi::OsString>,
+}
+
+/// The operator's own hook runs even where ours has failed.
+pub async fn resurrect_hook(args: &HookArgs, app: &App, console: &Console) -> Result<u8> {
+    let (done, code) =
+        resurrect::run(&app.site, &app.settings, args.hook, args.file.as_deref()).await;
+    if let Err(failure) = &done {
+        console.error(failure);
+    }
+    let status = std::process::Command::new("bash").args(["-c", &code]).status();
+    Ok((done.is_err() || !status.is_ok_and(|status| status.success())).into())
 }
 
 pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {

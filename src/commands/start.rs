@@ -1,13 +1,16 @@
 //! `start`: a new session, or one that is down brought back on its conversation.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{collections::HashSet, ffi::OsString, path::PathBuf, time::Duration};
+
+use tokio::time::sleep;
 
 use crate::{
     failure::{Failure, Result},
     harness::{COMMAND, CommandLine},
     model::{Report, Session, Skip},
     observe::{
-        Observation, Observed, Sources, WayBack, Whereabouts, observe_settled, recount, sessions,
+        Observation, Observed, Sources, WayBack, Whereabouts, observe_settled, places, recount,
+        sessions,
     },
     plan::{Choice, Why, plan},
     roll::{Context, carry_out},
@@ -26,11 +29,28 @@ pub struct Wanted {
     pub command: Vec<OsString>,
 }
 
+/// Where sessions are to start.
+pub enum Placing {
+    /// In its dead pane, or else in a tmux session of its own.
+    Apart,
+    /// Where it was before the server ended.
+    InPlace,
+    /// At the prompt of this pane.
+    Pane(String),
+}
+
+/// A restored shell that is younger than this may only be busy starting.
+const SHELL_START: Duration = Duration::from_secs(5);
+
 /// Without `wanted`, this starts every session that died with its server.
-pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
+pub async fn start(cx: Context<'_>, wanted: Option<Wanted>, placing: &Placing) -> Result<Report> {
     let Context { site, settings, .. } = cx;
-    let _lock = site.lock().await?;
+    let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
     let mut now = observe_settled(site, settings).await?;
+    while matches!(placing, Placing::InPlace) && has_starting_shell(&now) {
+        sleep(Duration::from_millis(100)).await;
+        now = observe_settled(site, settings).await?;
+    }
     cx.progress.warn_all(&now.warnings);
     let one = wanted.map(|wanted| admit(cx, &mut now, wanted)).transpose()?;
     let dead = now.sessions.iter().filter(|observed| now.died_with_server(observed));
@@ -39,6 +59,7 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
         .map_or_else(|| dead.map(|observed| observed.name().into()).collect(), |one| vec![one]);
     let choice = Choice::of(names, Why::Start);
     now.override_source(settings.given_source.as_ref(), |observed| choice.has(observed))?;
+    seat(&mut now, &choice, placing)?;
     let mut sources = Sources::default();
     for observed in now.sessions.iter().filter(|observed| choice.has(observed)) {
         cx.unless_cancelled(sources.read_for_record(observed.session.source.as_ref())).await?;
@@ -58,6 +79,48 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>) -> Result<Report> {
     report.fingerprints = chosen.flat_map(|observed| observed.expected.fingerprints()).collect();
     report.tally = recount(site, settings, &now, &sources, &report, false, cx.options).await;
     Ok(report)
+}
+
+fn has_starting_shell(now: &Observation) -> bool {
+    now.sessions.iter().filter(|observed| now.died_with_server(observed)).any(|observed| {
+        let busy = places::restored_pane(now, observed)
+            .filter(|pane| places::idle_shell(now, pane, observed.name()).is_none());
+        let leader = busy.and_then(|pane| now.table.get(pane.pid?));
+        leader.is_some_and(|leader| {
+            leader.process.started_at().elapsed().is_ok_and(|age| age < SHELL_START)
+        })
+    })
+}
+
+fn seat(now: &mut Observation, choice: &Choice, placing: &Placing) -> Result<()> {
+    let mut taken = HashSet::new();
+    for at in 0..now.sessions.len() {
+        let observed = &now.sessions[at];
+        now.sessions[at].wanted_seat = match placing {
+            Placing::InPlace if choice.has(observed) => places::old_seat(now, observed, &mut taken),
+            Placing::Pane(id) if choice.has(observed) => {
+                let pane = now.panes.iter().find(|pane| id.parse() == Ok(pane.id));
+                let unknown = || {
+                    Failure::refusal(
+                        format!("{id:.100} is no pane"),
+                        "give an id such as %3; `tmux list-panes -a` lists them",
+                    )
+                };
+                let busy = || {
+                    Failure::refusal(
+                        format!("{id} holds no idle shell, or is another session's"),
+                        "choose another pane",
+                    )
+                };
+                Some(
+                    places::idle_shell(now, pane.ok_or_else(unknown)?, observed.name())
+                        .ok_or_else(busy)?,
+                )
+            }
+            _ => None,
+        };
+    }
+    Ok(())
 }
 
 /// Puts the session into the observation as it is to be, and gives its name.

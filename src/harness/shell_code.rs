@@ -39,7 +39,7 @@ fn commands(code: &str) -> Option<Vec<(usize, usize)>> {
                 };
                 found.push((std::mem::replace(&mut start, end + 1), at));
             }
-            (None, b'<' | b'>' | b'(' | b')' | b'{' | b'}' | b'`' | b'#') => return None,
+            (None, b'(' | b')' | b'{' | b'}' | b'`' | b'#') => return None,
             _ => {}
         }
     }
@@ -48,6 +48,11 @@ fn commands(code: &str) -> Option<Vec<(usize, usize)>> {
         code[start..end].split_whitespace().next().is_none_or(|word| !KEYWORDS.contains(&word))
     };
     found.iter().all(is_plain).then_some(found)
+}
+
+/// A prompt in quotes may hold these signs too.
+fn is_redirected(command: &str) -> bool {
+    command.split(['\'', '"']).step_by(2).any(|bare| bare.contains(['<', '>']))
 }
 
 impl Code {
@@ -64,7 +69,10 @@ impl Code {
                     word == "$0" || (!word.contains('=') && is_one_of(word.as_ref(), programs))
                 })
         };
-        let (start, end) = commands(code)?.into_iter().find(names_agent)?;
+        let (start, end) = commands(code)?
+            .into_iter()
+            .find(names_agent)
+            .filter(|&(start, end)| !is_redirected(&code[start..end]))?;
         let shell: Vec<_> = argv.iter().take_while(|word| *word != code).cloned().collect();
         let after = code[end..].trim_end_matches([';', ' ', '\n']);
         // fish has no "$@".

@@ -67,6 +67,8 @@ pub enum Note {
     Kept(Vec<String>),
     #[error("it is asked for its conversation just before the stop")]
     WillAsk,
+    #[error("it has lost {}, which may be secret and so were not stored", .0.join(", "))]
+    Lost(Vec<String>),
     #[error("it begins a new conversation")]
     NewConversation,
     #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]

@@ -7,6 +7,8 @@ use crate::{control::PaneId, process::Process};
 pub enum Seat {
     /// In a new tmux session.
     New,
+    /// In a new window of this tmux session, which is made if need be.
+    Window { session: String, name: String },
     /// As a pane's own process. `ended` is the pid that tmux may still take for the pane's.
     Pane { pane: PaneId, ended: Option<i32> },
     /// At the prompt of an interactive shell.
@@ -16,7 +18,7 @@ pub enum Seat {
 impl Seat {
     pub fn pane(&self) -> Option<PaneId> {
         match self {
-            Self::New => None,
+            Self::New | Self::Window { .. } => None,
             Self::Pane { pane, .. } | Self::Shell { pane, .. } => Some(*pane),
         }
     }

@@ -24,6 +24,11 @@ impl Site {
         Lock::try_take(self.tmux.server.socket(), role)
     }
 
+    /// A file that is there while tmux-resurrect restores.
+    pub fn restore_mark(&self) -> std::path::PathBuf {
+        self.tmux.server.socket().with_added_extension("loop-restoring")
+    }
+
     pub fn holder(&self, role: Role) -> Option<Process> {
         Lock::holder(self.tmux.server.socket(), role)
     }

@@ -6,6 +6,7 @@
 mod activity;
 pub mod adoption;
 mod changes;
+mod choices;
 mod command;
 mod direnv;
 mod expected;
@@ -16,6 +17,7 @@ pub mod leftovers;
 pub mod locate;
 mod observation;
 mod observed;
+pub mod places;
 mod program;
 pub mod remember;
 pub mod sessions;

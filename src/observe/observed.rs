@@ -6,7 +6,7 @@ use super::{Changes, Expected, Holder, Observation, Running, Sources, command, s
 use crate::{
     env::Environment,
     harness::{Agent, Doubt, Harness, Override},
-    model::{Cause, Change, Drift, Ignored, Note, Outcome, Row, Session, Settings, Skip},
+    model::{Cause, Change, Drift, Ignored, Note, Outcome, Row, Seat, Session, Settings, Skip},
     process::Table,
     store::{Secrets, the_loop::normalise_ref},
     tmux::Pane,
@@ -21,6 +21,8 @@ pub struct Observed {
     pub expected: Expected,
     /// `None` unless it is running, and both its source and its environment were read.
     pub drift: Option<Drift>,
+    /// Where it was asked to start, if not where it would by itself.
+    pub wanted_seat: Option<Seat>,
     changes: OnceCell<Changes>,
 }
 
@@ -41,6 +43,7 @@ impl Observed {
             is_new: false,
             expected: Expected::default(),
             drift: None,
+            wanted_seat: None,
             changes: OnceCell::new(),
         }
     }

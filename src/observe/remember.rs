@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Observation, Observed, Running, command};
+use super::{Observation, Observed, Running, choices, command, places::place_of};
 use crate::{
     env::Environment,
     harness::{CommandLine, shell_code},
@@ -13,7 +13,7 @@ use crate::{
     process::Table,
     store::{
         ClearedCommand, Text,
-        record::{Origin, Record},
+        record::{Origin, Place, Record},
     },
 };
 
@@ -86,8 +86,19 @@ pub fn record(
         record.command = record.command.filter(|stored| Some(stored.line()) == line);
     } else {
         store_launch(&mut record, observed, line.as_ref(), observed.held());
+        choices::store(settings, &mut record, observed);
     }
+    record.place = storable_place(observed);
     record
+}
+
+/// A program can put any text into its window's name.
+fn storable_place(observed: &Observed) -> Option<Place> {
+    let mut place = place_of(&observed.running()?.pane);
+    if !place.window_name.is_empty() && observed.secrets(None).are_in(place.window_name.as_ref()) {
+        place.window_name.clear();
+    }
+    Some(place)
 }
 
 /// Fills in the records that are yet to be stored. The sessions must have been compared.
@@ -135,7 +146,10 @@ pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> 
             || stored.process != Some(root)
             || observed.changes().is_some_and(|changes| changes.baseline != stored.baseline));
     let id = id.or_else(|| stored.conversation.clone());
-    (is_due || has_moved).then(|| Record { intent: None, ..record(settings, now, observed, id) })
+    let has_changed_place =
+        stored.process == Some(root) && stored.place != storable_place(observed);
+    (is_due || has_moved || has_changed_place)
+        .then(|| Record { intent: None, ..record(settings, now, observed, id) })
 }
 
 /// Stores the command, and the few variables of `env` that say where the program and its

@@ -129,6 +129,11 @@ fn seat(now: &Observation, observed: &Observed) -> Result<Seat, Skip> {
         }
         None => Seat::Pane { pane: pane.id, ended: pane.pid },
     };
+    if let Some(seat) = observed.wanted_seat.clone() {
+        let is_busy =
+            seat.shell().is_some_and(|shell| shell.stat().is_none_or(|stat| !stat.is_foreground()));
+        return if is_busy { Err(Skip::Occupied) } else { Ok(seat) };
+    }
     match &observed.whereabouts {
         Whereabouts::Disputed(skip) => return Err(skip.clone()),
         Whereabouts::Running(running) => return Ok(seat_in(&running.pane, running.job.shell)),

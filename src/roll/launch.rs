@@ -92,12 +92,21 @@ pub(super) fn ticket(roll: &Roll<'_>, step: &Step) -> Ticket {
 }
 
 async fn spawn(roll: &Roll<'_>, step: &mut Step<'_>, spawn: &Spawn<'_>) -> Result<i32, Miss> {
-    let (pane, pid) = match step.seat {
-        Seat::Pane { pane, ended } => (pane, roll.tmux.respawn(pane, ended, spawn).await?),
+    let (pane, pid) = match &step.seat {
+        &Seat::Pane { pane, ended } => (pane, roll.tmux.respawn(pane, ended, spawn).await?),
+        Seat::Window { session, name } => {
+            step.record.owns_pane = true;
+            roll.tmux.new_window(session, name, step.observed.name(), spawn).await?
+        }
         _ => {
             step.record.owns_pane = true;
             roll.tmux
-                .new_session(&step.observed.session.tmux_target(), step.observed.name(), spawn)
+                .new_session(
+                    &step.observed.session.tmux_target(),
+                    None,
+                    step.observed.name(),
+                    spawn,
+                )
                 .await?
         }
     };

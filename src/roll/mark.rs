@@ -75,12 +75,13 @@ pub async fn mark(
     roll.look_once_more(step).await?;
     match &step.seat {
         Seat::Shell { pane, shell, terminal, .. } => {
-            silence(&roll.keyboards, *pane, *shell, terminal).await
+            silence(&roll.keyboards, *pane, *shell, terminal, step.observed.wanted_seat.is_some())
+                .await
         }
         Seat::Pane { pane, .. } => {
             roll.tmux.run(save_screen(*pane)).await.map(drop).map_err(refused)
         }
-        Seat::New => Ok(()),
+        Seat::New | Seat::Window { .. } => Ok(()),
     }
 }
 

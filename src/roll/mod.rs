@@ -35,7 +35,7 @@ use crate::{
     control::Command,
     env::{Environment, RESERVED},
     failure::Result,
-    model::{Note, Options, Outcome, Report, Row, Seat},
+    model::{Note, Options, Outcome, Report, Row},
     observe::{Observation, Observed, remember, work},
     plan::{Plan, Step, may_stop},
     process::Process,
@@ -121,8 +121,8 @@ async fn prepare(
             .await?;
     }
     // A session that moves to a pane of its own gives up the one that it was adopted in.
-    for step in steps.iter().filter(|step| matches!(step.seat, Seat::New)) {
-        if let Some(pane) = &step.pane {
+    for step in steps {
+        if let Some(pane) = step.pane.as_ref().filter(|pane| step.seat.pane() != Some(pane.id)) {
             tmux.undo(pane.id, step.observed.session.intent()).await?;
             tmux.run(set_pane_option(pane.id, TAG, None)).await?;
         }
@@ -146,7 +146,7 @@ fn server_environment(cx: Context, steps: &[Step]) -> Environment {
 
 fn preview(now: &Observation, mut step: Step, options: &Options) -> Row {
     step.work = step.work.map(|_| work(now, step.observed, None));
-    let mut row = step.observed.row(Outcome::WouldRestart);
+    let mut row = Row { pane: step.seat.pane(), ..step.observed.row(Outcome::WouldRestart) };
     let changes: Vec<_> = row
         .stale
         .iter()

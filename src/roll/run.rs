@@ -16,7 +16,7 @@ use super::{
 use crate::{
     harness::Opening,
     model::{Change, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
-    observe::{handed_before, leftovers},
+    observe::{handed_before, leftovers, places::place_of},
     plan::Step,
     process::{Process, Scope, Stat, Stopped, stop},
     store::{
@@ -185,6 +185,16 @@ impl<'r, 'a> Run<'r, 'a> {
         } else if self.roll.cx.options.outdated && !alive.changes.all.is_empty() {
             row.end_in(Outcome::Stale, Trouble::StillOutdated(Change::list(&alive.changes.all)));
         }
+        if let Some(held) = alive.env.as_ref().filter(|_| self.step.base.is_none()) {
+            let lost: Vec<_> = self
+                .step
+                .record
+                .unstored
+                .drain(..)
+                .filter(|name| held.get(name).is_none())
+                .collect();
+            row.why.notes.extend((!lost.is_empty()).then_some(Note::Lost(lost)));
+        }
         row.why.notes.extend(alive.accepted_key.then_some(Note::KeyAccepted));
         row.why
             .notes
@@ -294,6 +304,14 @@ impl<'r, 'a> Run<'r, 'a> {
     async fn settle(&mut self) {
         let (roll, is_revival) = (self.roll, self.is_revival());
         let left_to_undo = unmark(roll, &self.step.seat, &mut self.intent).await;
+        if let Some(pane) = self.step.seat.pane().filter(|_| is_revival && self.alive.is_some()) {
+            let pane = roll.tmux.pane(pane).await.ok().flatten();
+            self.row.tmux_target = pane
+                .as_ref()
+                .map_or(std::mem::take(&mut self.row.tmux_target), |pane| pane.session().into());
+            self.step.record.place = pane.map(|pane| place_of(&pane));
+            self.step.record.owns_pane &= self.step.seat.shell().is_none();
+        }
         let record = &mut self.step.record;
         record.leftovers.retain(|process| process.is_alive());
         record.intent = match &self.alive {

@@ -105,22 +105,28 @@ pub fn tidy(shell: Process, terminal: &Path, is_alternate: bool) -> std::io::Res
 }
 
 /// Sees to it that a shell runs nothing when its agent ends: no key that was meant for the agent,
-/// and not the rest of the line, as in `claude; make` or `while true; do claude; done`.
+/// and not the rest of the line, as in `claude; make` or `while true; do claude; done`. An idle shell that
+/// `is_taken_over` drops what was half typed there.
 pub async fn silence(
     keyboards: &Keyboards<'_>,
     pane: PaneId,
     shell: Process,
     terminal: &Path,
+    is_taken_over: bool,
 ) -> Result<(), Skip> {
     keyboards.turn_off(pane).await.map_err(|error| Skip::Halted(error.to_string()))?;
+    let mut is_editing = false;
     if let Ok(terminal) = Terminal::open(terminal) {
+        // In line mode it may still be reading its start-up files, which INT would cut short.
+        is_editing =
+            is_taken_over && terminal.is_line_buffered().is_ok_and(|is_buffered| !is_buffered);
         // Paused, it could not print its last words, and would have to be killed.
         let _ = terminal.resume_output();
         if !terminal.drain_input().await.unwrap_or(true) {
             return Err(Skip::TextArriving);
         }
     }
-    if shell.stat().is_some_and(|shell| !shell.is_foreground()) {
+    if is_editing || shell.stat().is_some_and(|shell| !shell.is_foreground()) {
         shell.interrupt().map_err(|_| Skip::Unreachable)?;
     }
     Ok(())

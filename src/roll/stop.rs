@@ -88,7 +88,9 @@ impl<'a> Stopper<'a> {
                 .map_err(blocked)?;
             tmux.run(keep_open).await.map_err(blocked)?;
             if let Some(shell) = running.job.shell {
-                shell::silence(keyboards, pane.id, shell, &pane.terminal).await.map_err(blocked)?;
+                shell::silence(keyboards, pane.id, shell, &pane.terminal, false)
+                    .await
+                    .map_err(blocked)?;
             }
             let stopped = stop(&scope_of(running), self.cx.options.grace, &self.census).await;
             let left = stopped.map_err(|survivor| Trouble::Survived(survivor.pid))?.left;

@@ -23,6 +23,7 @@ pub struct Config {
     /// Each project's real folder, and its source.
     pub projects: BTreeMap<PathBuf, Source>,
     pub the_loop_rule: Option<Rule>,
+    pub remember: Vec<String>,
     pub adopt: bool,
     pub watch_files: Vec<PathBuf>,
     pub on_event: Option<String>,
@@ -37,6 +38,7 @@ struct File {
     env_file: Option<Paths>,
     env_command: Option<String>,
     project: Vec<Project>,
+    remember: Vec<String>,
     the_loop_rule: Option<Rule>,
     adopt: bool,
     watch_files: Vec<PathBuf>,
@@ -180,6 +182,7 @@ impl Config {
             the_loop_rule: file.the_loop_rule,
             path: Some(path.to_owned()),
             source,
+            remember: file.remember,
             adopt: file.adopt,
             watch_files: file.watch_files.iter().map(|path| resolve(path, folder, home)).collect(),
             on_event: file.on_event,

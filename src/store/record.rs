@@ -53,9 +53,15 @@ pub struct Record {
     /// Without the first prompt. `None` where it is unknown or holds a value.
     pub command: Option<ClearedCommand>,
     pub conversation: Option<String>,
-    /// `PATH` and the harness's folders, for starting it where no old process can be read.
+    /// `PATH`, the harness's folders and choices such as `AWS_PROFILE`, for starting it where no old process can be read.
     #[serde(default)]
     pub variables: BTreeMap<String, Text>,
+    /// The names of the other variables that were set for it by hand, whose values are not stored.
+    #[serde(default)]
+    pub unstored: Vec<String>,
+    /// Where its pane was last seen.
+    #[serde(default)]
+    pub place: Option<Place>,
     /// `None` follows the default.
     pub source: Option<Source>,
     /// Whether `source` was given for every agent at once, and so stands in for the default.
@@ -100,6 +106,17 @@ pub struct Record {
     pub intent: Option<Intent>,
 }
 
+/// A pane's address in the terms that outlive a server.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Place {
+    pub session: String,
+    pub window: u32,
+    pub pane: u32,
+    /// Empty where tmux chose it.
+    pub window_name: String,
+}
+
 /// Written before a process is stopped and cleared once another lives, so that any later
 /// `restart` can finish what a killed one began.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -142,6 +159,8 @@ impl Record {
             command: None,
             conversation: None,
             variables: BTreeMap::new(),
+            unstored: Vec::new(),
+            place: None,
             source: None,
             source_is_shared: false,
             names: Vec::new(),

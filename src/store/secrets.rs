@@ -31,7 +31,7 @@ impl Trace {
 }
 
 /// A name that no source declares may hold a key all the same.
-fn looks_secret(name: &str, value: &Secret) -> bool {
+pub fn looks_secret(name: &str, value: &Secret) -> bool {
     ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
         && !value.expose().as_bytes().starts_with(b"/")
 }

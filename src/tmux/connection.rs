@@ -17,7 +17,8 @@ use crate::{
 };
 
 /// The commands below, none of which may have been redefined by an alias.
-pub const COMMANDS: [&str; 14] = [
+pub const COMMANDS: [&str; 15] = [
+    "new-window",
     "capture-pane",
     "select-pane",
     "list-panes",
@@ -96,6 +97,13 @@ impl Spawn<'_> {
         let add = if self.is_private { Command::private } else { Command::arg };
         self.argv.iter().fold(command.word("--"), add)
     }
+}
+
+fn pane_and_pid(reply: &str) -> Result<(PaneId, i32), Error> {
+    reply
+        .split_once(' ')
+        .and_then(|(pane, pid)| pane.parse().ok().zip(pid.parse().ok()))
+        .ok_or_else(unexpected)
 }
 
 fn unexpected() -> Error {
@@ -220,6 +228,7 @@ impl Tmux {
     pub async fn new_session(
         &self,
         session: &str,
+        window: Option<&str>,
         name: &str,
         spawn: &Spawn<'_>,
     ) -> Result<(PaneId, i32), Error> {
@@ -230,6 +239,8 @@ impl Tmux {
             .word("#{pane_id} #{pane_pid}")
             .word("-s")
             .literal(session);
+        let create =
+            window.into_iter().fold(create, |create, window| create.word("-n").literal(window));
         // All on one line, or a program that dies at once would take its pane and its last words along.
         let settings = [
             set_pane_option(&target, "remain-on-exit", Some("on")),
@@ -249,8 +260,38 @@ impl Tmux {
             spawn.variables.iter().flat_map(|env| env.iter()).map(|(name, _)| unset(name)),
         )
         .await;
-        let parsed =
-            reply.split_once(' ').and_then(|(pane, pid)| pane.parse().ok().zip(pid.parse().ok()));
-        parsed.ok_or_else(unexpected)
+        pane_and_pid(&reply)
+    }
+
+    /// The same in a window of its own, in a tmux session that may exist already.
+    pub async fn new_window(
+        &self,
+        session: &str,
+        window: &str,
+        name: &str,
+        spawn: &Spawn<'_>,
+    ) -> Result<(PaneId, i32), Error> {
+        match self.new_session(session, Some(window), name, spawn).await {
+            Err(Error::Refused(why)) if why.contains("duplicate session") => {}
+            made => return made,
+        }
+        // Only a name that no other window has lets the same line reach the new one.
+        let draft = format!("loop-{:x}", uuid::Uuid::new_v4().as_fields().0);
+        let target = format!("={session}:={draft}");
+        let create = Command::new("new-window")
+            .word("-dP")
+            .word("-F")
+            .word("#{pane_id} #{pane_pid}")
+            .target(format!("={session}:"))
+            .word("-n")
+            .arg(&draft);
+        let settings = [
+            set_pane_option(&target, "remain-on-exit", Some("on")),
+            set_pane_option(&target, TAG, Some(name)),
+            Command::new("rename-window").target(&target).word("--").literal(window),
+        ];
+        pane_and_pid(
+            &self.run(settings.into_iter().fold(spawn.finish(create), Command::then)).await?.text(),
+        )
     }
 }

@@ -17,11 +17,13 @@ pub(super) static MARKER: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
 
 /// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
-const FIELDS: [&str; 13] = [
+const FIELDS: [&str; 15] = [
     "pane_id",
     "?pane_dead,,#{pane_pid}",
     "session_name",
-    "?automatic-rename,,#{s/[^A-Za-z0-9_-]/ /:window_name}",
+    "window_index",
+    "pane_index",
+    "?automatic-rename,,#{window_name}",
     TAG,
     DRIFT,
     "scroll-on-clear",
@@ -40,7 +42,9 @@ pub struct Pane {
     pub pid: Option<i32>,
     /// More than one where sessions are grouped or its window is linked.
     pub sessions: Vec<String>,
-    /// Its window's name, unless tmux chose that, less what cannot be in a session's name.
+    /// The index of its window in the first of those, and its own index in the window.
+    pub index: (u32, u32),
+    /// Its window's name, unless tmux chose that.
     pub window: String,
     pub tag: String,
     pub drift: String,
@@ -94,6 +98,7 @@ impl Pane {
             id: next()?.parse().ok()?,
             pid: next()?.parse().ok(),
             sessions: vec![next()?.to_owned()],
+            index: (next()?.parse().ok()?, next()?.parse().ok()?),
             window: next()?.to_owned(),
             tag: next()?.to_owned(),
             drift: next()?.to_owned(),

@@ -81,7 +81,9 @@ impl Changes {
         let is_young = |job: &Stat| job.process.started_at().elapsed().is_ok_and(|age| age < YOUNG);
         Self {
             has_young_job: shells.iter().filter_map(|(_, job)| now.table.get(*job)).any(is_young),
-            urgent: Paths::new(files.chain(registry).chain([cx.site.state.sessions()])),
+            urgent: Paths::new(
+                files.chain(registry).chain([cx.site.state.sessions(), cx.site.restore_mark()]),
+            ),
             many: Paths::new(
                 witnesses
                     .chain(

@@ -79,6 +79,7 @@ impl<'a> Link<'a> {
         while let Some(frame) = attached.frames.recv().await {
             if let Frame::Notification(
                 SessionsChanged
+                | ClientSessionChanged { .. }
                 | SessionRenamed { .. }
                 | UnlinkedWindowAdd { .. }
                 | UnlinkedWindowClose { .. },

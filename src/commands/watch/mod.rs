@@ -8,9 +8,11 @@
 mod auto;
 mod changes;
 mod link;
+mod neighbour;
 mod post;
 mod publish;
 mod records;
+pub mod resurrect;
 mod upgrades;
 mod versions;
 
@@ -23,8 +25,8 @@ use tokio::{
 };
 
 use self::{
-    auto::Rolling, changes::Changes, link::Link, publish::Publisher, upgrades::Upgrades,
-    versions::Versions,
+    auto::Rolling, changes::Changes, link::Link, neighbour::Neighbour, publish::Publisher,
+    upgrades::Upgrades, versions::Versions,
 };
 use crate::{
     control::Facts,
@@ -69,6 +71,8 @@ struct Watcher<'a> {
     changes: Changes,
     digest: Option<Vec<u8>>,
     publisher: Publisher,
+    neighbour: Neighbour,
+    next_hooks: Instant,
     rolls: UnboundedSender<Rolling<'a>>,
     is_rolling: bool,
     next_look: Instant,
@@ -107,6 +111,7 @@ impl<'a> Watch<'a> {
                 cx.progress.warn(format!("before 3.8, tmux (this is {}) can crash when two windows of a session close at once while any control client is attached; --no-attach avoids that", facts.version));
             }
         }
+        resurrect::install(cx.site, cx.settings).await;
         Ok(Self { cx, options, server, replaced, _post })
     }
 
@@ -132,6 +137,8 @@ impl<'a> Watch<'a> {
             changes: Changes::default(),
             digest: None,
             publisher: Publisher::default(),
+            neighbour: Neighbour::default(),
+            next_hooks: Instant::now(),
             rolls,
             is_rolling: false,
             next_look: Instant::now(),
@@ -168,6 +175,9 @@ impl<'a> Watch<'a> {
                 rolled.recv().await;
             }
             publish::take_back(&mut watcher.link, self.server).await;
+            if self.server.is_alive() {
+                resurrect::uninstall(site).await;
+            }
             watcher.link.detach().await;
         };
         tokio::join!(watching, rolling);
@@ -228,6 +238,11 @@ impl Watcher<'_> {
     }
 
     async fn look(&mut self) -> Result<bool> {
+        if resurrect::is_restoring(self.watch.cx.site) && !self.is_rolling {
+            self.link.detach().await;
+            self.look_again_in(TICK);
+            return Ok(true);
+        }
         let (watch, mut now) = (self.watch, self.link.observe().await?);
         watch.apply_flags(&mut now);
         let is_watched = |facts: &&Facts| facts.pid == watch.server.pid && !now.panes.is_empty();
@@ -237,8 +252,17 @@ impl Watcher<'_> {
             if Instant::now() >= self.next_attach {
                 self.next_attach = Instant::now() + Duration::from_secs(2);
                 self.link.attach(facts).await?;
+                self.neighbour.has_attached();
             }
             self.look_again_in(TICK);
+        }
+        if let Some(tmux) = self.link.tmux() {
+            self.neighbour.give_way(watch.cx.site, &tmux, facts).await?;
+        }
+        // A later line of tmux.conf, or a reload of it, may have set a hook over ours.
+        if Instant::now() >= self.next_hooks {
+            self.next_hooks = Instant::now() + SLOW_LOOK / 2;
+            resurrect::install(watch.cx.site, watch.cx.settings).await;
         }
         if watch.cx.options.outdated {
             now.read_changes(watch.cx.settings);
