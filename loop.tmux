@@ -2,6 +2,11 @@
 # The TPM plugin: starts the watcher, shows its status, and binds a key that rolls the fleet.
 # It can be run again at any time. The options are described in docs/guide.md.
 
+# tmux-continuum takes a process that is called tmux for another server, and then does not restore.
+server=${TMUX%,*}
+program=/proc/${server##*,}/exe
+[ -x "$program" ] && tmux() { "$program" "$@"; }
+
 option() { tmux show-options -gqv "$1"; }
 
 is_r_bound() {

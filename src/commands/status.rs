@@ -8,6 +8,7 @@ use crate::{
     control::PaneId,
     env::Source,
     failure::Result,
+    harness::at_one_moment,
     model::{Activity, Change, Leftover, Settings, Site, Skip},
     observe::{Observation, Observed, Sources, adoption, leftovers, observe, work},
     store::locks::Role,
@@ -111,14 +112,18 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
     let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
     let panes: Vec<_> = agents.map(|(running, _)| running.pane.clone()).collect();
-    screens::read(&site.tmux.server, None, &panes).await;
     sources.follow_direnv(settings, now.everyone()).await;
-    now.compare(&sources);
+    let read_files = async {
+        // The call is under way first, so that tmux works while the files are read.
+        tokio::time::sleep(std::time::Duration::ZERO).await;
+        now.compare(&sources);
+        now.read_changes(settings);
+    };
+    tokio::join!(screens::read(&site.tmux.server, None, &panes), read_files);
     let lacks_rule = now
         .sessions
         .iter()
         .any(|observed| observed.running().is_some() && observed.expected.lacks_rule);
-    now.read_changes(settings);
     let row = |observed: &Observed| StatusRow {
         is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
         ..row(&now, observed)
@@ -144,12 +149,9 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
         .everyone()
         .filter_map(|observed| observed.drift.as_ref()?.ignored())
         .map(ToString::to_string);
-    let overridden: BTreeSet<_> = now
-        .everyone()
-        .flat_map(|observed| observed.overrides(&now))
-        .map(|note| note.to_string())
-        .chain(ignored)
-        .collect();
+    let overridden = now.everyone().flat_map(|observed| observed.overrides(&now));
+    let overridden: BTreeSet<_> =
+        at_one_moment(|| overridden.map(|note| note.to_string()).chain(ignored).collect());
     let is_rolling = site.holder(Role::Roll).is_some();
     let names = |pick: &dyn Fn(&Observed) -> bool| {
         now.sessions

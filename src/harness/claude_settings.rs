@@ -9,7 +9,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder};
+use super::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp};
 use crate::env::{Environment, Secret};
 
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
@@ -45,7 +45,7 @@ fn state_file(env: &Environment, cwd: &Path) -> PathBuf {
 }
 
 fn git_root(cwd: &Path) -> &Path {
-    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+    cwd.ancestors().find(|folder| stamp(&folder.join(".git")).is_some()).unwrap_or(cwd)
 }
 
 impl Settings {

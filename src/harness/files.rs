@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::HashMap,
+    ffi::OsString,
     fs,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -17,8 +18,28 @@ use crate::env::{Environment, Secret};
 /// What a path leads to. It differs after a write in place, a rename and a swapped symlink alike.
 pub type Stamp = (u64, u64, i64, i64);
 
+thread_local! {
+    static STAMPS: RefCell<Option<HashMap<OsString, Option<Stamp>>>> = const { RefCell::new(None) };
+}
+
 pub fn stamp(path: &Path) -> Option<Stamp> {
-    fs::metadata(path).ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    let look = || {
+        fs::metadata(path)
+            .ok()
+            .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    };
+    STAMPS.with_borrow_mut(|known| match known {
+        Some(known) => *known.entry(path.into()).or_insert_with(look),
+        None => look(),
+    })
+}
+
+/// Runs `look` with each path stamped only once, since a fleet's agents share most of their files.
+pub fn at_one_moment<T>(look: impl FnOnce() -> T) -> T {
+    STAMPS.set(Some(HashMap::new()));
+    let seen = look();
+    STAMPS.set(None);
+    seen
 }
 
 /// What was made of each file. Many agents share one, and it can be megabytes, so it is read again
@@ -64,7 +85,7 @@ impl ReadOnce {
             part.sort_all_objects();
             (!is_empty(&part)).then(|| format!("{at}{part}"))
         };
-        let parts = parts.or_else(|| (!path.exists()).then(Vec::new));
+        let parts = parts.or_else(|| stamp(&path).is_none().then(Vec::new));
         let content = parts.map(|parts| {
             Secret::new(parts.into_iter().enumerate().filter_map(spell).collect::<String>())
         });

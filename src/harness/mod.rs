@@ -28,7 +28,7 @@ pub use command_line::{
     simple_words,
 };
 pub use configured::Spec;
-pub use files::{Cached, Override, ReadOnce, Stamp, stamp, version_of};
+pub use files::{Cached, Override, ReadOnce, Stamp, at_one_moment, stamp, version_of};
 use files::{home_folder, read_json, records_backwards};
 pub use flags::{Arguments, Flags};
 pub use question::Question;

@@ -17,7 +17,7 @@ use crate::{
     control::{DEADLINE, Facts},
     env::Source,
     failure::{Failure, Result},
-    harness::launcher_arguments,
+    harness::{at_one_moment, launcher_arguments},
     model::{Options, Report, Session, Settings, Site, Skip, Tally},
     process::{Process, Stat, Table},
     store::{
@@ -191,10 +191,8 @@ impl Observation {
     }
 
     pub fn compare(&mut self, sources: &Sources) {
-        self.sessions
-            .iter_mut()
-            .chain(&mut self.found)
-            .for_each(|observed| observed.compare(sources, &[]));
+        let everyone = self.sessions.iter_mut().chain(&mut self.found);
+        at_one_moment(|| everyone.for_each(|observed| observed.compare(sources, &[])));
     }
 
     /// Sessions, and then found agents.
@@ -203,9 +201,11 @@ impl Observation {
     }
 
     pub fn read_changes(&self, settings: &Settings) {
-        for observed in self.everyone() {
-            observed.read_changes(settings, &self.table);
-        }
+        at_one_moment(|| {
+            for observed in self.everyone() {
+                observed.read_changes(settings, &self.table);
+            }
+        });
     }
 
     pub fn tally(&self) -> Tally {

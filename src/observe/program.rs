@@ -12,7 +12,7 @@ use std::{
 use super::command::find_program;
 use crate::{
     env::Secret,
-    harness::{Agent, CommandLine, Harness},
+    harness::{Agent, CommandLine, Harness, stamp},
     process::Process,
 };
 
@@ -44,16 +44,12 @@ pub fn is_binary_replaced(
 ) -> bool {
     let Some(running) = process.program() else { return false };
     let is_another = |now: PathBuf| {
+        stamp(&now).filter(|(inode, ..)| *inode != running.file.ino())?;
         let now = now.canonicalize().ok()?;
-        let file = now.metadata().ok()?;
         // A shim, or a version manager's one binary, is not the agent itself.
         let is_agent = now.parent() == running.path.parent()
             || harness.recognise(&[now.clone().into()]).is_some();
-        Some(
-            (file.dev(), file.ino()) != (running.file.dev(), running.file.ino())
-                && is_agent
-                && beginning(&now, 4)? == ELF,
-        )
+        Some(is_agent && beginning(&now, 4)? == ELF)
     };
     running.is_removed || locate(word, agent).and_then(is_another).unwrap_or(false)
 }
