@@ -170,7 +170,7 @@ impl<'a> Roll<'a> {
             let evidence = match Box::pin(run.carry_out()).await {
                 Ok(evidence) => evidence,
                 Err(Skip::Busy(_)) => {
-                    step = Box::new(run.step);
+                    *step = run.step;
                     continue;
                 }
                 Err(skip) => break skip,
