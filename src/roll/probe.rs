@@ -122,6 +122,12 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
     let patience =
         if manners.is_slow && was_legible { SLOW_READY_PATIENCE } else { READY_PATIENCE };
     loop {
+        // Both come first: a busy tmux may answer so late that what was read before has aged.
+        let is_overdue = began.elapsed() > patience;
+        let pane = match step.seat.pane().filter(|_| is_probed) {
+            Some(pane) => roll.tmux.pane_with_screen(pane).await.ok().flatten(),
+            None => None,
+        };
         let agent = Agent {
             processes: &processes,
             arguments: &arguments,
@@ -136,10 +142,6 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
             sign
         } else {
             Sign::Unknown
-        };
-        let pane = match step.seat.pane().filter(|_| is_probed) {
-            Some(pane) => roll.tmux.pane_with_screen(pane).await.ok().flatten(),
-            None => None,
         };
         let work = pane.as_ref().map(|pane| work_shown(&**harness, sign, pane)).unwrap_or_default();
         let key_question = pane
@@ -167,7 +169,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         let is_settled = !is_answering
             && (is_asking || !(is_unready || is_blank))
             && step.missed(alive.conversation.as_deref()).is_none();
-        if is_settled || began.elapsed() > patience || !alive.main.is_alive() {
+        if is_settled || is_overdue || !alive.main.is_alive() {
             let prompt = step
                 .launch
                 .resume

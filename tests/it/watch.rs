@@ -18,6 +18,9 @@ fn control_clients(world: &World) -> usize {
 pub fn attach(world: &World, flags: &str) -> Running {
     let watcher = world.background(&format!("watch {flags}"));
     await_attachment(world, &watcher);
+    // It publishes once its second client has paid its visit.
+    wait_for("the status", || world.tmux(&["show-options", "-g"]).contains("@loop-status"));
+    wait_for_eq(|| control_clients(world), 1);
     watcher
 }
 

@@ -58,9 +58,15 @@ impl Neighbour {
         if !theirs.iter().any(|(_, id)| Some(*id) == self.ahead) {
             let (visitor, _) = site.tmux.server.connect(facts, Default::default()).await?;
             let visit = Command::new("switch-client").word("-E").target(latest);
-            let leave = Command::new("kill-session")
-                .target(visitor.session())
-                .then(Command::new("detach-client"));
+            // A window that has landed in the visitor's own session keeps that alive.
+            let (own, is_unused) =
+                (visitor.session(), "#{==:#{session_windows}#{window_panes},11}");
+            let tidy = Command::new("if-shell")
+                .word("-F")
+                .target(own)
+                .word(is_unused)
+                .arg(format!("kill-session -t '{own}'"));
+            let leave = tidy.then(Command::new("detach-client"));
             let _ = visitor.client().run(visit.then(leave)).await;
             visitor.close().await;
             self.ahead = Some(latest);
