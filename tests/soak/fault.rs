@@ -40,7 +40,8 @@ impl Fault {
     }
 
     /// What `loop` may exit with; a negative code is a signal. One that comes before `loop` has
-    /// its handlers ends it, and a file that is read while it is empty is refused.
+    /// its handlers ends it, and a file that is read while it is empty is refused. One that is
+    /// rewritten later leaves the fleet stale again.
     pub fn exit_codes(self) -> &'static [i32] {
         match self {
             Self::KillLoop => &[0, -9],
@@ -49,7 +50,7 @@ impl Fault {
             Self::Hangup => &[0, 129, -1],
             Self::Storm | Self::IgnoresTerm => &[0],
             Self::BadValue => &[1],
-            Self::Rewrite => &[0, 2],
+            Self::Rewrite => &[0, 1, 2],
         }
     }
 }
