@@ -1,7 +1,8 @@
-//! Times `loop` on fleets of idle stand-ins, and prints Markdown. `scripts/bench` runs it.
+//! Times `loop` on fleets of stand-ins, and prints Markdown. `scripts/bench` runs it.
 
 mod compare;
 mod contender;
+mod downtime;
 mod figures;
 mod fleet;
 mod interrupt;
@@ -27,6 +28,8 @@ enum Section {
     Quick,
     /// `status` of 100, against the-loop
     Status,
+    /// How long each of 20 agents is down, when starting one keeps a core busy
+    Downtime,
     /// Large rolls under a descriptor limit: time, memory and the operator's keystrokes
     Scale,
     /// The watcher's memory, idle CPU and growth
@@ -95,6 +98,9 @@ fn main() {
 
     describe_machine(&options);
     compare::run(&options);
+    if options.wants(Section::Downtime) {
+        downtime::run(&options);
+    }
     if options.wants(Section::Scale) {
         scale::run(&options);
     }

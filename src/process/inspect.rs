@@ -68,6 +68,11 @@ impl Stat {
         self.state == 'T'
     }
 
+    /// Whether its main thread has a core, waits for one, or waits for the disk.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, 'R' | 'D')
+    }
+
     pub fn is_asleep(&self) -> bool {
         self.state == 'S'
     }

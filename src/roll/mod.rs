@@ -1,9 +1,9 @@
 //! Carrying a plan out. Start, restart, rollback and recovery are all one kind of step.
 //!
 //! Every step is a future on one thread. It waits until its agent may be stopped, then for its
-//! group's canary, then for one of `--parallel` places; is planned once more; and becomes a
-//! [`Run`](run::Run). Cancellation, a halt and a lost connection are all looked at only before that
-//! point: a step that has begun always runs to its end.
+//! group's canary, then for one of `--parallel` places and a core; is planned once more; and becomes
+//! a [`Run`](run::Run). Cancellation, a halt and a lost connection are all looked at only before
+//! that point: a step that has begun always runs to its end.
 
 pub mod canary;
 mod checks;
@@ -15,6 +15,7 @@ mod keyboards;
 mod launch;
 pub mod launcher;
 mod mark;
+mod pace;
 mod probe;
 mod queue;
 mod run;

@@ -14,7 +14,13 @@ use tokio::{
 };
 
 use super::{
-    Context, canary::Trial, daemons::Daemons, keyboards::Keyboards, launcher::Channel, run::Run,
+    Context,
+    canary::{Evidence, Trial},
+    daemons::Daemons,
+    keyboards::Keyboards,
+    launcher::Channel,
+    pace::{Core, Cores},
+    run::Run,
     typing,
 };
 use crate::{
@@ -43,6 +49,7 @@ pub(super) struct Roll<'a> {
     pub failure: OnceCell<Failure>,
     daemons: Daemons,
     places: Semaphore,
+    cores: Cores,
     began: Instant,
 }
 
@@ -56,6 +63,12 @@ impl Group {
     fn new(trial: Trial) -> Rc<Self> {
         Rc::new(Self { trial: trial.into(), canary: Mutex::new(()) })
     }
+}
+
+enum Turn<'r, 'a> {
+    /// The agent has become busy, and goes back to waiting.
+    NotYet(Box<Step<'a>>),
+    Ran(Box<Run<'r, 'a>>, Evidence),
 }
 
 enum Ended<'r, 'a> {
@@ -92,6 +105,7 @@ impl<'a> Roll<'a> {
             places: Semaphore::new(
                 cx.options.parallel.min(affordable).clamp(1, Semaphore::MAX_PERMITS),
             ),
+            cores: Cores::new(cx.options),
             began: Instant::now(),
         })
     }
@@ -160,17 +174,13 @@ impl<'a> Roll<'a> {
                 canaries.extend(group.trial.borrow().needs_canary().then_some(canary));
             }
             let _place = self.places.acquire().await;
-            if let Err(skip) = Box::pin(self.last_check(&mut step, &groups)).await {
-                break skip;
-            }
-            if self.obstacle(&step).is_some() || step.must_ask {
-                continue;
-            }
-            let mut run = Box::new(Run::new(self, *step));
-            let evidence = match Box::pin(run.carry_out()).await {
-                Ok(evidence) => evidence,
-                Err(Skip::Busy(_)) => {
-                    *step = run.step;
+            let core = self.cores.wait_for_one(&self.census).await;
+            let pane_pid = step.pane.as_ref().and_then(|pane| pane.pid);
+            let turn = Box::pin(self.take_turn(step, &groups, &core));
+            let (run, evidence) = match core.during_step(pane_pid, turn).await {
+                Ok(Turn::Ran(run, evidence)) => (run, evidence),
+                Ok(Turn::NotYet(waiting)) => {
+                    step = waiting;
                     continue;
                 }
                 Err(skip) => break skip,
@@ -185,6 +195,24 @@ impl<'a> Roll<'a> {
         let row = observed.skipped(skip);
         self.cx.progress.row(&row);
         Ended::Skipped(Box::new(row))
+    }
+
+    async fn take_turn<'r>(
+        &'r self,
+        mut step: Box<Step<'a>>,
+        groups: &[Rc<Group>],
+        core: &Core<'_>,
+    ) -> Result<Turn<'r, 'a>, Skip> {
+        self.last_check(&mut step, groups).await?;
+        if self.obstacle(&step).is_some() || step.must_ask {
+            return Ok(Turn::NotYet(step));
+        }
+        let mut run = Box::new(Run::new(self, *step));
+        match run.carry_out(core).await {
+            Ok(evidence) => Ok(Turn::Ran(run, evidence)),
+            Err(Skip::Busy(_)) => Ok(Turn::NotYet(Box::new(run.step))),
+            Err(skip) => Err(skip),
+        }
     }
 
     /// What the agent is doing, if it must not be stopped in that.

@@ -8,6 +8,7 @@ use super::{
     canary::Evidence,
     launch::{Miss, Values, launch},
     mark::{mark, unmark},
+    pace::Core,
     probe::{Alive, probe},
     queue::Roll,
     scope::{scope_of, scope_of_job},
@@ -55,7 +56,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     /// A skip means that nothing was stopped, and that all is as it was.
-    pub async fn carry_out(&mut self) -> Result<Evidence, Skip> {
+    pub async fn carry_out(&mut self, core: &Core<'_>) -> Result<Evidence, Skip> {
         let (scope, observed) = (self.scope(), self.step.observed);
         if let Err(skip) = mark(self.roll, &mut self.step, &mut self.intent, &scope).await {
             if self.step.record.intent.is_some() && observed.session.intent().is_none() {
@@ -76,7 +77,7 @@ impl<'r, 'a> Run<'r, 'a> {
         let evidence = match self.stop_old(&scope).await {
             Err(survivor) => self.fail(Trouble::Survived(survivor.pid), None, Evidence::Broken),
             Ok(stopped) => {
-                let evidence = match self.attempt(Values::New).await {
+                let evidence = match self.attempt(Values::New, Some(core)).await {
                     Ok(alive) => self.succeed(alive).await,
                     Err(miss) => self.recover(miss).await,
                 };
@@ -134,7 +135,7 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
-    async fn attempt(&mut self, values: Values) -> Result<Alive, Miss> {
+    async fn attempt(&mut self, values: Values, core: Option<&Core<'_>>) -> Result<Alive, Miss> {
         self.phase(if values == Values::New { Phase::Starting } else { Phase::RollingBack });
         let launched = launch(self.roll, &mut self.step, values).await;
         self.row.pane = self.step.seat.pane();
@@ -144,7 +145,12 @@ impl<'r, 'a> Run<'r, 'a> {
         if values == Values::New {
             self.phase(Phase::Probing);
         }
-        let alive = probe(self.roll, &self.step, launched?).await?;
+        let root = launched?;
+        let probed = probe(self.roll, &self.step, root.clone());
+        let alive = match core {
+            Some(core) => core.during_start(&self.step, &root, probed).await?,
+            None => probed.await?,
+        };
         self.alive = Some((alive.root.clone(), alive.main, Instant::now()));
         (self.row.pid, self.was_told_by_paste) = (Some(alive.main.pid), alive.was_told);
         self.step.record.is_legible = alive.is_legible;
@@ -243,7 +249,7 @@ impl<'r, 'a> Run<'r, 'a> {
             let _ = self.roll.tmux.run(save_screen(pane)).await;
         }
         self.resume_if_begun();
-        let (note, evidence) = match self.attempt(Values::Old).await {
+        let (note, evidence) = match self.attempt(Values::Old, None).await {
             Ok(alive) => {
                 self.step.record.names = handed_before(&observed.session, observed.held());
                 self.row.stale =

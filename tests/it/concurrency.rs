@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Agent, Event, Habit, NEW, World, wait_for};
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
+use crate::support::{Agent, Event, Habit, NEW, Running, World, wait_for};
 
 fn stopping(world: &World, fleet: &[Agent]) -> usize {
     fleet.iter().filter(|agent| world.was_signalled(agent)).count()
@@ -47,6 +49,49 @@ fn parallel_bounds_the_sessions_in_flight() {
     world.rotate(NEW);
     world.restart("--all --no-canary --parallel 2", 0);
     assert_eq!(most_in_flight(&world), 2);
+}
+
+/// A roll of `size` agents with these habits, which `loop` believes has one core to work with.
+fn roll_on_one_core(size: usize, habits: &[Habit]) -> (World, Vec<Agent>, Running) {
+    let world = World::deployed();
+    world.set_common_habits(habits);
+    let fleet = world.fleet_of(size);
+    world.rotate(NEW);
+    // A child inherits the affinity of the thread that starts it.
+    let start = || {
+        let mut one = CpuSet::new();
+        one.set(sched_getcpu());
+        sched_setaffinity(None, &one).unwrap();
+        world.background("restart --all --no-canary --probe 60 --grace 60 --format json")
+    };
+    let roll = std::thread::scope(|scope| scope.spawn(start).join().unwrap());
+    (world, fleet, roll)
+}
+
+#[test]
+fn an_agent_is_not_stopped_until_there_is_a_core_to_start_it_on() {
+    let (world, fleet, _roll) = roll_on_one_core(6, &[Habit::HeavyStart]);
+    wait_for("the first to be back", || fleet.iter().any(|agent| world.starts(agent).len() == 2));
+    let stopped_early = world.with_log(|log| {
+        let roll = log.iter().skip_while(|entry| entry.event != Event::Signalled);
+        let early = roll.take_while(|entry| !matches!(entry.event, Event::Started(_)));
+        early.filter(|entry| entry.event == Event::Signalled).count()
+    });
+    assert!(stopped_early < 6, "all were stopped before any was back");
+    // Nobody waits for another's probe window, which has not ended yet.
+    for agent in &fleet {
+        world.wait_until_holds(agent, NEW);
+    }
+}
+
+#[test]
+fn an_agent_that_only_waits_holds_no_core() {
+    let (world, fleet, _roll) = roll_on_one_core(3, &[Habit::HeldExit]);
+    wait_for("all to be stopping while none has gone", || stopping(&world, &fleet) == 3);
+    world.release_exits();
+    for agent in &fleet {
+        world.wait_until_holds(agent, NEW);
+    }
 }
 
 #[test]
