@@ -72,7 +72,7 @@ pub async fn mark(
         return Err(Skip::Halted(roll.failure.get_or_init(|| failure).cause.clone()));
     }
     roll.tmux.run_all(commands).await.map_err(refused)?;
-    roll.look_once_more(step).await?;
+    roll.lookout().look_once_more(step).await?;
     match &step.seat {
         Seat::Shell { pane, shell, terminal, .. } => {
             silence(&roll.keyboards, *pane, *shell, terminal, step.observed.wanted_seat.is_some())

@@ -14,6 +14,7 @@ mod key_question;
 mod keyboards;
 mod launch;
 pub mod launcher;
+mod lookout;
 mod mark;
 mod pace;
 mod probe;
@@ -24,6 +25,7 @@ mod shell;
 pub mod stop;
 pub mod typing;
 pub mod unattended;
+mod verdict;
 
 use std::collections::HashMap;
 

@@ -4,7 +4,6 @@ use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
     rc::Rc,
-    time::Duration,
 };
 
 use futures_util::future::join_all;
@@ -19,23 +18,19 @@ use super::{
     daemons::Daemons,
     keyboards::Keyboards,
     launcher::Channel,
+    lookout::{BUSY_POLL, Lookout},
     pace::{Core, Cores},
     run::Run,
-    typing,
 };
 use crate::{
-    control::PaneId,
     failure::{Failure, Result},
-    harness::Doubt,
-    model::{Activity, Phase, Report, Row, Skip, Work},
-    observe::{Changes, Glance, Observation, Observed, WayBack, work},
-    plan::{Step, may_stop},
+    model::{Phase, Report, Row, Skip, Work},
+    observe::{Changes, Observation},
+    plan::Step,
     process::{Census, Process, descriptor_limit},
     store::events::Event,
     tmux::Tmux,
 };
-
-const BUSY_POLL: Duration = Duration::from_millis(200);
 
 pub(super) struct Roll<'a> {
     pub cx: Context<'a>,
@@ -108,6 +103,10 @@ impl<'a> Roll<'a> {
             cores: Cores::new(cx.options),
             began: Instant::now(),
         })
+    }
+
+    pub fn lookout(&self) -> Lookout<'_, 'a> {
+        Lookout { cx: self.cx, now: self.now, tmux: self.tmux, census: &self.census }
     }
 
     /// Runs the steps, and adds their rows to `report`.
@@ -204,7 +203,7 @@ impl<'a> Roll<'a> {
         core: &Core<'_>,
     ) -> Result<Turn<'r, 'a>, Skip> {
         self.last_check(&mut step, groups).await?;
-        if self.obstacle(&step).is_some() || step.must_ask {
+        if self.lookout().obstacle(&step).is_some() || step.must_ask {
             return Ok(Turn::NotYet(step));
         }
         let mut run = Box::new(Run::new(self, *step));
@@ -215,41 +214,38 @@ impl<'a> Roll<'a> {
         }
     }
 
-    /// What the agent is doing, if it must not be stopped in that.
-    fn obstacle(&self, step: &Step) -> Option<Activity> {
-        step.work.filter(|work| !may_stop(*work, self.cx.options)).map(Work::activity)
-    }
-
     async fn wait_until_idle(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
-        while let Some(activity) = self.obstacle(step) {
+        while let Some(activity) = self.lookout().obstacle(step) {
             self.may_begin(groups)?;
             if self.began.elapsed() >= self.cx.options.wait {
                 return Err(Skip::Busy(activity));
             }
             self.cx.progress.phase(step.observed.name(), Phase::Busy(activity));
             sleep(BUSY_POLL).await;
-            Box::pin(self.replan(step)).await?;
+            Box::pin(self.lookout().replan(step)).await?;
         }
         Ok(())
     }
 
     async fn last_check(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
         self.may_begin(groups)?;
-        self.replan(step).await?;
-        if self.obstacle(step).is_none() && self.daemons.is_due_for(step) {
+        self.lookout().replan(step).await?;
+        if self.lookout().obstacle(step).is_none() && self.daemons.is_due_for(step) {
             // Background tasks are the daemon's children, whichever of its agents began them.
             for served in self.daemons.served_with(self.now, step.observed) {
-                if !self.cx.options.now && self.work_of(served).await.is_ok_and(|work| work.task) {
+                if !self.cx.options.now
+                    && self.lookout().work_of(served).await.is_ok_and(|work| work.task)
+                {
                     step.work = Some(Work { task: true, ..Work::default() });
                     return Ok(());
                 }
             }
             self.daemons.refresh_for(self.cx, step).await;
-            self.replan(step).await?;
+            self.lookout().replan(step).await?;
         }
-        if step.must_ask && self.obstacle(step).is_none() {
-            let answer = self.ask(step).await;
-            self.replan_with(step, Some(answer)).await?;
+        if step.must_ask && self.lookout().obstacle(step).is_none() {
+            let answer = self.lookout().ask(step).await;
+            self.lookout().replan_with(step, Some(answer)).await?;
         }
         if !self.cx.settings.caller.program.is_file() {
             return Err(Skip::Halted("loop's own program was removed; install it again".into()));
@@ -270,80 +266,6 @@ impl<'a> Roll<'a> {
         let halted =
             || groups.iter().find_map(|group| group.trial.borrow().halt().map(String::from));
         cancelled.or_else(broken).or_else(halted).map_or(Ok(()), |why| Err(Skip::Halted(why)))
-    }
-
-    async fn glance(&self, pane: PaneId) -> Result<Glance, Skip> {
-        // An editor that is younger than this was opened by a key, which counts by itself.
-        let table = self.census.since(Instant::now() - BUSY_POLL).await;
-        let pane = self
-            .tmux
-            .pane_with_screen(pane)
-            .await
-            .map_err(|error| Skip::Halted(error.to_string()))?;
-        Ok(Glance { pane: pane.ok_or(Skip::NotRunning)?, table, answer: None })
-    }
-
-    /// A message from `send` is a draft too, until the agent has had time to take it up.
-    fn with_messages(&self, observed: &Observed, work: Work) -> Work {
-        Work {
-            draft: work.draft
-                || (!work.turn
-                    && !self.cx.options.now
-                    && self.cx.site.state.is_being_sent_to(observed.name())),
-            ..work
-        }
-    }
-
-    async fn work_of(&self, observed: &Observed) -> Result<Work, Skip> {
-        let glance = self.glance(observed.pane().ok_or(Skip::NotRunning)?.id).await?;
-        Ok(self.with_messages(observed, work(self.now, observed, Some(&glance))))
-    }
-
-    /// The look just before the stop. The intent is stored by now, so `send` begins nothing new.
-    pub async fn look_once_more(&self, step: &mut Step<'_>) -> Result<(), Skip> {
-        if !self.cx.options.now
-            && step.observed.running().is_some_and(|running| running.main.process.is_alive())
-        {
-            step.work = Some(self.work_of(step.observed).await?);
-            return self.obstacle(step).map_or(Ok(()), |activity| Err(Skip::Busy(activity)));
-        }
-        Ok(())
-    }
-
-    /// An agent whose screen is not understood is not typed at, and its other signs decide.
-    async fn ask(&self, step: &Step<'_>) -> Result<String, Doubt> {
-        let (running, harness) = step.observed.agent().ok_or(Doubt::Unsure)?;
-        let question = harness.question().ok_or(Doubt::Unsure)?;
-        let work = step.work.unwrap_or_default();
-        let answer = if work.question || work.draft {
-            None
-        } else {
-            typing::ask(self.tmux, running.pane.id, harness, question).await
-        };
-        let presumed = || step.observed.conversation(self.now).filter(|_| !work.is_legible);
-        answer.or_else(presumed).unwrap_or(Err(Doubt::Unsure))
-    }
-
-    async fn replan(&self, step: &mut Step<'a>) -> Result<(), Skip> {
-        self.replan_with(step, None).await
-    }
-
-    async fn replan_with(
-        &self,
-        step: &mut Step<'a>,
-        answer: Option<Result<String, Doubt>>,
-    ) -> Result<(), Skip> {
-        let glance = match step.seat.pane() {
-            Some(pane) => Some(Glance { answer, ..self.glance(pane).await? }),
-            None => None,
-        };
-        let mut way = WayBack::read(self.cx.settings, self.now, step.observed, glance.as_ref())?;
-        way.work = way.work.map(|work| self.with_messages(step.observed, work));
-        *step = Step {
-            pane: glance.map(|glance| glance.pane),
-            ..Step::new(step.observed, way, self.cx.options)?
-        };
-        Ok(())
     }
 
     /// A process can outlive its probe window and still be dead by the end of the roll.

@@ -13,10 +13,11 @@ use super::{
     queue::Roll,
     scope::{scope_of, scope_of_job},
     shell::shell_line,
+    verdict::judge,
 };
 use crate::{
     harness::Opening,
-    model::{Change, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
+    model::{Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers, places::place_of},
     plan::Step,
     process::{Process, Scope, Stat, Stopped, stop},
@@ -158,39 +159,18 @@ impl<'r, 'a> Run<'r, 'a> {
         Ok(alive)
     }
 
-    async fn succeed(&mut self, alive: Alive) -> Evidence {
+    async fn succeed(&mut self, mut alive: Alive) -> Evidence {
         let missed = self.step.missed(alive.conversation.as_deref()).map(String::from);
         let (expected, record) = (&self.step.observed.expected, &mut self.step.record);
         record.names.clone_from(&expected.handed);
         record.announces |= alive.has_announced;
-        record.inner_agent = record.inner_agent.take().or(alive.inner_agent);
-        record.conversation = alive.conversation.or(record.conversation.take());
+        record.inner_agent = record.inner_agent.take().or(alive.inner_agent.take());
+        record.conversation = alive.conversation.take().or(record.conversation.take());
         if let Some(meant) = missed {
             return self.fail(Trouble::OtherConversation(meant), None, Evidence::Broken);
         }
         let row = &mut self.row;
-        row.outcome = Outcome::Restarted;
-        let daemon = alive
-            .daemon
-            .and_then(|daemon| Some((daemon.process.pid, daemon.process.environment()?)));
-        if let Some(held) = alive.env.as_ref().filter(|held| !expected.stale(held).is_empty()) {
-            row.stale = expected.stale(held);
-            row.end_in(Outcome::Stale, Trouble::StillStale(expected.describe(held)));
-        } else if let Some((pid, held)) =
-            daemon.filter(|(_, held)| !expected.stale(held).is_empty())
-        {
-            row.stale = expected.stale(&held);
-            row.end_in(Outcome::Stale, Trouble::DaemonStale(pid, expected.describe(&held)));
-        } else if alive.env.is_none() {
-            row.end_in(Outcome::Unverified, Trouble::NotVerified);
-        } else if let Some(trouble) = alive.waiting.clone() {
-            row.end_in(Outcome::Waiting, trouble);
-        } else if let Some(first) = alive.ignored.first() {
-            row.stale = alive.ignored.iter().map(|ignored| ignored.name().clone()).collect();
-            row.end_in(Outcome::Stale, Trouble::ValueIgnored(first.clone()));
-        } else if self.roll.cx.options.outdated && !alive.changes.all.is_empty() {
-            row.end_in(Outcome::Stale, Trouble::StillOutdated(Change::list(&alive.changes.all)));
-        }
+        judge(row, &alive, expected, self.roll.cx.options);
         if let Some(held) = alive.env.as_ref().filter(|_| self.step.base.is_none()) {
             let lost: Vec<_> = self
                 .step

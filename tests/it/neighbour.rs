@@ -2,7 +2,7 @@
 
 use crate::{
     reboot::{reboot, restored},
-    support::{NEW, Running, Sandbox, World, checkout, loop_program, wait_for, wait_for_eq},
+    support::{NEW, Running, World, checkout, loop_program, wait_for, wait_for_eq},
 };
 
 fn private_session(world: &World) -> Option<String> {
@@ -57,23 +57,10 @@ fn it_steps_aside_for_a_restore_and_then_brings_the_fleet_back() {
 
 #[test]
 fn a_command_with_no_target_and_a_person_who_strays_end_up_in_a_session_of_the_operators() {
-    let (world, terminal) = (World::new(), Sandbox::new());
+    let world = World::new();
     let _watcher = watching(&world);
     assert!(!world.tmux(&["new-window", "-dP", "-F", "#S", "sleep 600"]).starts_with("_loop-"));
-    let (socket, ours) = (world.socket(), private_session(&world).unwrap());
-    terminal.tmux(&[
-        "new-session",
-        "-d",
-        "env",
-        "-u",
-        "TMUX",
-        "tmux",
-        "-S",
-        socket.to_str().unwrap(),
-        "attach",
-        "-t",
-        &ours,
-    ]);
+    let _terminal = world.attach_person(&private_session(&world).unwrap());
     wait_for("the person to be moved", || {
         let people =
             world.tmux(&["list-clients", "-F", "#{?client_control_mode,,#{client_session}}"]);

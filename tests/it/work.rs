@@ -1,6 +1,6 @@
 //! Drafts, editors, dialogs and background tasks outlive a roll, and take no message.
 
-use crate::support::{Agent, Habit, NEW, Sandbox, World, wait_for, wait_for_eq};
+use crate::support::{Agent, Habit, NEW, World, wait_for, wait_for_eq};
 
 #[track_caller]
 fn assert_spared(world: &World, agent: &Agent, activity: &str) {
@@ -86,22 +86,9 @@ fn a_turn_that_begins_at_the_last_moment_is_seen_and_the_pane_is_put_back() {
 
 #[test]
 fn a_key_that_was_just_pressed_in_its_pane_counts_as_a_draft() {
-    let (world, terminal) = (World::new(), Sandbox::new());
+    let world = World::new();
     let [watched, other] = ["watched", "other"].map(|name| world.adopted(name, "claude"));
-    let socket = world.socket();
-    terminal.tmux(&[
-        "new-session",
-        "-d",
-        "env",
-        "-u",
-        "TMUX",
-        "tmux",
-        "-S",
-        socket.to_str().unwrap(),
-        "attach",
-        "-t",
-        "=watched",
-    ]);
+    let terminal = world.attach_person("=watched");
     wait_for("a draft", || {
         terminal.tmux(&["send-keys", "x"]);
         world.drift_of(&watched)["activity"] == "drafting"

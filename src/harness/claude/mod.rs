@@ -1,5 +1,9 @@
 //! Claude Code, as of 2.1.358.
 
+mod pid_file;
+mod settings;
+mod transcript;
+
 use std::{
     collections::HashSet,
     ffi::OsString,
@@ -7,13 +11,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
-
+use self::{
+    pid_file::{conversation_of, describes, pid_file},
+    settings::{CONFIG_DIR, Settings, config_folder},
+    transcript::{chosen_model, last_mode, transcript},
+};
 use super::{
     Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Override, ReadOnce, Sign, Tie,
-    base_name,
-    claude_settings::{CONFIG_DIR, Settings, config_folder},
-    is_conversation_id, read_json, records_backwards,
+    base_name, is_conversation_id, read_json,
     screen::{self, Screen, Shown},
     words,
 };
@@ -74,72 +79,6 @@ impl Claude {
             settings: Settings::default(),
         }
     }
-}
-
-/// `sessions/<pid>.json`, which the agent keeps from when it is ready until it exits.
-fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
-    let folder = config_folder(agent.env, agent.cwd).join("sessions");
-    agent.processes.iter().find_map(|process| {
-        let read = |pid: i32| {
-            let path = folder.join(format!("{pid}.json"));
-            let file = read_json(&path)?;
-            describes(&file, *process).then_some((path, file))
-        };
-        let inner =
-            || folder.exists().then(|| process.inner_pid())?.filter(|&pid| pid != process.pid);
-        read(process.pid).or_else(|| read(inner()?))
-    })
-}
-
-/// KILL leaves a pid file behind, for the next process that gets the pid.
-fn describes(file: &Value, process: Process) -> bool {
-    let start = &file["procStart"];
-    start.is_null() || start.to_string().trim_matches('"') == process.start.to_string()
-}
-
-fn conversation_of(pid_file: &Value) -> Option<String> {
-    pid_file["sessionId"].as_str().filter(|id| is_conversation_id(id)).map(String::from)
-}
-
-fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
-    let projects = config_folder(env, cwd).join("projects");
-    let within =
-        |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|file| file.exists());
-    // It is nearly always here, which saves listing every project.
-    let usual = cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    within(projects.join(usual))
-        .or_else(|| fs::read_dir(&projects).ok()?.flatten().find_map(|entry| within(entry.path())))
-}
-
-fn last_mode(transcript: &Path) -> Option<String> {
-    let record = records_backwards(transcript, "permission-mode")
-        .find(|record| record["type"] == "permission-mode")?;
-    record["permissionMode"].as_str().filter(|mode| is_conversation_id(mode)).map(String::from)
-}
-
-/// The model to name on a resume, if one was chosen inside the conversation. `is_named` says that a
-/// flag or a variable names one, which would beat an earlier choice too.
-fn chosen_model(transcript: &Path, is_named: bool) -> Option<String> {
-    let mut answered = None;
-    for record in records_backwards(transcript, "model") {
-        let text = record["message"]["content"]
-            .as_str()
-            .or(record["content"].as_str())
-            .unwrap_or_default();
-        if let Some(choice) = text.strip_prefix("<local-command-stdout>Set model to ") {
-            // With no answer since, only its family's name is known, which is an alias too.
-            let family = choice.replace("\x1b[1m", "").to_lowercase();
-            let family = ["default", "opus", "sonnet", "haiku", "fable"]
-                .into_iter()
-                .find(|name| family.trim_start_matches('`').starts_with(name));
-            return answered.or(family.map(String::from));
-        } else if let Some(model) =
-            record["message"]["model"].as_str().filter(|model| !model.starts_with(['<', '-']))
-        {
-            answered = is_named.then(|| answered.or(Some(model.to_owned())))?;
-        }
-    }
-    None
 }
 
 impl Harness for Claude {

@@ -9,8 +9,8 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp};
 use crate::env::{Environment, Secret};
+use crate::harness::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp};
 
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const API_KEY: &str = "ANTHROPIC_API_KEY";

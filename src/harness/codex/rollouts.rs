@@ -12,6 +12,8 @@ use std::{
 
 use serde_json::Value;
 
+use crate::harness::{is_conversation_id, records_backwards};
+
 /// How the-loop marks the first message of a conversation that it began.
 const MARKER: &str = "[the-loop conversation: ";
 
@@ -83,7 +85,7 @@ impl Rollout {
             let began =
                 payload["timestamp"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
             Some(Meta {
-                id: payload["id"].as_str().filter(|id| super::is_conversation_id(id))?.to_owned(),
+                id: payload["id"].as_str().filter(|id| is_conversation_id(id))?.to_owned(),
                 cwd: payload["cwd"].as_str()?.into(),
                 began: began.and_then(|time| time.try_into().ok()).unwrap_or(self.modified),
                 forked_from: payload["forked_from_id"].as_str().map(String::from),
@@ -105,7 +107,7 @@ impl Rollout {
 
     /// The model of its last turn.
     pub fn model(&self) -> Option<String> {
-        let turn = super::records_backwards(&self.path, "turn_context")
+        let turn = records_backwards(&self.path, "turn_context")
             .find(|record| record["type"] == "turn_context")?;
         turn["payload"]["model"].as_str().filter(|model| !model.starts_with('-')).map(String::from)
     }

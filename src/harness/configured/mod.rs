@@ -1,7 +1,10 @@
 //! A harness that is data: a `[harness.NAME]` table of the config, or one of those shipped.
 
+mod patterns;
+mod spec;
+
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::HashSet,
     ffi::OsString,
     fs::File,
     io::{BufRead, BufReader, Read},
@@ -9,79 +12,20 @@ use std::{
 };
 
 use glob::Pattern;
-use serde::Deserialize;
 
+use self::patterns::{ID, PROMPT, matching, rooted, with_id};
+pub use self::spec::{Spec, shipped};
 use super::{
     Agent, Arguments, Doubt, Flags, Harness, Known, Manners, Opening, Override, Question, Sign,
     Tie,
     files::{dotenv_overrides, lines_backwards},
     is_conversation_id, read_json,
-    screen::{Layout, Screen, Shown},
+    screen::{Screen, Shown},
 };
 use crate::{
     env::{Environment, Secret},
     process::{Invocation, Process, Terminal},
 };
-
-const ID: &str = "{id}";
-const SHORT_ID: &str = "{id8}";
-const PROMPT: &str = "{prompt}";
-
-/// The keys are described in the reference.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Spec {
-    programs: Vec<String>,
-    start: Vec<String>,
-    resume: Vec<String>,
-    prompt: Vec<String>,
-    transcript: Vec<String>,
-    first_line: String,
-    switches: Vec<String>,
-    value_flags: Vec<String>,
-    list_flags: Vec<String>,
-    drop: Vec<String>,
-    rights: Vec<String>,
-    batch: Vec<String>,
-    busy_title: Vec<String>,
-    asking_title: Vec<String>,
-    busy_in_line_mode: bool,
-    exchange: String,
-    loaded: String,
-    id_file: Vec<String>,
-    id_label: String,
-    ask: Option<Question>,
-    screen: Layout,
-    keeps_operands: bool,
-    hides_flags: bool,
-    one_per_folder: bool,
-    paste_prompt: bool,
-    submit_pause: bool,
-    env_files: Vec<String>,
-    key_files: Vec<String>,
-}
-
-impl Spec {
-    /// What makes this table unusable, if anything does.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let names_id = |pattern: &String| pattern.contains(ID) || pattern.contains(SHORT_ID);
-        if self.resume.is_empty() {
-            Some("needs `resume`, the arguments that continue a conversation")
-        } else if self.programs.iter().any(String::is_empty) {
-            Some("has an empty name in `programs`")
-        } else if self.id_file.is_empty() != self.id_label.is_empty() {
-            Some("needs `id_file` and `id_label` together")
-        } else if !self.transcript.iter().all(names_id) {
-            Some("has a `transcript` pattern with no {id} or {id8} in it")
-        } else {
-            None
-        }
-    }
-}
-
-pub(super) fn shipped() -> BTreeMap<String, Spec> {
-    toml::from_str(include_str!("shipped.toml")).expect("the shipped harnesses are valid")
-}
 
 pub struct Configured {
     name: String,
@@ -101,43 +45,6 @@ fn template_flags(template: &[String]) -> impl Iterator<Item = (String, bool)> {
 
 fn fill(template: &[String], placeholder: &str, value: &str) -> Vec<OsString> {
     template.iter().map(|word| word.replace(placeholder, value).into()).collect()
-}
-
-/// Expands `~`, `${NAME}` and `${NAME:-default}`. `None` where a name is unset and has no default.
-fn expand(pattern: &str, env: &Environment) -> Option<String> {
-    let value = |name: &str| {
-        Some(Pattern::escape(env.get(name)?.expose().to_str()?)).filter(|value| !value.is_empty())
-    };
-    if let Some(rest) = pattern.strip_prefix('~') {
-        return Some(value("HOME")? + &expand(rest, env)?);
-    }
-    let Some((before, rest)) = pattern.split_once("${") else { return Some(pattern.to_owned()) };
-    let (inner, after) = rest.split_once('}')?;
-    let found = match inner.split_once(":-") {
-        Some((name, default)) => value(name).or_else(|| expand(default, env)),
-        None => value(inner),
-    };
-    Some([before, &found?, &expand(after, env)?].concat())
-}
-
-fn with_id(pattern: &str, id: &str) -> String {
-    pattern.replace(ID, id).replace(SHORT_ID, id.get(..8).unwrap_or(id))
-}
-
-fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    glob::glob(pattern).into_iter().flatten().flatten()
-}
-
-/// Each pattern as a whole path, for an agent in `cwd`.
-fn rooted(patterns: &[String], env: &Environment, cwd: &Path) -> Vec<String> {
-    let whole = |pattern: String| {
-        if pattern.starts_with('/') {
-            pattern
-        } else {
-            format!("{}/{pattern}", Pattern::escape(&cwd.to_string_lossy()))
-        }
-    };
-    patterns.iter().filter_map(|pattern| expand(pattern, env)).map(whole).collect()
 }
 
 fn is_in_line_mode(agent: &Agent) -> bool {

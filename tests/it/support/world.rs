@@ -106,6 +106,15 @@ impl World {
         self.declare(format!("TOKEN={token}\n"));
     }
 
+    /// Attaches a real client to `target`. It runs in the one pane of the sandbox that is given
+    /// back, so keys that are sent there are a person's.
+    pub fn attach_person(&self, target: &str) -> Sandbox {
+        let (terminal, socket) = (Sandbox::new(), self.socket());
+        let attach = ["tmux", "-S", socket.to_str().unwrap(), "attach", "-t", target];
+        terminal.tmux(&[&["new-session", "-d", "env", "-u", "TMUX"], &attach[..]].concat());
+        terminal
+    }
+
     /// The folder that agents work in unless they are given another.
     pub fn work(&self) -> PathBuf {
         self.path("work")
