@@ -4,6 +4,9 @@
 //! holds a [`Core`] from just before its stop until its new process is ready. It gives the core
 //! back whenever its processes rest: an agent that ignores TERM, or a prompt that waits for the
 //! network, holds nobody up.
+//!
+//! The last few steps are not paced. An agent can take seconds to exit, and one that begins that
+//! last would end the roll alone, with the cores idle.
 
 use std::{cell::Cell, num::NonZero, time::Duration};
 
@@ -21,29 +24,35 @@ use crate::{
 };
 
 /// How long a pane may rest between the stop and the start, while `loop` and tmux do their part.
-const REST_BEFORE_START: Duration = Duration::from_millis(150);
+const REST_BEFORE_START: Duration = Duration::from_millis(300);
 /// A new process that rests for this long has finished starting, or waits for something else.
 const REST_AFTER_START: Duration = Duration::from_millis(25);
 const POLL: Duration = Duration::from_millis(10);
 
 pub struct Cores {
     total: usize,
+    /// How many more steps are paced.
+    paced: Cell<usize>,
     held: watch::Sender<usize>,
     /// Keeps the waiting steps in order, and wakes only the first.
     line: Mutex<()>,
 }
 
 impl Cores {
-    pub fn new(options: &Options) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    pub fn new(options: &Options, steps: usize) -> Self {
+        let total = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let last = (steps / 3).min(total * 3);
         // With no probe window no start is watched, so there is nothing to pace by.
-        let total = if options.probe.is_zero() { usize::MAX } else { cores };
-        Self { total, held: watch::Sender::new(0), line: Mutex::new(()) }
+        let paced = if options.probe.is_zero() { 0 } else { steps - last };
+        Self { total, paced: paced.into(), held: watch::Sender::new(0), line: Mutex::new(()) }
     }
 
     pub async fn wait_for_one<'r>(&'r self, census: &'r Census) -> Core<'r> {
         let _first = self.line.lock().await;
-        let _ = self.held.subscribe().wait_for(|held| *held < self.total).await;
+        if let Some(left) = self.paced.get().checked_sub(1) {
+            self.paced.set(left);
+            let _ = self.held.subscribe().wait_for(|held| *held < self.total).await;
+        }
         Core { cores: self, census, until_start: Cell::new(Some(Hold::new(self))) }
     }
 }
