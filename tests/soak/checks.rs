@@ -1,19 +1,15 @@
 //! What must hold after every roll. The facts come from tmux, `/proc` and the agents' own log.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::fleet::Fleet;
-use crate::support::{Agent, Event, STATE, World, process, wait_up_to};
-
-/// How long the remains of a killed roll may take to end by themselves.
-const SETTLING: Duration = Duration::from_secs(10);
+use crate::fleet::{BASH, Fleet, ZSH};
+use crate::support::{Agent, Event, PATIENCE, STATE, World, process, wait_up_to};
 
 /// Panics with the last complaints unless a look soon finds none.
-fn eventually(what: &str, complaints: impl Fn() -> Vec<String>) {
-    if wait_up_to(SETTLING, || complaints().is_empty()).is_none() {
+pub fn eventually(what: &str, complaints: impl Fn() -> Vec<String>) {
+    if wait_up_to(PATIENCE, || complaints().is_empty()).is_none() {
         panic!("{what}: {:#?}", complaints());
     }
 }
@@ -46,7 +42,6 @@ pub fn none_ever_ran_twice(fleet: &Fleet) {
         let overlapped = matches!(&entry.event, Event::Started(start) if start.overlapped);
         assert!(!overlapped, "two copies ran at once: {entry:?}");
         assert!(known(&entry.conversation), "a new conversation was begun: {entry:?}");
-        assert!(!matches!(entry.event, Event::Input(_)), "an agent was typed at: {entry:?}");
     }
 }
 
@@ -62,7 +57,8 @@ pub fn no_value_leaked(fleet: &Fleet) {
 pub struct Baseline(BTreeSet<String>);
 
 impl Baseline {
-    pub fn take(fleet: &Fleet) -> Self {
+    /// `newcomer` is an agent that is yet to be started, in a pane that is there already.
+    pub fn take(fleet: &Fleet, newcomer: Option<&Agent>) -> Self {
         let server_wide = [
             "list-panes -a -F '#{pane_id} in #{session_name}, dead=#{pane_dead}'",
             "list-clients -F 'client #{client_pid} of #{session_name}'",
@@ -71,7 +67,7 @@ impl Baseline {
             "show-options -gH",
             "show-options -gwH",
         ];
-        let per_pane = fleet.agents().flat_map(|Agent { pane, .. }| {
+        let per_pane = fleet.agents().chain(newcomer).flat_map(|Agent { pane, .. }| {
             ["-pH", "-wH", "-H"].map(|scope| {
                 format!(
                     "list-panes -t {pane} -F '={pane} {scope}' ; show-options {scope} -t {pane}"
@@ -91,8 +87,19 @@ impl Baseline {
     }
 
     pub fn forget(&mut self, pane: &str) {
-        self.0.retain(|line| line.split(' ').next() != Some(pane));
+        self.0.retain(|line| !is_about(pane, line));
     }
+
+    /// The operator has moved this pane. Its own options go with it, and all else about it is new.
+    pub fn follow(&mut self, fleet: &Fleet, pane: &str) {
+        let is_of_place = |line: &String| is_about(pane, line) && !line.contains(" -pH ");
+        self.0.retain(|line| !is_of_place(line));
+        self.0.extend(Self::take(fleet, None).0.into_iter().filter(is_of_place));
+    }
+}
+
+fn is_about(pane: &str, line: &str) -> bool {
+    line.split(' ').next() == Some(pane)
 }
 
 /// Runs tmux commands in one call.
@@ -103,10 +110,10 @@ fn run_all(world: &World, commands: impl Iterator<Item = String>) -> String {
 
 pub fn nothing_is_left(fleet: &Fleet, before: &Baseline) {
     eventually("left behind", || {
-        let now = Baseline::take(fleet);
+        let now = Baseline::take(fleet, None);
         let gained = now.0.difference(&before.0).map(|line| format!("tmux gained {line}"));
         let lost = before.0.difference(&now.0).map(|line| format!("tmux lost {line}"));
-        let on_disk = intents(&fleet.world).into_iter().chain(drafts(&fleet.world));
+        let on_disk = intents(&fleet.world).into_iter().chain(half_written(&fleet.world));
         gained.chain(lost).chain(on_disk).chain(strays(fleet)).collect()
     });
 }
@@ -120,12 +127,11 @@ pub fn intents(world: &World) -> Vec<String> {
     world.records().into_iter().filter_map(intent).collect()
 }
 
-/// Files that were being written.
-fn drafts(world: &World) -> Vec<String> {
+fn half_written(world: &World) -> Vec<String> {
     let records = world.records();
     let files = [world.find(&format!("{STATE}/*/sessions/*")), world.find("tmp/*")].concat();
-    let drafts = files.iter().filter(|file| !records.contains(file));
-    drafts.map(|file| format!("the file {}", file.display())).collect()
+    let others = files.iter().filter(|file| !records.contains(file));
+    others.map(|file| format!("the file {}", file.display())).collect()
 }
 
 /// Every process but the server, the operator's own and the agents: launchers, clients, the gate's
@@ -137,7 +143,7 @@ fn strays(fleet: &Fleet) -> Vec<String> {
     let stray = |pid| {
         let line = process::command_line(pid).join(" ");
         let is_operators = process::parent(pid) == Some(fleet.server)
-            && matches!(line.as_str(), "sleep 86400" | "bash --norc -i");
+            && [&["sleep", "86400"], BASH, ZSH].iter().any(|command| command.join(" ") == line);
         let belongs = pid == fleet.server || agents.contains(&pid) || is_operators;
         (!belongs).then(|| format!("process {pid}: {line}"))
     };

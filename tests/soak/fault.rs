@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use crate::moment::Watched;
-use crate::support::{World, wait_for};
+use crate::support::{Agent, Event, Habit, Signal, World, process, wait_for};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Fault {
@@ -59,6 +59,18 @@ impl fmt::Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(self.to_possible_value().unwrap().get_name())
     }
+}
+
+/// A stand-in reads its habits at its start, so this takes a restart of its own.
+pub fn make_stubborn(world: &World, agent: &Agent) {
+    world.set_habits(agent, &[Habit::IgnoresTerm]);
+    world.ok(&format!("restart {}", agent.pane));
+    let pid = world.live(agent).pid;
+    world.set_habits(agent, &[]);
+    process::signal(pid, Signal::TERM);
+    wait_for("the agent to shrug TERM off", || {
+        world.with_log(|log| log.iter().any(|it| it.pid == pid && it.event == Event::Signalled))
+    });
 }
 
 /// A client of the operator's, which switches between two panes as fast as it is told to.

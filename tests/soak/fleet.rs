@@ -2,72 +2,138 @@
 
 use fastrand::Rng;
 
-use crate::support::{Agent, OLD, World};
+use crate::releases::Releases;
+use crate::support::{Agent, CONFIG, ENV_FILE, Habit, OLD, World};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// In the-loop's registry.
     Registered,
     /// By `loop start`.
     Started,
     /// Typed into an interactive shell, and adopted.
-    UnderShell,
+    UnderShell(Shell),
     /// Adopted as the process of a pane that closes when it exits.
     OwnPane,
+    /// Typed into a shell in this round, and left for `loop` to find.
+    ByHand,
 }
 
-const KINDS: [Kind; 4] = [Kind::Registered, Kind::Started, Kind::UnderShell, Kind::OwnPane];
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Shell {
+    pub command: &'static [&'static str],
+    /// A line that makes its prompt slow.
+    pub slowness: Option<&'static str>,
+}
+
+pub const BASH: &[&str] = &["bash", "--norc", "-i"];
+pub const ZSH: &[&str] = &["zsh", "-f"];
+
+impl Shell {
+    pub fn draw(rng: &mut Rng) -> Self {
+        let (command, slowness) = match rng.u8(..7) {
+            0 | 1 => (BASH, None),
+            2 | 3 => (ZSH, None),
+            4 => (BASH, Some("PROMPT_COMMAND='sleep 0.2'")),
+            5 => (BASH, Some("PS1='$(sleep 0.2)> '")),
+            _ => (ZSH, Some("precmd() { sleep 0.2 }")),
+        };
+        Self { command, slowness }
+    }
+
+    pub fn line_for(self, agent: &str) -> String {
+        self.slowness.map_or(agent.into(), |slowness| format!("{slowness}; {agent}"))
+    }
+}
 
 pub struct Member {
     pub kind: Kind,
     pub agent: Agent,
 }
 
-pub struct Fleet {
+impl Member {
+    pub fn shell(&self) -> Option<Shell> {
+        match self.kind {
+            Kind::UnderShell(shell) => Some(shell),
+            _ => None,
+        }
+    }
+}
+
+pub struct Fleet<'a> {
     pub world: World,
+    pub releases: &'a Releases,
     pub server: u32,
     pub members: Vec<Member>,
     /// Every value that was ever declared. The last is the current one.
     pub tokens: Vec<String>,
+    /// Every line that the operator has meant for an agent.
+    pub lines: Vec<String>,
     /// The agents whose panes the operator closed.
     pub closed: Vec<Agent>,
 }
 
-impl Fleet {
-    pub fn empty() -> Self {
+impl<'a> Fleet<'a> {
+    pub fn empty(releases: &'a Releases) -> Self {
         let world = World::bare();
         world.deploy("");
-        world.configure("");
+        // In the config, so that the watcher's rolls are quick too.
+        let source = world.text_path(ENV_FILE);
+        world.write(CONFIG, format!("env_file = {source:?}\n[restart]\nprobe = 0.05\ngrace = 0.3"));
+        world.set_common_habits(&[Habit::ShowsPrompt]);
+        releases.upgrade(&world);
         let server = world.boot();
         // A storm needs two panes to switch between, and must not push a leak out of the log.
         world.tmux(&["split-window", "-d", "-t", "=operator:", "sleep", "86400"]);
         world.tmux(&["set-option", "-s", "message-limit", "1000000"]);
-        Self { world, server, members: Vec::new(), tokens: vec![OLD.into()], closed: Vec::new() }
+        let (members, lines, closed) = Default::default();
+        Self { world, releases, server, members, tokens: vec![OLD.into()], lines, closed }
     }
 
-    /// One of each kind, and one more.
+    /// One of each managed kind, and a second under a shell, where most can go wrong.
     pub fn populate(&mut self, rng: &mut Rng) {
-        for kind in KINDS.into_iter().chain(rng.choice(KINDS)) {
+        let shells = [(); 2].map(|()| Kind::UnderShell(Shell::draw(rng)));
+        for kind in [Kind::Registered, Kind::Started, Kind::OwnPane].into_iter().chain(shells) {
             self.add(kind, rng);
         }
     }
 
+    /// Names set the order of a roll, and so which kind is the canary.
+    pub fn new_name(&self, rng: &mut Rng) -> String {
+        format!("{}{}", rng.lowercase(), self.next_number())
+    }
+
+    fn next_number(&self) -> usize {
+        self.members.len() + self.closed.len() + 1
+    }
+
     pub fn add(&mut self, kind: Kind, rng: &mut Rng) {
-        let (world, number) = (&self.world, self.members.len() + self.closed.len() + 1);
-        // Names set the order of a roll, and so which kind is the canary.
-        let name = format!("{}{number}", rng.lowercase());
+        let (world, name) = (&self.world, self.new_name(rng));
+        let adopt = |agent: Agent| {
+            world.ok(&format!("adopt {} --name {name}", agent.pane));
+            agent
+        };
         let agent = match kind {
-            Kind::Registered => world.spawn(number, &[]),
+            Kind::Registered => world.spawn(self.next_number(), &[]),
             Kind::Started => world.started(&name, "-- claude"),
-            Kind::UnderShell => world.adopted(&name, "claude --model opus"),
+            Kind::UnderShell(shell) => {
+                let line = shell.line_for("claude --model opus");
+                adopt(world.by_hand_in(&name, &world.work(), shell.command, &line))
+            }
             Kind::OwnPane => {
                 let (pane, _) = world.open(&name, &world.work(), &["claude", "--model", "opus"]);
-                let agent = world.agent_in(&name, &pane);
-                world.ok(&format!("adopt {pane} --name {name}"));
-                agent
+                adopt(world.agent_in(&name, &pane))
             }
+            Kind::ByHand => unreachable!("only the operator's act starts one"),
         };
         self.members.push(Member { kind, agent });
+    }
+
+    /// Takes note that an agent's pane was closed.
+    pub fn strike_off(&mut self, agent: &Agent) -> Kind {
+        let at = self.agents().position(|member| member.id == agent.id).unwrap();
+        self.closed.push(agent.clone());
+        self.members.remove(at).kind
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {

@@ -1,4 +1,4 @@
-//! When a fault strikes, and how far the roll had come by then.
+//! When a fault strikes or the operator acts, and how far the roll had come by then.
 //!
 //! A roll spends most of its time in probe windows, where little can go wrong. So half of the
 //! moments are spread evenly over its length, and half fall just after something has happened.
@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use crate::support::{Event, PATIENCE, Running, World, process};
+use crate::fleet::Fleet;
+use crate::support::protocol::Entry;
+use crate::support::{Agent, Event, PATIENCE, Running, World, process};
 
-const POLL: Duration = Duration::from_micros(500);
+const POLL: Duration = Duration::from_millis(1);
 /// An agent logs that it was signalled, has exited, has started and is ready.
 const ENTRIES_PER_RESTART: usize = 4;
 
@@ -73,14 +75,23 @@ pub struct Watched<'a> {
     world: &'a World,
     pub roll: Running,
     began: Instant,
-    agents: usize,
+    agents: Vec<&'a Agent>,
     earlier_entries: usize,
 }
 
 impl<'a> Watched<'a> {
-    pub fn begin(world: &'a World, line: &str, agents: usize) -> Self {
+    pub fn begin(fleet: &'a Fleet, start: impl FnOnce() -> Running) -> Self {
+        let (world, agents) = (&fleet.world, fleet.agents().collect());
         let earlier_entries = world.with_log(<[_]>::len);
-        Self { world, roll: world.background(line), began: Instant::now(), agents, earlier_entries }
+        Self { world, roll: start(), began: Instant::now(), agents, earlier_entries }
+    }
+
+    /// Returns early if the roll ends.
+    pub fn wait_for_stop_of(&self, agent: &Agent) {
+        let is_stop = |entry: &Entry| entry.pane == agent.pane && entry.event == Event::Signalled;
+        self.poll(|| {
+            self.world.with_log(|log| log[self.earlier_entries..].iter().any(is_stop)).then_some(())
+        });
     }
 
     /// Returns early if the roll ends.
@@ -119,15 +130,17 @@ impl<'a> Watched<'a> {
             0 if self.is_connecting() => Stage::Connecting,
             0 => Stage::Planning,
             _ if back < stopped => Stage::AgentDown,
-            _ if back < self.agents => Stage::Between,
+            _ if back < self.agents.len() => Stage::Between,
             _ => Stage::Closing,
         };
         self.roll.is_running().then_some(stage)
     }
 
     fn entries(&self, counts: impl Fn(&Event) -> bool) -> usize {
+        let is_members = |entry: &&Entry| self.agents.iter().any(|agent| agent.pane == entry.pane);
         self.world.with_log(|log| {
-            log[self.earlier_entries..].iter().filter(|entry| counts(&entry.event)).count()
+            let entries = log[self.earlier_entries..].iter().filter(is_members);
+            entries.filter(|entry| counts(&entry.event)).count()
         })
     }
 

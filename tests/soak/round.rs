@@ -1,150 +1,230 @@
-//! One faulted roll, the `restart` that follows it, and the checks.
+//! One round: the operator's acts, a faulted roll, the `restart` that follows it, and the checks.
 
-use std::fs;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use fastrand::Rng;
 
+use crate::act::{Act, Cue, Plan};
+use crate::all_clear::{Truth, preceded_the_closing_look};
 use crate::checks::{self, Baseline};
-use crate::fault::{Fault, Storm};
-use crate::fleet::{Fleet, Member};
-use crate::moment::{Moment, Pace, Stage, Watched};
+use crate::fault::{Fault, make_stubborn};
+use crate::fleet::{Fleet, Kind, Member, ZSH};
+use crate::moment::Pace;
+use crate::operator::{Deed, When};
+use crate::roll::{Ended, FaultedRoll};
 use crate::support::protocol::FATAL_PREFIX;
-use crate::support::{ENV_FILE, Event, Habit, Signal, process, wait_for};
+use crate::support::{Agent, Run};
+use crate::tally::Played;
+use crate::typing;
+use crate::watcher::Watcher;
 
-const QUICKLY: &str = "--probe 0.05 --grace 0.3";
+const CATCH_UP: &str = "restart --stale --outdated --adopt";
 
-pub struct Round {
-    pub fault: Fault,
+pub struct Round<'r, 'a> {
+    fleet: &'r mut Fleet<'a>,
     rng: Rng,
+    pace: &'r Pace,
+    /// What was run, for the report of a failure.
+    story: &'r mut Vec<String>,
+    deeds: Vec<Deed>,
+    /// The kinds of the agents whose panes were closed.
+    vacancies: Vec<Kind>,
+    seen: Vec<&'static str>,
 }
 
-impl Round {
-    pub fn draw(mut rng: Rng, faults: &[Fault]) -> Self {
-        Self { fault: *rng.choice(faults).unwrap(), rng }
+/// What was current as the faulted roll began.
+struct Outset {
+    token: String,
+    program: PathBuf,
+}
+
+impl<'r, 'a> Round<'r, 'a> {
+    pub fn new(
+        fleet: &'r mut Fleet<'a>,
+        rng: Rng,
+        pace: &'r Pace,
+        story: &'r mut Vec<String>,
+    ) -> Self {
+        let (deeds, vacancies, seen) = Default::default();
+        Self { fleet, rng, pace, story, deeds, vacancies, seen }
     }
 
-    /// Panics if a promise is broken, and `story` then tells what was run. Gives the stage at which
-    /// the fault landed, or `None` if it came too late.
-    pub fn play(
-        mut self,
-        fleet: &mut Fleet,
-        pace: &Pace,
-        story: &mut Vec<String>,
-    ) -> Option<Stage> {
-        story.clear();
-        let victim = self.rng.usize(..fleet.members.len());
-        if self.fault == Fault::IgnoresTerm {
-            make_stubborn(fleet, victim);
+    /// Panics if a promise is broken.
+    pub fn play(mut self, faults: &[Fault], acts: &[Act]) -> Played {
+        let fault = *self.rng.choice(faults).unwrap();
+        let (fleet, rng) = (&mut *self.fleet, &mut self.rng);
+        let victim = rng.choice(&fleet.members).unwrap().agent.clone();
+        if fault == Fault::IgnoresTerm {
+            make_stubborn(&fleet.world, &victim);
         }
-        let mut baseline = Baseline::take(fleet);
-        let stage = self.faulted_roll(fleet, victim, pace, story);
-
-        let closed = (self.fault == Fault::ClosePane).then(|| fleet.members.remove(victim));
-        if let Some(Member { agent, .. }) = &closed {
-            baseline.forget(&agent.pane);
-            fleet.closed.push(agent.clone());
-        }
-        checks::server_lives(fleet);
-        if !self.fault.cuts_the_roll_off() {
-            checks::each_runs_once(fleet, None);
-        }
-        if self.fault == Fault::BadValue {
-            let token = fleet.mint("good", &mut self.rng);
-            fleet.world.rotate(&token);
-        }
-
-        // With no pause, so that it meets whatever a killed roll still has in flight.
-        let selector = if self.rng.u8(..4) == 0 { "--all" } else { "--stale" };
-        let line = format!("restart {selector} {QUICKLY}");
-        let began = Instant::now();
-        let next = fleet.world.run(&line);
-        if selector == "--all" {
-            pace.learn(began.elapsed());
-        }
-        story.push(format!("$ loop {line}\n{}exit {}", next.text(), next.code));
-        checks::server_lives(fleet);
-        checks::each_runs_once(fleet, fleet.tokens.last());
-        checks::none_ever_ran_twice(fleet);
-        checks::nothing_is_left(fleet, &baseline);
-        checks::no_value_leaked(fleet);
-        assert_eq!(next.code, 0, "the exit code of the next restart");
-
-        if let Some(Member { kind, .. }) = closed {
-            fleet.add(kind, &mut self.rng);
-        }
-        stage
-    }
-
-    fn faulted_roll(
-        &mut self,
-        fleet: &mut Fleet,
-        victim: usize,
-        pace: &Pace,
-        story: &mut Vec<String>,
-    ) -> Option<Stage> {
-        let (fault, rng, size) = (self.fault, &mut self.rng, fleet.members.len());
         let token = fleet.mint(if fault == Fault::BadValue { FATAL_PREFIX } else { "good" }, rng);
         fleet.world.rotate(&token);
-        let rewritten = (fault == Fault::Rewrite).then(|| fleet.mint("rewritten", rng));
-        let selector = rng.choice(["--all", "--stale"]).unwrap();
-        let manner = rng.choice(["", "", "--parallel 2", "--no-canary"]).unwrap();
-        let line = format!("restart {selector} {QUICKLY} {manner}");
-        let moment = match fault {
-            Fault::BadValue | Fault::IgnoresTerm => None,
-            // A storm is most dangerous to a client that connects in the middle of it.
-            Fault::Storm if rng.bool() => None,
-            _ => Some(Moment::draw(rng, size)),
-        };
-        let (world, victim) = (&fleet.world, &fleet.members[victim].agent);
-        story.push(format!("{fault} at {moment:?}; the victim, if any, is {}", victim.name));
+        let plans = Plan::draw(rng, acts, fault, &victim, fleet);
+        self.deeds = plans.into_iter().map(|plan| Deed::prepare(plan, fleet, rng)).collect();
+        let newcomer = self.deed(Act::StartByHand).map(|deed| deed.agent.clone());
+        let mut baseline = Baseline::take(self.fleet, newcomer.as_ref());
+        let mut roll = FaultedRoll::draw(&mut self.rng, fault, victim, &self.deeds, self.fleet);
+        self.story.push(format!("{fault} at {:?}, on {}", roll.moment, roll.victim.name));
 
-        let storm = (fault == Fault::Storm).then(|| Storm::gather(world));
-        let watched = Watched::begin(world, &line, size);
-        moment.inspect(|&moment| watched.wait_for(moment, pace));
-        let client =
-            (fault == Fault::KillClient).then(|| watched.poll(|| watched.child_with(&["-S"])));
-        let mut stage = watched.stage().map(|stage| moment.map_or(Stage::Throughout, |_| stage));
-        match fault {
-            Fault::KillLoop => watched.roll.signal(Signal::KILL),
-            Fault::KillClient => match client.flatten() {
-                Some(client) => process::signal(client, Signal::KILL),
-                None => stage = None,
-            },
-            Fault::CtrlC => watched.roll.signal_group(Signal::INT),
-            Fault::Hangup => watched.roll.signal_group(Signal::HUP),
-            Fault::Storm => storm.unwrap().rage(&watched),
-            Fault::ClosePane => {
-                world.tmux(&["kill-pane", "-t", &victim.pane]);
-                stage = stage.filter(|_| watched.roll.is_running());
-            }
-            Fault::Rewrite => {
-                fs::write(world.path(ENV_FILE), format!("TOKEN={}\n", rewritten.unwrap())).unwrap();
-            }
-            Fault::BadValue | Fault::IgnoresTerm => {}
+        let watcher = self.deed(Act::Watch).map(|_| Watcher::start(self.fleet, ""));
+        self.act_before(&mut baseline);
+        let outset = Outset { token, program: self.fleet.releases.installed(&self.fleet.world) };
+        let ended = roll.run(self.fleet, &mut self.deeds, self.pace);
+        self.story.extend(self.deeds.iter().map(Deed::describe));
+        self.tell(&roll.line, &ended.run);
+        checks::server_lives(self.fleet);
+
+        if fault == Fault::ClosePane {
+            self.strike_off(&roll.victim, &mut baseline);
         }
-        let run = watched.roll.finish();
-        story.push(format!("$ loop {line}\n{}exit {}; struck at {stage:?}", run.text(), run.code));
-        checks::server_lives(fleet);
-        assert!(fault.exit_codes().contains(&run.code), "the faulted roll gave {}", run.code);
-        // Where it can be known, a fault counts only if it had its effect.
-        stage.filter(|_| match fault {
-            Fault::KillLoop | Fault::CtrlC | Fault::Hangup => run.code != 0,
-            _ => true,
-        })
+        self.fleet.members.extend(newcomer.map(|agent| Member { kind: Kind::ByHand, agent }));
+        self.check_faulted_roll(&roll, &ended, outset);
+        if fault == Fault::BadValue {
+            let token = self.fleet.mint("good", &mut self.rng);
+            self.fleet.world.rotate(&token);
+        }
+        self.recover(watcher);
+        self.check_at_rest(baseline);
+        self.refill();
+        let acts = self.deeds.iter().map(|deed| (deed.act, deed.when)).collect();
+        Played { fault, stage: ended.stage, acts, seen: self.seen }
+    }
+
+    fn deed(&self, act: Act) -> Option<&Deed> {
+        self.deeds.iter().find(|deed| deed.act == act)
+    }
+
+    fn tell(&mut self, line: &str, run: &Run) {
+        self.story.push(format!("$ loop {line}\n{}exit {}", run.text(), run.code));
+    }
+
+    fn act_before(&mut self, baseline: &mut Baseline) {
+        for deed in self.deeds.iter_mut().filter(|deed| matches!(deed.cue, Cue::Before)) {
+            deed.do_now(self.fleet);
+        }
+        if let Some(agent) = self.deed(Act::ClosePane).map(|deed| deed.agent.clone()) {
+            self.strike_off(&agent, baseline);
+        }
+        for shell in self.fleet.members.iter().filter_map(Member::shell) {
+            self.seen.push(if shell.command == ZSH {
+                "agents under zsh"
+            } else {
+                "agents under bash"
+            });
+            self.seen.extend(shell.slowness.map(|_| "agents under a slow prompt"));
+        }
+    }
+
+    fn strike_off(&mut self, agent: &Agent, baseline: &mut Baseline) {
+        baseline.forget(&agent.pane);
+        self.vacancies.push(self.fleet.strike_off(agent));
+    }
+
+    fn check_faulted_roll(&mut self, roll: &FaultedRoll, ended: &Ended, outset: Outset) {
+        let was_missable = |logged| !preceded_the_closing_look(&self.fleet.world, logged);
+        let mut truth = Truth::now(self.fleet);
+        if roll.fault == Fault::Rewrite && was_missable(ended.logged) {
+            truth.tokens.push(outset.token.clone());
+        }
+        for deed in self.deeds.iter().filter(|deed| deed.when != When::Before) {
+            truth.was_found_first &= deed.act != Act::StartByHand;
+            match deed.act {
+                Act::RotateAgain if was_missable(deed.logged) => {
+                    truth.tokens.push(outset.token.clone());
+                }
+                Act::Upgrade if was_missable(deed.logged) => {
+                    truth.programs.push(outset.program.clone());
+                }
+                Act::StartByHand if was_missable(deed.logged) => truth.found = None,
+                _ => {}
+            }
+        }
+        self.seen.push(verdict(truth.judge(&roll.line, &ended.run)));
+        let code = ended.run.code;
+        let is_excused = code == 1 && self.deeds.iter().any(|deed| deed.act.may_fail_a_roll());
+        assert!(is_excused || roll.fault.exit_codes().contains(&code), "the roll gave {code}");
+        typing::no_shell_ran_a_line(self.fleet);
+        if !roll.fault.cuts_the_roll_off() {
+            checks::each_runs_once(self.fleet, None);
+        }
+    }
+
+    /// Mostly with no pause, so that a `restart` meets whatever a killed roll still has in flight.
+    fn recover(&mut self, mut watcher: Option<Watcher>) {
+        let draft = self.deeds.iter_mut().find(|deed| deed.act == Act::LeaveDraft).map(|deed| {
+            let is_in_sight =
+                || typing::is_in_plain_sight(&self.fleet.world, &deed.agent, &deed.text);
+            (deed.agent.clone(), deed.text.clone(), deed.has_arrived || is_in_sight())
+        });
+        if self.rng.u8(..4) == 0 {
+            self.run_judged("status --check --outdated --adopt");
+        }
+        watcher.iter().for_each(|watcher| watcher.must_show_drift(self.fleet));
+        if self.deed(Act::WatchAuto).is_some() {
+            self.story.extend(watcher.take().map(Watcher::stop));
+            let heir = Watcher::start(self.fleet, "--auto --adopt --outdated --settle 0");
+            heir.must_finish_the_roll(self.fleet, draft.as_ref().map(|(agent, ..)| agent));
+            self.story.push(format!("$ loop watch --auto\n{}", heir.stop()));
+        }
+        if let Some((agent, text, was_in_sight)) = draft {
+            self.run_judged(&format!("{CATCH_UP} --wait 0"));
+            checks::each_runs_once(self.fleet, None);
+            let was_kept = typing::submit_draft(&self.fleet.world, &agent, &text);
+            assert!(was_kept || !was_in_sight, "the draft of {} was lost", agent.name);
+            self.seen.push(match was_kept {
+                true => "drafts kept",
+                false => "drafts typed at an agent that a roll had already come to, and dropped",
+            });
+        }
+        let is_whole = self.rng.u8(..4) == 0;
+        let began = Instant::now();
+        let next = self.run_judged(if is_whole { "restart --all --adopt" } else { CATCH_UP });
+        // A message holds a roll up.
+        if is_whole && self.deed(Act::Send).is_none() {
+            self.pace.learn(began.elapsed());
+        }
+        self.story.extend(watcher.map(Watcher::stop));
+        checks::server_lives(self.fleet);
+        assert_eq!(next.code, 0, "the exit code of the next restart");
+    }
+
+    fn run_judged(&mut self, line: &str) -> Run {
+        let run = self.fleet.world.run(line);
+        self.tell(line, &run);
+        self.seen.push(verdict(Truth::now(self.fleet).judge(line, &run)));
+        run
+    }
+
+    fn check_at_rest(&mut self, mut baseline: Baseline) {
+        let fleet = &*self.fleet;
+        typing::no_shell_ran_a_line(fleet);
+        typing::agents_got_only_the_operators_lines(fleet);
+        checks::each_runs_once(fleet, fleet.tokens.last());
+        checks::none_ever_ran_twice(fleet);
+        if let Some(Deed { agent, .. }) = self.deed(Act::MovePane) {
+            baseline.follow(fleet, &agent.pane);
+        }
+        checks::nothing_is_left(fleet, &baseline);
+        checks::no_value_leaked(fleet);
+        if let Some(Deed { agent, text, has_arrived, .. }) = self.deed(Act::Send) {
+            typing::message_went_as_reported(&fleet.world, agent, text, *has_arrived);
+            self.seen.push(if *has_arrived { "messages delivered" } else { "messages abandoned" });
+        }
+    }
+
+    /// Leaves the fleet with the kinds that it began with.
+    fn refill(&mut self) {
+        if let Some(agent) = self.deed(Act::StartByHand).map(|deed| deed.agent.clone()) {
+            self.fleet.world.tmux(&["kill-pane", "-t", &agent.pane]);
+            self.fleet.strike_off(&agent);
+        }
+        for &kind in &self.vacancies {
+            self.fleet.add(kind, &mut self.rng);
+        }
     }
 }
 
-/// A stand-in reads its habits at its start, so this takes a restart of its own.
-fn make_stubborn(fleet: &Fleet, victim: usize) {
-    let (world, agent) = (&fleet.world, &fleet.members[victim].agent);
-    world.set_habits(agent, &[Habit::IgnoresTerm]);
-    world.ok(&format!("restart {} {QUICKLY}", agent.pane));
-    let pid = world.live(agent).pid;
-    world.set_habits(agent, &[]);
-    process::signal(pid, Signal::TERM);
-    wait_for("the agent to shrug TERM off", || {
-        world
-            .with_log(|log| log.last().is_some_and(|e| e.pid == pid && e.event == Event::Signalled))
-    });
+fn verdict(was_all_clear: bool) -> &'static str {
+    if was_all_clear { "all-clears found true" } else { "runs that gave no all-clear" }
 }

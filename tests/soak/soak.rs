@@ -1,17 +1,27 @@
-//! Rolls fleets on real tmux with one random fault in each roll. `scripts/soak` runs this.
+//! Rolls fleets on real tmux with one random fault in each roll, while an operator is at work.
+//! `scripts/soak` runs this.
 //!
 //! A world is a tmux server with a mixed fleet, and lives through a few rolls, so that each roll
-//! inherits what the last one left. The seed and a world's number decide its fleet, its faults and
-//! their moments. They cannot decide the scheduler, so a race may need `--world` with a `--count`.
+//! inherits what the last one left. The seed and a world's number decide its fleet, its faults, the
+//! operator's acts and their moments. They cannot decide the scheduler, so a race may need
+//! `--world` with a `--count`.
 
+mod act;
+mod all_clear;
 mod checks;
 mod fault;
 mod fleet;
 mod moment;
+mod operator;
+mod releases;
+mod roll;
 mod round;
 #[path = "../it/support/mod.rs"]
 mod support;
 mod tally;
+mod terminal;
+mod typing;
+mod watcher;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
@@ -24,9 +34,11 @@ use clap::{Parser, ValueEnum};
 use fastrand::Rng;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use act::Act;
 use fault::Fault;
 use fleet::Fleet;
 use moment::Pace;
+use releases::Releases;
 use round::Round;
 use support::{Sandbox, tmux_program};
 use tally::Tally;
@@ -37,7 +49,7 @@ const FAULTS_PER_WORLD: u64 = 10;
 #[derive(Parser)]
 #[command(name = "scripts/soak", about = "Roll fleets on real tmux, with a fault in each roll")]
 struct Options {
-    /// Decides the fleets, the faults and their moments [default: random]
+    /// Decides the fleets, the faults, the acts and their moments [default: random]
     #[arg(long, default_value_t = fastrand::u64(..1_000_000), hide_default_value = true)]
     seed: u64,
     /// How many faults must land while loop is running
@@ -49,6 +61,12 @@ struct Options {
     /// Only this fault; may be repeated
     #[arg(long)]
     fault: Vec<Fault>,
+    /// Only this act of the operator's; may be repeated
+    #[arg(long)]
+    act: Vec<Act>,
+    /// Stop at the first failure
+    #[arg(long)]
+    fail_fast: bool,
     /// Only this world, over and over
     #[arg(long)]
     world: Option<u64>,
@@ -58,6 +76,7 @@ struct Soak {
     options: Options,
     next_world: AtomicU64,
     pace: Pace,
+    releases: Releases,
     tally: Mutex<Tally>,
     interrupted: Arc<AtomicBool>,
 }
@@ -67,6 +86,7 @@ fn main() -> ExitCode {
         options: Options::parse(),
         next_world: AtomicU64::new(0),
         pace: Pace::default(),
+        releases: Releases::build(),
         tally: Mutex::default(),
         interrupted: Arc::default(),
     };
@@ -107,34 +127,39 @@ impl Soak {
     /// A failure ends its world, and the others go on.
     fn run_world(&self, number: u64, faults: u64) {
         let mut rng = Rng::with_seed(self.options.seed.rotate_left(32) ^ number);
-        let (mut fleet, mut story) = (Fleet::empty(), Vec::new());
+        let (mut fleet, mut story) = (Fleet::empty(&self.releases), Vec::new());
         let rolls = AssertUnwindSafe(|| {
             fleet.populate(&mut rng);
             let mut landed = 0;
             while landed < faults && !self.is_interrupted() {
-                let round = Round::draw(rng.fork(), self.faults());
-                let fault = round.fault;
-                let stage = round.play(&mut fleet, &self.pace, &mut story);
-                landed += u64::from(stage.is_some());
-                self.tally.lock().unwrap().count(fault, stage);
+                let Options { fault, act, .. } = &self.options;
+                story.clear();
+                let round = Round::new(&mut fleet, rng.fork(), &self.pace, &mut story);
+                let played = round.play(all_unless(fault), all_unless(act));
+                landed += u64::from(played.stage.is_some());
+                self.tally.lock().unwrap().count(played);
             }
         });
         if let Err(panic) = catch_unwind(rolls) {
-            self.tally.lock().unwrap().failures += 1;
+            let passed = self.tally.lock().unwrap().count_failure();
+            self.interrupted.fetch_or(self.options.fail_fast, Ordering::Relaxed);
             let why = panic.downcast_ref::<String>().map_or("see above", String::as_str);
             let (story, state, repeat) = (story.join("\n"), fleet.describe(), self.repeat(number));
-            println!("\nFAILED in world {number}: {why}\n{story}\n{state}\nTo repeat: {repeat}");
+            let place = format!("in world {number}, after {passed} faulted rolls in all");
+            println!("\nFAILED {place}: {why}\n{story}\n{state}\nTo repeat: {repeat}");
         }
     }
 
-    fn faults(&self) -> &[Fault] {
-        if self.options.fault.is_empty() { Fault::value_variants() } else { &self.options.fault }
-    }
-
     fn repeat(&self, world: u64) -> String {
-        let only: String = self.options.fault.iter().map(|f| format!(" --fault {f}")).collect();
+        let faults = self.options.fault.iter().map(|fault| format!(" --fault {fault}"));
+        let acts = self.options.act.iter().map(|act| format!(" --act {act}"));
+        let only: String = faults.chain(acts).collect();
         let (tmux, seed) = (tmux_program(), self.options.seed);
         let command = format!("scripts/soak --seed {seed} --world {world} --count 100{only}");
         format!("LOOP_TEST_TMUX={} {command}", tmux.display())
     }
+}
+
+fn all_unless<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    if chosen.is_empty() { T::value_variants() } else { chosen }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::Ordering;
 
 use serde_json::Value;
@@ -21,9 +21,19 @@ impl World {
     /// Starts a command in a process group of its own. Its output is kept in the sandbox, where
     /// the search for leaks finds it.
     pub fn background_command(&self, command: &mut Command) -> Running {
+        self.background_through(command, |out, err| (out.into(), err.into()))
+    }
+
+    /// The same, with something between the command and the files for its stdout and stderr.
+    pub fn background_through(
+        &self,
+        command: &mut Command,
+        connect: impl FnOnce(File, File) -> (Stdio, Stdio),
+    ) -> Running {
         let stem = self.folder("runs").join(self.runs.fetch_add(1, Ordering::Relaxed).to_string());
         let (out, err) = (stem.with_extension("out"), stem.with_extension("err"));
-        command.stdout(File::create(&out).unwrap()).stderr(File::create(&err).unwrap());
+        let (stdout, stderr) = connect(File::create(&out).unwrap(), File::create(&err).unwrap());
+        command.stdout(stdout).stderr(stderr);
         let line = format!("{:?}", command.get_args().collect::<Vec<_>>());
         Running { child: command.process_group(0).spawn().unwrap(), line, out, err }
     }

@@ -1,0 +1,121 @@
+//! The roll that a fault strikes, with the operator acting beside it.
+
+use std::fs;
+use std::panic::resume_unwind;
+use std::thread;
+
+use fastrand::Rng;
+
+use crate::act::Act;
+use crate::fault::{Fault, Storm};
+use crate::fleet::Fleet;
+use crate::moment::{Moment, Pace, Stage, Watched};
+use crate::operator::Deed;
+use crate::support::{Agent, ENV_FILE, Run, Signal, World, process};
+use crate::terminal::Terminal;
+
+pub struct FaultedRoll {
+    pub fault: Fault,
+    pub victim: Agent,
+    pub line: String,
+    /// `None` for a fault that is there from the start.
+    pub moment: Option<Moment>,
+    /// The value that [`Fault::Rewrite`] writes.
+    rewritten: Option<String>,
+    storm: Option<Storm>,
+}
+
+pub struct Ended {
+    pub run: Run,
+    /// `None` if the fault came too late.
+    pub stage: Option<Stage>,
+    /// How long the agents' log was just after the fault.
+    pub logged: usize,
+}
+
+impl FaultedRoll {
+    pub fn draw(
+        rng: &mut Rng,
+        fault: Fault,
+        victim: Agent,
+        deeds: &[Deed],
+        fleet: &mut Fleet,
+    ) -> Self {
+        let has = |act| deeds.iter().any(|deed| deed.act == act);
+        let mut pick = |choices: &[&'static str]| *rng.choice(choices).unwrap();
+        let words = [
+            "restart",
+            pick(&["--all", "--all", "--stale", "--stale --outdated"]),
+            pick(&["", "", "--parallel 2", "--no-canary"]),
+            if has(Act::StartByHand) { pick(&["", "--adopt"]) } else { "" },
+            if has(Act::LeaveDraft) { pick(&["--wait 0", "--wait 0.3"]) } else { "" },
+        ];
+        let moment = match fault {
+            Fault::BadValue | Fault::IgnoresTerm => None,
+            // A storm is most dangerous to a client that connects in the middle of it.
+            Fault::Storm if rng.bool() => None,
+            _ => Some(Moment::draw(rng, fleet.members.len())),
+        };
+        let rewritten = (fault == Fault::Rewrite).then(|| fleet.mint("rewritten", rng));
+        let storm = (fault == Fault::Storm).then(|| Storm::gather(&fleet.world));
+        Self { fault, victim, line: words.join(" "), moment, rewritten, storm }
+    }
+
+    pub fn run(&mut self, fleet: &Fleet, deeds: &mut [Deed], pace: &Pace) -> Ended {
+        let (world, mut terminal) = (&fleet.world, None);
+        let watched = Watched::begin(fleet, || {
+            if !deeds.iter().any(|deed| deed.act == Act::PauseTerminal) {
+                return world.background(&self.line);
+            }
+            let (running, its_terminal) = Terminal::run(world, &self.line);
+            terminal = Some(its_terminal);
+            running
+        });
+        let (stage, logged) = thread::scope(|scope| {
+            let (watched, terminal) = (&watched, terminal.as_ref());
+            let hands: Vec<_> = (deeds.iter_mut())
+                .map(|deed| scope.spawn(move || deed.do_on_cue(fleet, watched, pace, terminal)))
+                .collect();
+            let struck = (self.strike(world, watched, pace), world.with_log(<[_]>::len));
+            // The scope would put a panic of its own in place of the one that says why.
+            hands.into_iter().for_each(|hand| hand.join().unwrap_or_else(|why| resume_unwind(why)));
+            struck
+        });
+        terminal.into_iter().for_each(Terminal::close);
+        let run = watched.roll.finish();
+        // Where it can be known, a fault counts only if it had its effect.
+        let stage = stage.filter(|_| match self.fault {
+            Fault::KillLoop | Fault::CtrlC | Fault::Hangup => ![0, 1].contains(&run.code),
+            _ => true,
+        });
+        Ended { run, stage, logged }
+    }
+
+    fn strike(&mut self, world: &World, watched: &Watched, pace: &Pace) -> Option<Stage> {
+        self.moment.inspect(|&moment| watched.wait_for(moment, pace));
+        let client =
+            (self.fault == Fault::KillClient).then(|| watched.poll(|| watched.child_with(&["-S"])));
+        let mut stage =
+            watched.stage().map(|stage| self.moment.map_or(Stage::Throughout, |_| stage));
+        match self.fault {
+            Fault::KillLoop => watched.roll.signal(Signal::KILL),
+            Fault::KillClient => match client.flatten() {
+                Some(client) => process::signal(client, Signal::KILL),
+                None => stage = None,
+            },
+            Fault::CtrlC => watched.roll.signal_group(Signal::INT),
+            Fault::Hangup => watched.roll.signal_group(Signal::HUP),
+            Fault::Storm => self.storm.take().unwrap().rage(watched),
+            Fault::ClosePane => {
+                world.tmux(&["kill-pane", "-t", &self.victim.pane]);
+                stage = stage.filter(|_| watched.roll.is_running());
+            }
+            Fault::Rewrite => {
+                let token = self.rewritten.as_ref().unwrap();
+                fs::write(world.path(ENV_FILE), format!("TOKEN={token}\n")).unwrap();
+            }
+            Fault::BadValue | Fault::IgnoresTerm => {}
+        }
+        stage
+    }
+}
