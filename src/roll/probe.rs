@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{key_question::KeyAnswer, launch::Miss, queue::Roll, typing};
+use super::{
+    key_question::KeyAnswer, launch::Miss, queue::Roll, shell::hand_keyboard_over, typing,
+};
 use crate::{
     env::Environment,
     harness::{Agent, Daemon, Known, Sign, Word},
@@ -57,6 +59,7 @@ pub(super) async fn probe(roll: &Roll<'_>, step: &Step<'_>, root: Stat) -> Resul
         biased;
         alive = watched => alive,
         () = root.process.exited() => None,
+        never = hand_keyboard_over(&roll.keyboards, &step.seat, root.process) => match never {},
     };
     let why = Trouble::Died(began.elapsed().as_secs_f32());
     alive.filter(|alive| alive.main.is_alive()).ok_or(Miss::Died { why, job: Some(root) })
@@ -151,6 +154,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
             && key_question.is_some()
             && step.observed.expected.source.is_some();
         if let Some((pane, is_on_yes)) = key_question.filter(|_| is_answering && !answer.is_given) {
+            roll.keyboards.turn_on(pane).await;
             answer.advance(roll.tmux, pane, is_on_yes).await;
             began = if answer.is_given { Instant::now() } else { began };
         }
@@ -180,6 +184,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
                 .zip(pane)
                 .filter(|_| is_settled && work.is_legible && work.activity() == Activity::Idle)
             {
+                roll.keyboards.turn_on(pane.id).await;
                 alive.was_told = typing::say(roll.tmux, pane.id, &**harness, prompt).await.is_ok();
             }
             alive.is_legible = work.is_legible;

@@ -140,9 +140,6 @@ impl<'r, 'a> Run<'r, 'a> {
         self.phase(if values == Values::New { Phase::Starting } else { Phase::RollingBack });
         let launched = launch(self.roll, &mut self.step, values).await;
         self.row.pane = self.step.seat.pane();
-        if let Some(pane) = self.row.pane {
-            self.roll.keyboards.turn_on(pane).await;
-        }
         if values == Values::New {
             self.phase(Phase::Probing);
         }

@@ -1,6 +1,8 @@
 //! Starting a process again in the interactive shell that it was typed into.
 
-use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration};
+use std::{
+    convert::Infallible, ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration,
+};
 
 use tokio::time::{Instant, sleep, timeout};
 
@@ -13,7 +15,7 @@ use super::{
 use crate::{
     control::PaneId,
     harness::{base_name, is_interactive_shell},
-    model::Skip,
+    model::{Seat, Skip},
     plan::Step,
     process::{Process, Terminal},
     tmux::paste::paste_alone,
@@ -64,6 +66,28 @@ pub(super) async fn type_into_shell(
         arrival = timeout(SHELL_PATIENCE, arrival) => arrival.ok().and_then(Result::ok).map(Some).ok_or_else(stays_busy),
         () = shell.exited() => Ok(None),
     }
+}
+
+/// Lets keys in again once the new process has taken its terminal out of line mode. Until then
+/// they would lie unread, and its shell would run them if it died. One that stays in line mode
+/// gets its keys when its step ends.
+pub(super) async fn hand_keyboard_over(
+    keyboards: &Keyboards<'_>,
+    seat: &Seat,
+    job: Process,
+) -> Infallible {
+    if let Seat::Shell { terminal, .. } = seat
+        && let Ok(terminal) = Terminal::open(terminal)
+    {
+        // In this order, since the shell leaves line mode too once the process has died.
+        while terminal.is_line_buffered().unwrap_or(false) || !job.is_alive() {
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+    if let Some(pane) = seat.pane() {
+        keyboards.turn_on(pane).await;
+    }
+    std::future::pending().await
 }
 
 /// The launcher's line. A line editor may take anything but plain ASCII for a key, so such a path

@@ -262,3 +262,33 @@ fn an_agent_that_takes_a_nested_shell_along_returns_in_the_outer_one() {
     world.ok("adopt --all");
     roll_and_keep_the_shell(&world, &agent, NEW);
 }
+
+#[test]
+fn a_line_typed_while_the_new_process_starts_is_not_run_when_that_dies() {
+    let world = World::new();
+    let second_start = "touch starting; until [ -e die ]; do sleep 0.02; done; exit 1";
+    world.install_script("picky", &format!("if [ -e up ]; then {second_start}; fi; touch up; cat"));
+    let (pane, _) = world.open("mine", &world.work(), &["bash", "--norc", "-i"]);
+    world.type_line(&pane, "picky");
+    wait_for("the program", || world.path("work/up").exists());
+    world.ok(&format!("adopt {pane} --name mine"));
+    world.rotate(NEW);
+    let roll = world.background("restart mine --probe 60 --no-rollback");
+    wait_for("the new process", || world.path("work/starting").exists());
+    world.type_line(&pane, "touch ran");
+    world.write("work/die", "");
+    roll.finish().exits(1);
+    world.wait_for_shell(&pane, "true");
+    assert!(!world.path("work/ran").exists());
+}
+
+#[test]
+fn an_agent_that_has_taken_its_terminal_gets_keys_while_it_is_probed() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    let _roll = world.background("restart mine --probe 600");
+    world.wait_until_holds(&agent, NEW);
+    wait_for_eq(|| world.show(&agent.pane, "#{pane_input_off}"), "0");
+    world.tell(&agent, "hello");
+}
