@@ -17,14 +17,16 @@ pub struct Args {
     /// Every known agent that is not managed yet
     #[arg(long, conflicts_with_all = ["panes", "harness"])]
     all: bool,
-    /// The session's name [default: its window's, its tmux session's or its folder's]
+    /// What to call it [default: the name of its window, tmux session or folder]
     #[arg(long)]
     name: Option<String>,
-    /// How it resumes [default: by its command]
+    /// Which kind of agent it is, such as claude [default: from its command]
     #[arg(long)]
+    #[arg(help_heading = "Special cases", hide_short_help = true)]
     harness: Option<String>,
-    /// Never replace this variable's value with the source's; may be repeated
+    /// Never replace this variable's value; may be repeated
     #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = "Special cases", hide_short_help = true)]
     keep: Vec<String>,
     /// Show what would be adopted, and change nothing
     #[arg(long)]

@@ -7,9 +7,13 @@ use super::{
     status, watch,
 };
 
-/// Restart the coding agents in tmux on rotated credentials, without losing a conversation
+/// Restart the coding agents in tmux after a new key, an upgrade or a reboot, each on the same conversation
 #[derive(Parser)]
-#[command(name = "loop", version, max_term_width = 80, after_help = example("loop status\n  loop restart --stale --adopt --env-file ~/.agents.env"))]
+#[command(name = "loop", version, max_term_width = 80, after_help = example(
+    "loop restart --stale --adopt --env-file ~/.agents.env   # after a new key
+  loop restart --outdated --adopt                         # after an upgrade
+  loop start --all --in-place                             # after a reboot"
+))]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
@@ -19,43 +23,43 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show every agent, what it is doing, and whether it is behind
+    /// Show each agent, what it is doing, and if it needs a restart
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
-    /// Restart sessions in their panes, on the source's current values
-    #[command(after_help = example("loop restart --stale --verify 'gh auth status'"))]
+    /// Restart agents in their panes, on the same conversations
+    #[command(after_help = example("loop restart --stale --adopt --env-file ~/.agents.env"))]
     Restart(restart::Args),
-    /// Take on agents that were started by hand, without touching them
+    /// Manage agents that you started by hand, without a restart
     #[command(after_help = example("loop adopt --all --env-file ~/.agents.env"))]
     Adopt(adopt::Args),
-    /// Start a new session, or resume one that is down
-    #[command(after_help = example("loop start api --env-file .env -- claude --model sonnet"))]
+    /// Start a new agent, or bring back those that are down
+    #[command(after_help = example("loop start api --env-file .env -- claude --model sonnet\n  loop start --all --in-place"))]
     Start(start::StartArgs),
-    /// Stop sessions; `start` resumes them
+    /// Stop agents; `start` brings them back
     #[command(after_help = example("loop stop api"))]
     Stop(start::StopArgs),
-    /// Let go of sessions, and leave their processes alone
+    /// Stop managing agents, and leave them running
     #[command(after_help = example("loop forget api"))]
     Forget(start::ForgetArgs),
     /// Paste a message into an agent and submit it
     #[command(after_help = example("loop send api --id build-41 'The build is green; open the pull request.'"))]
     Send(send::Args),
-    /// Keep drift in tmux's status line, as #{@loop-status}
+    /// Report to tmux's status line, and with --auto restart agents
     #[command(after_help = example("loop watch --auto --detach"))]
     Watch(watch::Args),
-    /// Show the names, fingerprints and warnings of the source
+    /// List the variables that agents get, without their values
     #[command(after_help = example("loop env --env-file ~/.agents.env"))]
     Env,
-    /// Run a command on the source's current values
+    /// Run a command with the current keys
     #[command(after_help = example("loop exec -- gh auth status"))]
     Exec(env::ExecArgs),
-    /// Print shell code that starts each agent on the source's current values
+    /// Print shell code that gives new agents the current keys
     #[command(after_help = example("eval \"$(loop init bash)\""))]
     Init(init::Args),
     /// Print the event log
     #[command(after_help = example("loop events --follow"))]
     Events(events::Args),
-    /// Look for what makes rotations go wrong
+    /// Look for problems with tmux, the env files and the records
     #[command(after_help = example("loop doctor --fix"))]
     Doctor(doctor::Args),
     /// Decode a recording made with --record
@@ -67,7 +71,7 @@ pub enum Command {
     /// Print the man page
     #[command(after_help = example("loop man | man -l -"))]
     Man,
-    /// the-loop's name for `restart`
+    /// `sessions restart` is the-loop's name for `restart`
     #[command(subcommand, after_help = example("loop sessions restart --all"))]
     Sessions(Sessions),
     /// Print the sessions' names, for the completion scripts

@@ -9,7 +9,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Make a source private, and remove retired values from tmux's environments
+    /// Make env files private, and remove old keys from tmux's own environment
     #[arg(long)]
     fix: bool,
 }

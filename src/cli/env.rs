@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct ExecArgs {
-    /// If the source cannot be read, warn and run it on this environment
+    /// If the keys cannot be read, warn and run it without them
     #[arg(long)]
     anyway: bool,
     /// The program and its arguments

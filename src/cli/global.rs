@@ -7,32 +7,38 @@ use clap::{ArgAction, Args, ValueEnum};
 #[derive(Args, Default)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// The config: loop's if it ends in .toml, and otherwise the-loop's cli-config.yaml
-    #[arg(short, long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
-    /// Take values from this env file; repeat it to layer files, later ones winning
+    /// Take keys from this file of NAME=value lines; may be repeated, and later files win
     #[arg(long, global = true, value_name = "FILE")]
     pub env_file: Vec<PathBuf>,
-    /// Take values from what this shell command prints
+    /// Take keys from what this shell command prints
     #[arg(long, global = true, value_name = "CMD")]
     pub env_command: Option<String>,
+    /// loop's config if it ends in .toml, else the-loop's cli-config.yaml
+    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
+    pub config: Option<PathBuf>,
     /// The path of the tmux server's socket
     #[arg(short = 'S', long, global = true, value_name = "PATH")]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
     pub socket: Option<PathBuf>,
     /// The name of the tmux server's socket
     #[arg(short = 'L', long, global = true, value_name = "NAME")]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
     pub socket_name: Option<PathBuf>,
-    /// How results are printed
+    /// How to print results
     #[arg(long, global = true, value_enum, default_value_t)]
     pub format: Format,
-    /// Record the control connection, without values or pane text
+    /// Record the exchange with tmux, without keys or screen text
     #[arg(long, global = true, value_name = "FILE")]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
     pub record: Option<PathBuf>,
     /// Trace to stderr; repeat for more
     #[arg(short, long, global = true, action = ArgAction::Count)]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
     pub verbose: u8,
     /// Read the-loop's session records from this folder
     #[arg(long, global = true, value_name = "DIR")]
+    #[arg(help_heading = "More global options", hide_short_help = true)]
     pub registry_dir: Option<PathBuf>,
     /// Accepted as the-loop accepts it, and not used
     #[arg(long, global = true, value_name = "DIR", hide = true)]
@@ -49,11 +55,12 @@ pub enum Format {
 /// `--adopt` and its opposite, for the commands that the config's `adopt` holds for.
 #[derive(Args)]
 pub struct AdoptArgs {
-    /// Take on the agents that nobody has adopted, and record a source flag for them
+    /// Include agents that loop does not manage yet, and remember --env-file or --env-command for them
     #[arg(long, overrides_with = "no_adopt")]
     adopt: bool,
-    /// Leave them alone, whatever the config says
+    /// Leave unmanaged agents alone, even if the config has adopt = true
     #[arg(long)]
+    #[arg(help_heading = "Selection", hide_short_help = true)]
     no_adopt: bool,
 }
 

@@ -9,6 +9,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell that will run the code
     shell: Shell,
 }
 

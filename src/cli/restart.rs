@@ -20,52 +20,61 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Sessions, by name or pane id
+    /// Managed agents, by name or pane id
     #[arg(value_name = "SESSION")]
     names: Vec<String>,
-    /// Every running session
+    /// Every managed agent that is running
     #[arg(long, conflicts_with_all = ["names", "work_item", "stale", "outdated"])]
     all: bool,
-    /// The sessions that hold old values
+    /// Those whose keys or other variables are out of date
     #[arg(long, conflicts_with_all = ["names", "work_item"])]
     stale: bool,
-    /// The agents whose program, login or settings have changed
+    /// Those whose program, login or settings have changed
     #[arg(long, conflicts_with_all = ["names", "work_item"])]
     outdated: bool,
-    /// Keep each session on its own environment, and read no source
+    /// Leave each agent's variables as they are, and read no env file
     #[arg(long, conflicts_with = "stale")]
+    #[arg(help_heading = "Environment", hide_short_help = true)]
     keep_env: bool,
     /// A session of the-loop, by its ref; may be repeated
     #[arg(long, value_name = "REF")]
+    #[arg(help_heading = "Selection", hide_short_help = true)]
     work_item: Vec<String>,
-    /// Leave this session out; may be repeated
+    /// Leave this agent out; may be repeated
     #[arg(long, value_name = "SESSION")]
+    #[arg(help_heading = "Selection", hide_short_help = true)]
     except: Vec<String>,
     #[command(flatten)]
     adopt: AdoptArgs,
     /// Make every check, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// How long to wait for agents with work in progress [default: 600]
+    /// How long to wait for busy agents [default: 600]
     #[arg(long, value_name = "SECS")]
+    #[arg(help_heading = "Timing", hide_short_help = true)]
     wait: Option<Seconds>,
-    /// Stop agents at once, giving up their drafts, dialogs and tasks
+    /// Do not wait for busy agents; their unsent text, dialogs and background tasks are lost
     #[arg(long)]
     now: bool,
     /// How long a process gets between TERM and KILL [default: 5]
     #[arg(long, value_name = "SECS")]
+    #[arg(help_heading = "Timing", hide_short_help = true)]
     grace: Option<Seconds>,
-    /// Leave a session down if the new values kill it
+    /// If an agent dies on the new keys, do not bring it back on the old
     #[arg(long)]
+    #[arg(help_heading = "Safeguards", hide_short_help = true)]
     no_rollback: bool,
     /// Remove this variable too; may be repeated
     #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = "Environment", hide_short_help = true)]
     unset: Vec<String>,
-    /// End detached children that hold a retired value
+    /// End an agent's detached child processes if they hold an old key
     #[arg(long)]
+    #[arg(help_heading = "Environment", hide_short_help = true)]
     kill_leftovers: bool,
-    /// Restart an agent's shared daemon if it holds old values
+    /// Restart Codex's shared daemon if its keys or its login are old
     #[arg(long)]
+    #[arg(help_heading = "Environment", hide_short_help = true)]
     refresh_daemons: bool,
     #[command(flatten)]
     launch: LaunchArgs,
@@ -74,29 +83,34 @@ pub struct Args {
 /// The flags that `restart` and `start` share.
 #[derive(clap::Args)]
 pub struct LaunchArgs {
-    /// Try the values with this shell command first, and go on only if it succeeds
+    /// First run this shell command with the new keys, and go on only if it succeeds
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
-    /// Try Anthropic, OpenAI, Gemini and GitHub keys first, and go on unless one is rejected
+    /// First try Anthropic, OpenAI, Gemini and GitHub keys, and go on unless one is rejected
     #[arg(long)]
     check_keys: bool,
     /// Say yes to Claude Code's question about a new API key
     #[arg(long)]
     accept_key: bool,
-    /// How long a new process must live [default: 2]
+    /// How long a new process must stay alive to count [default: 2]
     #[arg(long, value_name = "SECS")]
+    #[arg(help_heading = "Timing", hide_short_help = true)]
     probe: Option<Seconds>,
-    /// How many sessions go at once [default: 32]
+    /// The most agents to restart at a time [default: 32]
     #[arg(long, value_name = "N")]
+    #[arg(help_heading = "Timing", hide_short_help = true)]
     parallel: Option<NonZeroUsize>,
-    /// Do not try one session before the others
+    /// Do not try one agent before the others
     #[arg(long)]
+    #[arg(help_heading = "Safeguards", hide_short_help = true)]
     no_canary: bool,
     /// Begin a new conversation where the old one cannot be resumed
     #[arg(long)]
+    #[arg(help_heading = "Safeguards", hide_short_help = true)]
     allow_fresh: bool,
-    /// How values reach the process [default: launcher]
+    /// How the keys reach the new process [default: launcher]
     #[arg(long, value_name = "HOW")]
+    #[arg(help_heading = "Environment", hide_short_help = true)]
     delivery: Option<Delivery>,
 }
 

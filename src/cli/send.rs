@@ -12,7 +12,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(override_usage = "loop send [OPTIONS] (--all | <SESSION>) <TEXT>")]
 pub struct Args {
-    /// The session, by name or pane id
+    /// A managed agent, by name or pane id
     // Under `--all` this one word is the message. clap cannot skip a first positional argument
     // and still allow flags between the two.
     #[arg(value_name = "SESSION")]
@@ -23,11 +23,13 @@ pub struct Args {
     /// Send it to every managed agent that is running
     #[arg(long)]
     all: bool,
-    /// Deliver at most one message with this id to this session
+    /// Deliver at most one message with this id to each agent
     #[arg(long)]
+    #[arg(help_heading = "Delivery", hide_short_help = true)]
     id: Option<String>,
     /// How many more times to try after a failure
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(..=1000))]
+    #[arg(help_heading = "Delivery", hide_short_help = true)]
     retries: u32,
 }
 

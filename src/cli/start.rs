@@ -21,17 +21,18 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct StartArgs {
-    /// Letters, digits, _ and -; its tmux session is called loop-SESSION
+    /// A name of letters, digits, _ and -
     #[arg(value_name = "SESSION", required_unless_present = "all")]
     name: Option<String>,
-    /// Resume every session that died with its tmux server
+    /// Bring back every managed agent that ended with its tmux server, as in a reboot
     #[arg(long, conflicts_with_all = ["name", "cwd", "harness", "command"])]
     all: bool,
-    /// Bring each back where it was: into a restored shell, or a window of the old name
+    /// Put each in its old tmux session and window
     #[arg(long, conflicts_with_all = ["pane", "command"])]
     in_place: bool,
     /// Start it at the prompt of this pane's idle shell
     #[arg(long, value_name = "PANE", conflicts_with = "all")]
+    #[arg(help_heading = "Special cases", hide_short_help = true)]
     pane: Option<String>,
     /// Make every check, and change nothing
     #[arg(long)]
@@ -39,35 +40,37 @@ pub struct StartArgs {
     /// Its working folder [default: this one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// How it resumes [default: by the command]
+    /// Which kind of agent it is, such as claude [default: from the command]
     #[arg(long, value_name = "HARNESS")]
+    #[arg(help_heading = "Special cases", hide_short_help = true)]
     harness: Option<String>,
     #[command(flatten)]
     launch: LaunchArgs,
-    /// What to run; without it, the session is resumed
+    /// What to run; without it, the agent resumes its conversation
     #[arg(last = true)]
     command: Vec<OsString>,
 }
 
 #[derive(clap::Args)]
 pub struct StopArgs {
-    /// Sessions, by name or pane id
+    /// Managed agents, by name or pane id
     #[arg(value_name = "SESSION", required_unless_present = "all")]
     names: Vec<String>,
-    /// Every managed session
+    /// Every managed agent
     #[arg(long, conflicts_with = "names")]
     all: bool,
-    /// Drop their records too
+    /// Stop managing them too
     #[arg(long)]
     forget: bool,
     /// How long a process gets between TERM and KILL [default: 5]
     #[arg(long, value_name = "SECS")]
+    #[arg(help_heading = "Timing", hide_short_help = true)]
     grace: Option<Seconds>,
 }
 
 #[derive(clap::Args)]
 pub struct ForgetArgs {
-    /// Sessions, by name or pane id
+    /// Managed agents, by name or pane id
     #[arg(value_name = "SESSION", required = true)]
     names: Vec<String>,
 }

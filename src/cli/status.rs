@@ -16,13 +16,13 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Exit 1 on drift, an unusable source, or a server that should be running and is not
+    /// Exit 1 if a managed agent has old keys, the keys cannot be read, or the tmux server has died
     #[arg(long)]
     check: bool,
     /// With --check, exit 1 too if an agent's program, login or settings have changed
     #[arg(long)]
     outdated: bool,
-    /// Count the agents that nobody has adopted too; nothing is recorded
+    /// Let unmanaged agents count too; nothing is recorded
     #[arg(long)]
     adopt: bool,
 }

@@ -28,25 +28,27 @@ const READY: &[u8] = b"ready";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Restart stale sessions when they are idle
+    /// Restart agents that have old keys, once they are idle
     #[arg(long)]
     auto: bool,
-    /// Count agents whose program, login or settings have changed too
+    /// Also cover agents whose program, login or settings have changed
     #[arg(long)]
     outdated: bool,
     #[command(flatten)]
     adopt: AdoptArgs,
-    /// How long a source must be still before --auto acts on it [default: 2]
+    /// How long after the last change --auto waits to act [default: 2]
     #[arg(long, value_name = "SECS")]
+    #[arg(help_heading = "Tuning", hide_short_help = true)]
     settle: Option<Seconds>,
     /// Run in the background
     #[arg(long)]
     pub detach: bool,
-    /// End this server's watcher
+    /// End the `loop watch` that runs for this tmux server
     #[arg(long, conflicts_with_all = ["auto", "settle", "detach", "no_attach"])]
     stop: bool,
-    /// Look with plain tmux calls, and connect only to roll
+    /// Attach to tmux only while restarting agents
     #[arg(long)]
+    #[arg(help_heading = "Tuning", hide_short_help = true)]
     no_attach: bool,
     /// Given by --detach to the watcher that it starts
     #[arg(long, hide = true)]

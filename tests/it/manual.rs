@@ -1,7 +1,9 @@
-//! The manual names every subcommand, flag, config key, outcome and event, and no others.
+//! The manual names every subcommand, flag, config key, outcome and event, and no others. Its links
+//! lead somewhere, and the short help stays short.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::PathBuf;
 
 use crate::support::{CONFIG, World, checkout};
 
@@ -21,9 +23,10 @@ fn read(path: &str) -> String {
     fs::read_to_string(checkout().join(path)).unwrap()
 }
 
-fn pages() -> Vec<String> {
+fn pages() -> Vec<(PathBuf, String)> {
     let docs = glob::glob(checkout().join("docs/*.md").to_str().unwrap()).unwrap().flatten();
-    docs.map(|path| fs::read_to_string(path).unwrap()).chain([read("README.md")]).collect()
+    let paths = docs.chain([checkout().join("README.md")]);
+    paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
 fn long_flags(text: &str) -> Names {
@@ -97,12 +100,57 @@ fn the_reference_has_each_subcommand_with_exactly_its_flags() {
 }
 
 #[test]
+fn the_short_help_has_only_the_common_flags_and_the_long_one_groups_the_rest() {
+    let world = World::bare();
+    let (_, commands) = interface(&world);
+    for command in commands.keys().map(String::as_str).chain(["", "sessions restart"]) {
+        let [short, long] =
+            ["-h", "--help"].map(|flag| world.ok(&format!("{command} {flag}")).stdout);
+        assert!(short.lines().count() <= 40, "{short}");
+        let (mut is_common, mut common) = (false, Names::new());
+        for line in long.lines() {
+            if line.starts_with(char::is_uppercase) {
+                is_common = ["Options:", "Global options:"].contains(&line);
+            } else if is_common {
+                common.extend(offered_flags(line));
+            }
+        }
+        assert_eq!(offered_flags(&short), common, "loop {command}");
+        assert!(common.len() <= 12 && common.contains("--env-file"), "{short}");
+        assert!(!common.contains("--record") && long.contains("--record"), "{long}");
+    }
+}
+
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Names {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    prose.filter(|line| line.starts_with('#')).map(anchor).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading_that_exist() {
+    for (path, page) in pages() {
+        let links = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_anchor = || anchors(&fs::read_to_string(&target).unwrap()).contains(anchor);
+            assert!(target.exists() && (anchor.is_empty() || has_anchor()), "{path:?}: {link}");
+        }
+    }
+}
+
+#[test]
 fn every_command_and_flag_that_any_page_names_exists() {
     let (global, commands) = interface(&World::bare());
     let all: Names =
         commands.values().flatten().chain(&global).cloned().chain(["--help".into()]).collect();
     let mut checked = 0;
-    for page in pages() {
+    for (_, page) in pages() {
         // Splitting on backticks gives spans and fenced blocks alike as the odd pieces.
         for code in page.split('`').skip(1).step_by(2).flat_map(str::lines) {
             if code.starts_with("--") {
