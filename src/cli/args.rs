@@ -7,7 +7,7 @@ use super::{
     status, watch,
 };
 
-/// Restart the coding agents in tmux after a new key, an upgrade or a reboot, each on the same conversation
+/// Restart the coding agents in tmux after a new key, an upgrade, a login or a reboot, each on the same conversation
 #[derive(Parser)]
 #[command(name = "loop", version, max_term_width = 80, after_help = example(
     "loop restart --stale --adopt --env-file ~/.agents.env   # after a new key
@@ -23,7 +23,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show each agent, what it is doing, and if it needs a restart
+    /// Show what each agent is doing, and whether it needs a restart
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
     /// Restart agents in their panes, on the same conversations
@@ -35,14 +35,14 @@ pub enum Command {
     /// Start a new agent, or bring back those that are down
     #[command(after_help = example("loop start api --env-file .env -- claude --model sonnet\n  loop start --all --in-place"))]
     Start(start::StartArgs),
-    /// Stop agents; `start` brings them back
+    /// Stop agents, even busy ones; `start` brings them back
     #[command(after_help = example("loop stop api"))]
     Stop(start::StopArgs),
     /// Stop managing agents, and leave them running
     #[command(after_help = example("loop forget api"))]
     Forget(start::ForgetArgs),
     /// Paste a message into an agent and submit it
-    #[command(after_help = example("loop send api --id build-41 'The build is green; open the pull request.'"))]
+    #[command(after_help = example("loop send api 'The build is green; open the pull request.'"))]
     Send(send::Args),
     /// Report to tmux's status line, and with --auto restart agents
     #[command(after_help = example("loop watch --auto --detach"))]

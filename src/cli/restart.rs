@@ -92,7 +92,7 @@ pub struct LaunchArgs {
     /// Say yes to Claude Code's question about a new API key
     #[arg(long)]
     accept_key: bool,
-    /// How long a new process must stay alive to count [default: 2]
+    /// How long a new process must stay alive; with 0, no start is watched [default: 2]
     #[arg(long, value_name = "SECS")]
     #[arg(help_heading = "Timing", hide_short_help = true)]
     probe: Option<Seconds>,
@@ -104,7 +104,7 @@ pub struct LaunchArgs {
     #[arg(long)]
     #[arg(help_heading = "Safeguards", hide_short_help = true)]
     no_canary: bool,
-    /// Begin a new conversation where the old one cannot be resumed
+    /// Begin a new conversation if an agent has no saved one
     #[arg(long)]
     #[arg(help_heading = "Safeguards", hide_short_help = true)]
     allow_fresh: bool,
