@@ -158,6 +158,7 @@ fn every_command_and_flag_that_any_page_names_exists() {
                     |flag: &String| !all.contains(flag) && !FOREIGN_FLAGS.contains(&flag.as_str());
                 assert!(!long_flags(code).iter().any(unknown), "no such flag: {code}");
             }
+            let code = code.strip_prefix("$ ").unwrap_or(code);
             let Some(line) = code.strip_prefix("loop ").filter(|line| !line.starts_with('-'))
             else {
                 continue;
