@@ -70,16 +70,15 @@ impl<'a> Lookout<'_, 'a> {
     }
 
     /// An agent whose screen is not understood is not typed at, and its other signs decide.
-    pub async fn ask(self, step: &Step<'_>) -> Result<String, Doubt> {
-        let (running, harness) = step.observed.agent().ok_or(Doubt::Unsure)?;
+    pub async fn ask(self, observed: &Observed, work: Work) -> Result<String, Doubt> {
+        let (running, harness) = observed.agent().ok_or(Doubt::Unsure)?;
         let question = harness.question().ok_or(Doubt::Unsure)?;
-        let work = step.work.unwrap_or_default();
         let answer = if work.question || work.draft {
             None
         } else {
             typing::ask(self.tmux, running.pane.id, harness, question).await
         };
-        let presumed = || step.observed.conversation(self.now).filter(|_| !work.is_legible);
+        let presumed = || observed.conversation(self.now).filter(|_| !work.is_legible);
         answer.or_else(presumed).unwrap_or(Err(Doubt::Unsure))
     }
 

@@ -245,7 +245,7 @@ impl<'a> Roll<'a> {
             self.lookout().replan(step).await?;
         }
         if step.must_ask && self.lookout().obstacle(step).is_none() {
-            let answer = self.lookout().ask(step).await;
+            let answer = self.lookout().ask(step.observed, step.work.unwrap_or_default()).await;
             self.lookout().replan_with(step, Some(answer)).await?;
         }
         if !self.cx.settings.caller.program.is_file() {

@@ -7,6 +7,7 @@ use tokio::sync::Mutex;
 use super::{
     Context,
     keyboards::Keyboards,
+    lookout::Lookout,
     mark::{REMAIN, turn_on},
     scope::scope_of,
     shell,
@@ -67,9 +68,22 @@ impl<'a> Stopper<'a> {
         row
     }
 
+    /// `None` unless it is a running agent. One that tells only when asked is asked.
+    async fn conversation(&self, observed: &Observed) -> Option<Result<String, Doubt>> {
+        let must_ask = observed.agent().is_some_and(|(_, harness)| harness.question().is_some());
+        let Some(&(tmux, _)) = self.tmux.as_ref().filter(|_| must_ask) else {
+            return observed.conversation(self.now);
+        };
+        let lookout = Lookout { cx: self.cx, now: self.now, tmux, census: &self.census };
+        Some(match lookout.work_of(observed).await {
+            Ok(work) => lookout.ask(observed, work).await,
+            Err(_) => Err(Doubt::Unsure),
+        })
+    }
+
     async fn end(&self, observed: &Observed, row: &mut Row) -> Result<(), Trouble> {
         let (session, site) = (&observed.session, self.cx.site);
-        let current = observed.conversation(self.now);
+        let current = self.conversation(observed).await;
         if current == Some(Err(Doubt::Unsure)) {
             row.note(Note::ConversationUnknown);
         }

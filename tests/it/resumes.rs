@@ -4,7 +4,7 @@ use std::{fs::File, io::Write};
 
 use serde_json::{Value, json};
 
-use crate::support::{NEW, World, wait_for};
+use crate::support::{Agent, NEW, World, wait_for};
 
 fn append(world: &World, pattern: &str, records: &[Value]) {
     let mut file = File::options().append(true).open(&world.find(pattern)[0]).unwrap();
@@ -78,8 +78,8 @@ fn a_codex_with_a_profile_is_not_blamed_for_the_daemon() {
     world.restart("--stale", 0).gives(&agent, "restarted");
 }
 
-#[test]
-fn an_agent_is_asked_for_its_conversation_only_just_before_a_stop() {
+/// An agent that names its conversation only when asked, and has just moved to another.
+fn talker() -> (World, Agent) {
     let world = World::new();
     std::os::unix::fs::symlink(world.bin().join("claude"), world.bin().join("talker")).unwrap();
     world.configure("[harness.talker]\nresume = ['--resume={id}']\nask = { command = '/id', label = 'Chat:' }\nscreen = { frame = 'line', marks = ['>'] }");
@@ -87,6 +87,20 @@ fn an_agent_is_asked_for_its_conversation_only_just_before_a_stop() {
     let first = world.adopted("mine", "talker");
     let agent = world.tell(&first, "/clear");
     world.tell(&agent, "/id");
+    (world, agent)
+}
+
+#[test]
+fn stop_asks_an_agent_for_its_conversation_so_that_start_resumes_that_one() {
+    let (world, agent) = talker();
+    world.ok("stop mine");
+    world.ok("start mine");
+    assert!(world.live(&agent).start.resumed);
+}
+
+#[test]
+fn an_agent_is_asked_for_its_conversation_only_just_before_a_stop() {
+    let (world, agent) = talker();
     world.rotate(NEW);
     world.ok("status");
     world.restart("--stale --dry-run", 0).mentions("asked");
