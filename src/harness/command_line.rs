@@ -83,10 +83,9 @@ impl CommandLine {
             mise nice nohup npx pipenv pixi poetry setpriv setsid stdbuf sudo systemd-run taskset
             time timeout unshare uv";
         let [before @ .., _] = &self.head[..] else { return false };
-        let is_known = |word: &Word| {
-            word.to_string_lossy().contains(super::shell_code::PASS_ON)
-                || PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word))
-        };
+        let is_known =
+            |word: &Word| PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word));
+        let is_own_code = |word: &Word| word.to_string_lossy().contains(super::shell_code::PASS_ON);
         let head: Vec<_> = self.head.iter().map(OsString::from).collect();
         let passes_its_own = || {
             let file = File::open(find(&head[script_position(&head).unwrap_or(0)])?).ok()?;
@@ -94,6 +93,7 @@ impl CommandLine {
         };
         before.last().is_some_and(|word| **word == *"--")
             || before.first().is_some_and(is_known)
+            || before.iter().any(is_own_code)
             || passes_its_own() == Some(true)
     }
 

@@ -39,6 +39,17 @@ fn shell_code_keeps_its_effects_and_its_end_and_does_not_run_its_beginning_again
 }
 
 #[test]
+fn an_agent_with_no_arguments_in_shell_code_is_restarted() {
+    let world = World::new();
+    let agent = as_pane(&world, "claude; exec bash --norc");
+    for token in [NEW, NEWER] {
+        world.rotate(token);
+        world.restart("--stale --adopt", 0).gives(&agent, "restarted");
+        assert!(world.assert_holds(&agent, token).start.resumed);
+    }
+}
+
+#[test]
 fn a_loop_around_an_agent_is_left_running() {
     let world = World::new();
     let agent = as_pane(&world, "while true; do claude; done");
