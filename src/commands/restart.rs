@@ -49,6 +49,9 @@ pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
         _ => None,
     };
     now.read_changes(settings);
+    if cx.options.outdated {
+        cx.progress.warn_all(&now.doubts());
+    }
     let sources = cx.unless_cancelled(read_sources(cx, &now, &choice)).await?;
     cx.unless_cancelled(async { Ok(sources.follow_direnv(settings, now.everyone()).await) })
         .await?;

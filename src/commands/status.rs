@@ -191,7 +191,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
         died_with_server: names(&|observed| now.died_with_server(observed)),
         is_healthy: stale == 0 && !is_blind && !lacks_rule && !lacks_server,
         is_rolling,
-        advice: advice.into_iter().collect(),
+        advice: advice.into_iter().chain(now.doubts()).collect(),
         warnings: [
             now.warnings.clone(),
             sources.warnings(),

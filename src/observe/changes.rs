@@ -32,6 +32,8 @@ thread_local! {
 #[derive(Clone, Default)]
 pub struct Changes {
     pub all: Vec<Change>,
+    /// A login file that was written after it was read, and that may hold the same account still.
+    pub doubtful_login: Option<PathBuf>,
     /// What the record should hold from now on.
     pub baseline: Baseline,
     /// The files that were looked at.
@@ -59,11 +61,12 @@ impl Changes {
         let daemon = harness.daemon(agent).map(|daemon| daemon.process);
         for file in harness.read_once(agent) {
             let daemon = daemon.filter(|_| file.is_login);
+            let mut is_rewritten = false;
             let is_later = |start| {
-                file.is_dated
-                    && fs::metadata(&file.path)
-                        .and_then(|file| file.modified())
-                        .is_ok_and(|time| time > start)
+                let written = || fs::metadata(&file.path).and_then(|file| file.modified());
+                is_rewritten =
+                    (file.is_dated || file.is_login) && written().is_ok_and(|time| time > start);
+                is_rewritten && file.is_dated
             };
             let content = file.content.as_ref().map(|content| content.fingerprint().to_string());
             if changes.differs(
@@ -78,6 +81,8 @@ impl Changes {
                 } else {
                     Change::Settings(file.path.clone())
                 });
+            } else if is_rewritten {
+                changes.doubtful_login = Some(file.path.clone());
             }
             changes.paths.push(file.path);
         }

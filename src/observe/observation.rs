@@ -1,7 +1,7 @@
 //! The whole fleet, from one look at tmux and one at `/proc`.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     rc::Rc,
     time::Duration,
 };
@@ -206,6 +206,18 @@ impl Observation {
                 observed.read_changes(settings, &self.table);
             }
         });
+    }
+
+    /// What [`Self::read_changes`] could not tell, with its cure.
+    pub fn doubts(&self) -> Vec<String> {
+        let logins = self.everyone().filter_map(|it| it.changes()?.doubtful_login.as_ref());
+        let tell = |file: &std::path::PathBuf| {
+            format!(
+                "{} was rewritten before loop first saw it, so a change of account would not show; if you made one, run `codex app-server daemon restart`",
+                file.display()
+            )
+        };
+        BTreeSet::from_iter(logins).into_iter().map(tell).collect()
     }
 
     pub fn tally(&self) -> Tally {

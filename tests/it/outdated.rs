@@ -185,6 +185,19 @@ fn a_new_login_needs_codexs_daemon_restarted_and_a_refreshed_token_nothing() {
 }
 
 #[test]
+fn a_login_that_may_have_changed_before_the_first_look_is_not_passed_over_in_silence() {
+    let world = World::new();
+    let agent = world.by_hand("mine", "codex");
+    assert!(!world.ok("status").text().contains("change of account"));
+    wait_for("the file to be plainly younger than the agent", || {
+        world.write("home/.codex/auth.json", json!({"tokens": {"account_id": "two"}}).to_string());
+        world.ok("status").text().contains("change of account")
+    });
+    world.restart("--outdated --adopt --refresh-daemons", 0).mentions("daemon restart");
+    assert!(world.is_untouched(&agent));
+}
+
+#[test]
 fn the_watcher_shows_and_rolls_an_upgrade_and_stops_at_a_broken_one() {
     let world = World::bare();
     world.boot();
