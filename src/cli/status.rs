@@ -57,11 +57,9 @@ fn table(rows: &[&StatusRow], home: &Path) -> Table {
         let name = format!("{}{}", row.name, if row.is_managed { "" } else { "*" });
         let pane = row.pane.map(|pane| pane.to_string()).unwrap_or_default();
         let activity = if row.pids.is_empty() { "" } else { row.activity.into() };
-        let kept = if row.kept.is_empty() {
-            String::new()
-        } else {
-            format!("kept {}", row.kept.join(","))
-        };
+        let kept: Vec<_> =
+            row.kept.iter().filter(|name| !row.stale.contains(name)).map(String::as_str).collect();
+        let kept = if kept.is_empty() { String::new() } else { format!("kept {}", kept.join(",")) };
         let parts = [row.stale.join(","), row.detail.clone(), kept];
         let detail =
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
@@ -117,7 +115,7 @@ fn tell_of_trouble(status: &Status, rows: &[&StatusRow], global: &Global, consol
         console.say("No tmux server is running.");
     }
     if let dead @ [_, ..] = &status.died_with_server[..] {
-        let command = offer(dead, "start --all".into());
+        let command = offer(dead, "start --all --in-place".into());
         console.say_in(
             NOTICE,
             &format!("{} died with the tmux server; run {command}.", count(dead.len(), "session")),
@@ -169,7 +167,10 @@ fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, 
         );
     } else if running.iter().any(|row| row.source.is_none()) {
         console.say("To compare their keys with a file of NAME=value lines, add --env-file FILE.");
-    } else if !running.is_empty() && rows.iter().all(|row| row.verdict != Verdict::Unverified) {
+    } else if !running.is_empty()
+        && outdated.is_empty()
+        && rows.iter().all(|row| row.verdict != Verdict::Unverified)
+    {
         console.say_in(GOOD, &format!("{} running, all on current values.", running.len()));
     }
 }

@@ -166,7 +166,12 @@ pub fn next_step(
     {
         again(" --adopt")
     } else if others_are_stale || (keeps_flag && !is_whole) {
-        again("")
+        let is_in_the_way = |row: &Row| {
+            is_left(&row) && row.why.skip.as_ref().is_some_and(|it| !matches!(it, Skip::Halted(_)))
+        };
+        let first =
+            report.rows.iter().any(is_in_the_way).then_some("see to what was skipped, then ");
+        format!("{}{}", first.unwrap_or_default(), again(""))
     } else if let Some(row) = report.rows.iter().find(|row| !row.leftovers.is_empty()) {
         offer::with_source(global, &format!("restart {} --kill-leftovers", quote(&row.name)))
     } else if options.adopt {

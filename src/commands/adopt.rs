@@ -50,7 +50,7 @@ pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>>
     let mut now = observe(site, settings).await?;
     cx.progress.warn_all(&now.warnings);
     let mut chosen = if adoption.panes.is_empty() {
-        all(settings, &mut now)
+        all(cx, &mut now)
     } else {
         named(settings, &now, adoption)?
     };
@@ -107,12 +107,22 @@ pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>>
 }
 
 /// The found agents. The sessions that have no source get the one that a flag gives.
-fn all(settings: &Settings, now: &mut Observation) -> Vec<Observed> {
+fn all(cx: Context, now: &mut Observation) -> Vec<Observed> {
+    let settings = cx.settings;
     let mut found = std::mem::take(&mut now.found);
     let is_bare = |observed: &&mut Observed| {
         observed.session.own_source.is_none() && observed.session.registration.is_none()
     };
     if let Some(given) = &settings.given_source {
+        let has_other =
+            |observed: &&Observed| observed.session.own_source.iter().any(|own| own != given);
+        let apart: Vec<_> = now.sessions.iter().filter(has_other).map(Observed::name).collect();
+        if !apart.is_empty() {
+            cx.progress.warn(format!(
+                "these keep the source that they have: {}; to change it, name them in place of --all",
+                apart.join(", ")
+            ));
+        }
         now.sessions
             .iter_mut()
             .filter(is_bare)

@@ -67,7 +67,7 @@ pub enum Note {
     Kept(Vec<String>),
     #[error("it is asked for its conversation just before the stop")]
     WillAsk,
-    #[error("it has lost {}, which may be secret and so were not stored", .0.join(", "))]
+    #[error("it has lost {}, since what may be secret is not stored", .0.join(", "))]
     Lost(Vec<String>),
     #[error("it begins a new conversation")]
     NewConversation,

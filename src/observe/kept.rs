@@ -19,7 +19,7 @@ pub struct Holder<'a> {
 
 /// The values of a folder's `.env`, unless that file is part of the source.
 fn dotenv(session: &Session, folder: &Path) -> Option<Environment> {
-    let path = folder.join(".env").canonicalize().ok().filter(|path| path.is_file())?;
+    let path = Some(folder.join(".env")).filter(|path| path.is_file())?.canonicalize().ok()?;
     let mut files =
         session.source.iter().flat_map(|source| source.layers()).flat_map(|layer| layer.files());
     if files.any(|file| file.canonicalize().is_ok_and(|file| file == path)) {

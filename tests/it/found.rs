@@ -126,6 +126,9 @@ fn adopt_all_names_by_the_window_and_gives_a_source_to_sessions_that_have_none()
     world.ok("adopt --all").mentions("billing");
     world.ok(&format!("adopt --all --env-file {ENV_FILE}"));
     assert_eq!(world.drift()["sessions"][0]["verdict"], "fresh");
+    world.write("other.env", "TOKEN=other");
+    let other = world.text_path("other.env");
+    world.ok(&format!("adopt --all --env-file {other}")).mentions("that they have: billing");
 }
 
 #[test]
