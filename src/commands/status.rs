@@ -1,6 +1,6 @@
 //! `status`: the observation, as it is shown.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use serde::Serialize;
 
@@ -10,9 +10,9 @@ use crate::{
     failure::Result,
     harness::at_one_moment,
     model::{Activity, Change, Leftover, Settings, Site, Skip},
-    observe::{Observation, Observed, Sources, adoption, leftovers, observe, work},
+    observe::{Observation, Observed, Sources, Survey, adoption, leftovers, work},
     store::locks::Role,
-    tmux::screens,
+    tmux::{Pane, meanwhile, screens},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
@@ -91,116 +91,156 @@ pub struct Status {
 
 /// With `adopt`, found agents count as sessions, and nothing is recorded all the same.
 pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Status> {
-    let mut now = observe(site, settings).await?;
-    let found: BTreeSet<_> = now.found.iter().filter_map(|found| Some(found.pane()?.id)).collect();
-    let mut apart = None;
-    if adopt {
-        apart = adoption::take_all(&mut now, settings)?;
-    } else {
-        now.override_source(settings.given_source.as_ref(), |observed| {
-            observed.running().is_some()
-        })?;
-    }
-    let running = || now.sessions.iter().filter(|observed| observed.running().is_some());
-    let (count, mut sources) = (running().count(), Sources::default());
-    let default = settings.default_source().filter(|source| count == 0 && !source.is_on_demand());
-    sources
-        .read(running().filter_map(|observed| observed.session.source.as_ref()).chain(default))
-        .await;
-    // What only found agents need does not move `--check`.
-    let is_blind = sources.failures().next().is_some() || !now.unrecorded.is_empty();
-    sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
-    let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
-    let panes: Vec<_> = agents.map(|(running, _)| running.pane.clone()).collect();
-    sources.follow_direnv(settings, now.everyone()).await;
-    let read_files = async {
-        // The call is under way first, so that tmux works while the files are read.
-        tokio::time::sleep(std::time::Duration::ZERO).await;
-        now.compare(&sources);
-        now.read_changes(settings);
-    };
-    tokio::join!(screens::read(&site.tmux.server, None, &panes), read_files);
-    let lacks_rule = now
-        .sessions
-        .iter()
-        .any(|observed| observed.running().is_some() && observed.expected.lacks_rule);
-    let row = |observed: &Observed| StatusRow {
-        is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
-        ..row(&now, observed)
-    };
+    let survey = Survey::quick(site, settings).await?;
+    let named = survey.named_panes();
+    let look = Look::take(site, settings, survey, &named, adopt);
+    let ((), look) = meanwhile(screens::read(&site.tmux.server, None, &named), look).await;
+    look.map(|look| at_one_moment(|| look.into_status(site, settings)))
+}
 
-    let mut blind_spots: Vec<_> = sources
-        .failures()
-        .map(|failure| format!("{}; until that is fixed, no drift can be seen", failure.cause))
-        .collect();
-    blind_spots.extend(
-        now.unrecorded
+/// The fleet, compared with its sources and its files.
+struct Look {
+    now: Observation,
+    sources: Sources,
+    /// The panes of the agents that nobody has adopted.
+    found: BTreeSet<PaneId>,
+    /// Whether something that a managed session needs could not be read.
+    is_blind: bool,
+    apart: Option<String>,
+}
+
+impl Look {
+    /// The screens of the `named` panes are being read already.
+    async fn take(
+        site: &Site,
+        settings: &Settings,
+        survey: Survey,
+        named: &[Rc<Pane>],
+        adopt: bool,
+    ) -> Result<Self> {
+        let mut now = Observation::of_survey(settings, survey);
+        let found: BTreeSet<_> =
+            now.found.iter().filter_map(|found| Some(found.pane()?.id)).collect();
+        let mut apart = None;
+        if adopt {
+            apart = adoption::take_all(&mut now, settings)?;
+        } else {
+            now.override_source(settings.given_source.as_ref(), |observed| {
+                observed.running().is_some()
+            })?;
+        }
+        let running = || now.sessions.iter().filter(|observed| observed.running().is_some());
+        let (count, mut sources) = (running().count(), Sources::default());
+        let default =
+            settings.default_source().filter(|source| count == 0 && !source.is_on_demand());
+        sources
+            .read(running().filter_map(|observed| observed.session.source.as_ref()).chain(default))
+            .await;
+        // What only found agents need does not move `--check`.
+        let is_blind = sources.failures().next().is_some() || !now.unrecorded.is_empty();
+        sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
+        let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
+        let named: BTreeSet<_> = named.iter().map(|pane| pane.id).collect();
+        let others: Vec<_> = agents
+            .map(|(running, _)| running.pane.clone())
+            .filter(|pane| !named.contains(&pane.id))
+            .collect();
+        sources.follow_direnv(settings, now.everyone()).await;
+        let read_files = async {
+            now.compare(&sources);
+            now.read_changes(settings);
+        };
+        meanwhile(screens::read(&site.tmux.server, None, &others), read_files).await;
+        Ok(Self { now, sources, found, is_blind, apart })
+    }
+
+    fn into_status(self, site: &Site, settings: &Settings) -> Status {
+        let Self { now, sources, found, is_blind, apart } = self;
+        let count = now.sessions.iter().filter(|observed| observed.running().is_some()).count();
+        let lacks_rule = now
+            .sessions
             .iter()
-            .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
-    );
-    blind_spots.extend(lacks_rule.then(|| Skip::UnknownRule.to_string()));
-    let advice = |observed: &Observed| {
-        observed
-            .agent()
-            .and_then(|(running, harness)| harness.advice(&running.agent(&now.table, "")))
-    };
-    let advice: BTreeSet<_> = now.everyone().filter_map(advice).collect();
-    let ignored = now
-        .everyone()
-        .filter_map(|observed| observed.drift.as_ref()?.ignored())
-        .map(ToString::to_string);
-    let overridden = now.everyone().flat_map(|observed| observed.overrides(&now));
-    let overridden: BTreeSet<_> =
-        at_one_moment(|| overridden.map(|note| note.to_string()).chain(ignored).collect());
-    let is_rolling = site.holder(Role::Roll).is_some();
-    let names = |pick: &dyn Fn(&Observed) -> bool| {
-        now.sessions
+            .any(|observed| observed.running().is_some() && observed.expected.lacks_rule);
+        let row = |observed: &Observed| StatusRow {
+            is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
+            ..row(&now, observed)
+        };
+
+        let mut blind_spots: Vec<_> = sources
+            .failures()
+            .map(|failure| format!("{}; until that is fixed, no drift can be seen", failure.cause))
+            .collect();
+        blind_spots.extend(
+            now.unrecorded
+                .iter()
+                .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
+        );
+        blind_spots.extend(lacks_rule.then(|| Skip::UnknownRule.to_string()));
+        let advice = |observed: &Observed| {
+            observed
+                .agent()
+                .and_then(|(running, harness)| harness.advice(&running.agent(&now.table, "")))
+        };
+        let advice: BTreeSet<_> = now.everyone().filter_map(advice).collect();
+        let ignored = now
+            .everyone()
+            .filter_map(|observed| observed.drift.as_ref()?.ignored())
+            .map(ToString::to_string);
+        let overridden = now.everyone().flat_map(|observed| observed.overrides(&now));
+        let overridden: BTreeSet<_> =
+            overridden.map(|note| note.to_string()).chain(ignored).collect();
+        let is_rolling = site.holder(Role::Roll).is_some();
+        let names = |pick: &dyn Fn(&Observed) -> bool| {
+            now.sessions
+                .iter()
+                .filter(|observed| pick(observed))
+                .map(|observed| observed.name().to_owned())
+                .collect()
+        };
+        let sessions: Vec<_> = now.sessions.iter().map(row).collect();
+        let [stale, unverified] = [Verdict::Stale, Verdict::Unverified]
+            .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
+        let configured = settings.default_source().is_some()
+            || now.sessions.iter().any(|observed| observed.session.source.is_some());
+        let unmanaged = now
+            .sessions
             .iter()
-            .filter(|observed| pick(observed))
-            .map(|observed| observed.name().to_owned())
-            .collect()
-    };
-    let sessions: Vec<_> = now.sessions.iter().map(row).collect();
-    let [stale, unverified] = [Verdict::Stale, Verdict::Unverified]
-        .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
-    let configured = settings.default_source().is_some()
-        || now.sessions.iter().any(|observed| observed.session.source.is_some());
-    let unmanaged = now
-        .sessions
-        .iter()
-        .chain(&now.found)
-        .filter(|observed| observed.is_new)
-        .map(row)
-        .filter(|row| !row.is_managed);
-    let lacks_server = now.facts.is_none()
-        && now.sessions.iter().any(|observed| observed.session.should_be_running());
-    Ok(Status {
-        ok: now.warnings.is_empty(),
-        server_running: now.facts.is_some(),
-        session_environment: Environments {
-            configured,
-            running: count,
-            stale,
-            unverified,
-            sessions,
-        },
-        unmanaged: unmanaged.collect(),
-        unfinished: names(&|observed| {
-            !is_rolling && observed.session.intent().is_some() && !now.died_with_server(observed)
-        }),
-        died_with_server: names(&|observed| now.died_with_server(observed)),
-        is_healthy: stale == 0 && !is_blind && !lacks_rule && !lacks_server,
-        is_rolling,
-        advice: advice.into_iter().chain(now.doubts()).collect(),
-        warnings: [
-            now.warnings.clone(),
-            sources.warnings(),
-            blind_spots,
-            Vec::from_iter(overridden),
-            Vec::from_iter(apart),
-        ]
-        .concat(),
-    })
+            .chain(&now.found)
+            .filter(|observed| observed.is_new)
+            .map(row)
+            .filter(|row| !row.is_managed);
+        let lacks_server = now.facts.is_none()
+            && now.sessions.iter().any(|observed| observed.session.should_be_running());
+        Status {
+            ok: now.warnings.is_empty(),
+            server_running: now.facts.is_some(),
+            session_environment: Environments {
+                configured,
+                running: count,
+                stale,
+                unverified,
+                sessions,
+            },
+            unmanaged: unmanaged.collect(),
+            unfinished: names(&|observed| {
+                !is_rolling
+                    && observed.session.intent().is_some()
+                    && !now.died_with_server(observed)
+            }),
+            died_with_server: names(&|observed| now.died_with_server(observed)),
+            is_healthy: stale == 0 && !is_blind && !lacks_rule && !lacks_server,
+            is_rolling,
+            advice: advice.into_iter().chain(now.doubts()).collect(),
+            warnings: [
+                now.warnings.clone(),
+                sources.warnings(),
+                blind_spots,
+                Vec::from_iter(overridden),
+                Vec::from_iter(apart),
+            ]
+            .concat(),
+        }
+    }
 }
 
 fn row(now: &Observation, observed: &Observed) -> StatusRow {

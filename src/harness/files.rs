@@ -13,13 +13,14 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Momentary;
 use crate::env::{Environment, Secret};
 
 /// What a path leads to. It differs after a write in place, a rename and a swapped symlink alike.
 pub type Stamp = (u64, u64, i64, i64);
 
 thread_local! {
-    static STAMPS: RefCell<Option<HashMap<OsString, Option<Stamp>>>> = const { RefCell::new(None) };
+    static STAMPS: Momentary<OsString, Option<Stamp>> = Momentary::default();
 }
 
 pub fn stamp(path: &Path) -> Option<Stamp> {
@@ -28,18 +29,7 @@ pub fn stamp(path: &Path) -> Option<Stamp> {
             .ok()
             .map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
     };
-    STAMPS.with_borrow_mut(|known| match known {
-        Some(known) => *known.entry(path.into()).or_insert_with(look),
-        None => look(),
-    })
-}
-
-/// Runs `look` with each path stamped only once, since a fleet's agents share most of their files.
-pub fn at_one_moment<T>(look: impl FnOnce() -> T) -> T {
-    STAMPS.set(Some(HashMap::new()));
-    let seen = look();
-    STAMPS.set(None);
-    seen
+    STAMPS.with(|known| known.get(path.into(), look))
 }
 
 /// What was made of each file. Many agents share one, and it can be megabytes, so it is read again
@@ -131,8 +121,7 @@ pub(super) fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Ite
 
 /// What an env file of the agent's own sets.
 pub(super) fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
-    let declared = file
-        .is_file()
+    let declared = (stamp(&file).is_some() && file.is_file())
         .then(|| crate::env::parse(&fs::read(&file).ok()?).ok())
         .flatten()
         .unwrap_or_default();

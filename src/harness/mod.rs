@@ -10,6 +10,7 @@ mod command_line;
 mod configured;
 mod files;
 mod flags;
+mod moment;
 mod question;
 pub mod screen;
 mod shell_code;
@@ -27,9 +28,10 @@ pub use command_line::{
     simple_words,
 };
 pub use configured::Spec;
-pub use files::{Cached, Override, ReadOnce, Stamp, at_one_moment, stamp, version_of};
+pub use files::{Cached, Override, ReadOnce, Stamp, stamp, version_of};
 use files::{home_folder, read_json, records_backwards};
 pub use flags::{Arguments, Flags};
+pub use moment::{Momentary, at_one_moment};
 pub use question::Question;
 pub use shell_code::Code;
 pub use terms::{Agent, Daemon, Doubt, Known, Manners, Opening, Sign, Tie};

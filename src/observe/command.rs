@@ -247,9 +247,14 @@ fn intact(line: CommandLine) -> Option<CommandLine> {
 
 /// The file that `execvp` would run in that folder and on that environment.
 pub fn find_program(word: &OsStr, cwd: &Path, env: &Environment) -> Option<PathBuf> {
+    which::which_in(word, Some(search_path(cwd, env)), cwd).ok()
+}
+
+/// The environment's `PATH`, with each relative folder taken from `cwd`.
+pub fn search_path(cwd: &Path, env: &Environment) -> OsString {
     let path = env.get("PATH").map_or("/bin:/usr/bin".as_ref(), |path| path.expose());
-    let folders = std::env::join_paths(std::env::split_paths(path).map(|folder| cwd.join(folder)));
-    which::which_in(word, Some(folders.as_deref().unwrap_or(path)), cwd).ok()
+    std::env::join_paths(std::env::split_paths(path).map(|folder| cwd.join(folder)))
+        .unwrap_or_else(|_| path.into())
 }
 
 /// The first program of `line` that would not be found. `held` is the agent's environment, which a

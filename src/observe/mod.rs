@@ -23,6 +23,7 @@ pub mod remember;
 mod running;
 pub mod sessions;
 pub mod sources;
+mod survey;
 mod way_back;
 
 pub use activity::{Glance, work, work_shown};
@@ -36,4 +37,5 @@ pub use observation::{Observation, observe, observe_settled, recount};
 pub use observed::{Observed, Whereabouts, ignored_by};
 pub use running::Running;
 pub use sources::Sources;
+pub use survey::Survey;
 pub use way_back::WayBack;

@@ -12,6 +12,7 @@ use super::{
     Observed, Sources, Whereabouts, adoption,
     locate::{Job, agent_in, whereabouts},
     sessions,
+    survey::{Survey, ask_tmux},
 };
 use crate::{
     control::{DEADLINE, Facts},
@@ -24,7 +25,7 @@ use crate::{
         record::{Origin, is_session_name},
         without_value,
     },
-    tmux::{Pane, panes},
+    tmux::Pane,
 };
 
 pub struct Observation {
@@ -47,9 +48,8 @@ pub struct Observation {
 
 /// Looks with a plain call, which attaches nothing.
 pub async fn observe(site: &Site, settings: &Settings) -> Result<Observation> {
-    let look = site.tmux.server.look(Some(panes::query())).await?;
-    let panes = panes::parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
-    Ok(Observation::of(site, settings, look.map(|look| look.facts), panes))
+    let (facts, panes) = ask_tmux(site).await?;
+    Ok(Observation::of(site, settings, facts, panes))
 }
 
 /// Looks once the launchers that a killed roll left have started their sessions.
@@ -117,8 +117,11 @@ impl Observation {
         facts: Option<Facts>,
         panes: Vec<Rc<Pane>>,
     ) -> Self {
-        let (sessions, warnings) = sessions::all(&site.state, settings);
-        let (taken, table) = (Instant::now(), Table::read());
+        Self::of_survey(settings, Survey::after(site, settings, facts, panes))
+    }
+
+    pub fn of_survey(settings: &Settings, survey: Survey) -> Self {
+        let Survey { facts, panes, sessions, warnings, table, taken } = survey;
         let (mut tagged, mut untagged) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for pane in &panes {
             if pane.tag.is_empty() {

@@ -1,7 +1,7 @@
 //! Whether the command that started an agent would now run another file than the one it runs.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs::{self, File},
     io::Read,
     os::unix::fs::MetadataExt,
@@ -9,16 +9,22 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::command::find_program;
+use super::command::{find_program, search_path};
 use crate::{
     env::Secret,
-    harness::{Agent, CommandLine, Harness, stamp},
+    harness::{Agent, CommandLine, Harness, Momentary, stamp},
     process::Process,
 };
 
 const ELF: &[u8] = b"\x7fELF";
 /// A folder that npm set aside longer ago than this is left over from an install that failed.
 const LONGEST_INSTALL: Duration = Duration::from_secs(600);
+
+thread_local! {
+    /// By a program's name and the folders that are searched for it.
+    static ON_PATH: Momentary<[OsString; 2], Option<PathBuf>> = Momentary::default();
+    static BIRTHS: Momentary<OsString, Option<SystemTime>> = Momentary::default();
+}
 
 fn beginning(path: &Path, length: u64) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -28,11 +34,13 @@ fn beginning(path: &Path, length: u64) -> Option<Vec<u8>> {
 
 /// The file that a word of a command line leads to now. A script need not be executable.
 pub fn locate(word: &OsStr, agent: &Agent) -> Option<PathBuf> {
+    let in_folder = || Some(agent.cwd.join(word)).filter(|path| path.is_file());
     if word.as_encoded_bytes().contains(&b'/') {
-        return Some(agent.cwd.join(word)).filter(|path| path.is_file());
+        return in_folder();
     }
-    find_program(word, agent.cwd, agent.env)
-        .or_else(|| Some(agent.cwd.join(word)).filter(|path| path.is_file()))
+    let question = [word.into(), search_path(agent.cwd, agent.env)];
+    let search = || find_program(word, agent.cwd, agent.env);
+    ON_PATH.with(|known| known.get(question, search)).or_else(in_folder)
 }
 
 /// For a process that is a binary, `/proc` tells exactly.
@@ -69,11 +77,14 @@ pub fn identity(path: &Path) -> Option<Secret> {
 
 /// Whether the file, or a link on the way to it, was made after `moment`.
 pub fn is_born_after(path: &Path, moment: SystemTime) -> bool {
-    let links = path
-        .ancestors()
-        .filter_map(|path| path.symlink_metadata().ok())
-        .filter(fs::Metadata::is_symlink);
-    links.chain(path.metadata()).any(|file| file.created().is_ok_and(|birth| birth > moment))
+    let last_birth = || {
+        let links = path
+            .ancestors()
+            .filter_map(|path| path.symlink_metadata().ok())
+            .filter(fs::Metadata::is_symlink);
+        links.chain(path.metadata()).filter_map(|file| file.created().ok()).max()
+    };
+    BIRTHS.with(|known| known.get(path.into(), last_birth)) > Some(moment)
 }
 
 /// Whether the program that `line` runs is still being put in place.

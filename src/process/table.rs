@@ -32,7 +32,7 @@ impl Table {
     }
 
     /// Drops the processes that have gone and reads those that are new. The others keep their rows.
-    pub(super) fn with_newcomers(&self) -> Self {
+    pub fn with_newcomers(&self) -> Self {
         let mut table = Self { rows: HashMap::with_capacity(self.rows.len()), ..Self::default() };
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {

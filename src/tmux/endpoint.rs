@@ -56,3 +56,15 @@ impl Endpoint {
         Ok(self.server.start(variables, self.options()).await?.0)
     }
 }
+
+/// Does `work` while tmux answers a plain `call`. The call is put under way first, since `work` may
+/// not pause before it is done.
+pub async fn meanwhile<A, B>(
+    call: impl Future<Output = A>,
+    work: impl Future<Output = B>,
+) -> (A, B) {
+    tokio::join!(biased; call, async {
+        tokio::task::yield_now().await;
+        work.await
+    })
+}

@@ -7,5 +7,5 @@ pub mod paste;
 pub mod screens;
 
 pub use connection::{COMMANDS, Spawn, Tmux, save_screen, set_input, set_pane_option, undoing};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, meanwhile};
 pub use panes::Pane;

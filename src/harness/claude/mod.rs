@@ -20,7 +20,7 @@ use super::{
     Agent, Arguments, Doubt, Flags, Harness, Known, Opening, Override, ReadOnce, Sign, Tie,
     base_name, is_conversation_id, read_json,
     screen::{self, Screen, Shown},
-    words,
+    stamp, words,
 };
 use crate::{
     env::Environment,
@@ -188,6 +188,7 @@ impl Harness for Claude {
     }
 
     fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
+        let has_folder = |name| stamp(&config_folder(agent.env, agent.cwd).join(name)).is_some();
         match pid_file(agent)
             .as_ref()
             .map(|(_, file)| (file["status"].as_str(), file["waitingFor"].as_str()))
@@ -197,8 +198,8 @@ impl Harness for Claude {
             Some((Some("waiting"), _)) => Sign::Asking,
             Some((Some("shell"), _)) => Sign::Background,
             Some(_) => Sign::Idle,
-            None if config_folder(agent.env, agent.cwd).join("sessions").exists() => Sign::NotReady,
-            None if config_folder(agent.env, agent.cwd).join("projects").exists() => Sign::Unknown,
+            None if has_folder("sessions") => Sign::NotReady,
+            None if has_folder("projects") => Sign::Unknown,
             None => Sign::Unseen,
         }
     }

@@ -1,14 +1,18 @@
 //! The file in which a running Claude Code says what it is doing.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use serde_json::Value;
 
 use super::settings::config_folder;
 use crate::{
-    harness::{Agent, is_conversation_id, read_json},
+    harness::{Agent, Momentary, is_conversation_id, read_json, stamp},
     process::Process,
 };
+
+thread_local! {
+    static FILES: Momentary<OsString, Option<Value>> = Momentary::default();
+}
 
 /// `sessions/<pid>.json`, which the agent keeps from when it is ready until it exits.
 pub fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
@@ -16,11 +20,11 @@ pub fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
     agent.processes.iter().find_map(|process| {
         let read = |pid: i32| {
             let path = folder.join(format!("{pid}.json"));
-            let file = read_json(&path)?;
+            let file = FILES.with(|known| known.get(path.clone().into(), || read_json(&path)))?;
             describes(&file, *process).then_some((path, file))
         };
         let inner =
-            || folder.exists().then(|| process.inner_pid())?.filter(|&pid| pid != process.pid);
+            || stamp(&folder).and_then(|_| process.inner_pid()).filter(|&pid| pid != process.pid);
         read(process.pid).or_else(|| read(inner()?))
     })
 }
