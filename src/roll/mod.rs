@@ -89,9 +89,7 @@ pub async fn carry_out(
             result = async {
                 enrol(cx, &adopted, Some(tmux)).await?;
                 let server = prepare(cx, now, &steps, &finished, tmux).await?;
-                Roll::new(cx, now, tmux, server, daemons, steps.len())?
-                    .run(steps, &mut report)
-                    .await;
+                Roll::new(cx, now, tmux, server, daemons)?.run(steps, &mut report).await;
                 report.panes = tmux.panes().await.ok();
                 Ok(())
             }

@@ -4,14 +4,11 @@
 //! holds a [`Core`] from just before its stop until its new process is ready. It gives the core
 //! back whenever its processes rest: an agent that ignores TERM, or a prompt that waits for the
 //! network, holds nobody up.
-//!
-//! The last few steps are not paced. An agent can take seconds to exit, and one that begins that
-//! last would end the roll alone, with the cores idle.
 
 use std::{cell::Cell, num::NonZero, time::Duration};
 
 use tokio::{
-    sync::{Mutex, watch},
+    sync::{Mutex, MutexGuard, watch},
     time::{Instant, sleep},
 };
 
@@ -27,33 +24,34 @@ use crate::{
 const REST_BEFORE_START: Duration = Duration::from_millis(300);
 /// A new process that rests for this long has finished starting, or waits for something else.
 const REST_AFTER_START: Duration = Duration::from_millis(25);
+/// How long a step has to itself, unless it reaches its start sooner. Claude Code writes a shared
+/// file as it exits, and of two that exit together one takes 0.3 s or more longer.
+const HEAD_START: Duration = Duration::from_millis(150);
 const POLL: Duration = Duration::from_millis(10);
 
 pub struct Cores {
-    total: usize,
-    /// How many more steps are paced.
-    paced: Cell<usize>,
+    /// `None` if steps are not paced.
+    total: Option<usize>,
     held: watch::Sender<usize>,
-    /// Keeps the waiting steps in order, and wakes only the first.
+    /// Keeps the waiting steps in order. The first holds it through its [`HEAD_START`].
     line: Mutex<()>,
 }
 
 impl Cores {
-    pub fn new(options: &Options, steps: usize) -> Self {
-        let total = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let last = (steps / 3).min(total * 3);
+    pub fn new(options: &Options) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         // With no probe window no start is watched, so there is nothing to pace by.
-        let paced = if options.probe.is_zero() { 0 } else { steps - last };
-        Self { total, paced: paced.into(), held: watch::Sender::new(0), line: Mutex::new(()) }
+        let total = (!options.probe.is_zero()).then_some(cores);
+        Self { total, held: watch::Sender::new(0), line: Mutex::new(()) }
     }
 
     pub async fn wait_for_one<'r>(&'r self, census: &'r Census) -> Core<'r> {
-        let _first = self.line.lock().await;
-        if let Some(left) = self.paced.get().checked_sub(1) {
-            self.paced.set(left);
-            let _ = self.held.subscribe().wait_for(|held| *held < self.total).await;
+        let mut first = None;
+        if let Some(total) = self.total {
+            first = Some(self.line.lock().await);
+            let _ = self.held.subscribe().wait_for(|held| *held < total).await;
         }
-        Core { cores: self, census, until_start: Cell::new(Some(Hold::new(self))) }
+        Core { cores: self, census, until_start: Some(Hold::new(self)).into(), first: first.into() }
     }
 }
 
@@ -77,6 +75,7 @@ pub struct Core<'r> {
     cores: &'r Cores,
     census: &'r Census,
     until_start: Cell<Option<Hold<'r>>>,
+    first: Cell<Option<MutexGuard<'r, ()>>>,
 }
 
 impl Core<'_> {
@@ -86,7 +85,11 @@ impl Core<'_> {
             self.until_rest(pane_pid, REST_BEFORE_START, |_| false).await;
             self.until_start.take();
         };
-        alongside(work, follow).await
+        let head_start = async {
+            sleep(HEAD_START).await;
+            self.first.take();
+        };
+        alongside(alongside(work, head_start), follow).await
     }
 
     /// Runs `probe`. The new job under `root` counts against the cores until it is ready or rests,
@@ -97,6 +100,7 @@ impl Core<'_> {
         root: &Stat,
         probe: impl Future<Output = T>,
     ) -> T {
+        self.first.take();
         let hold = self.until_start.take().unwrap_or_else(|| Hold::new(self.cores));
         let follow = async {
             // Some agents give the sign of an idle one from their first moment.

@@ -78,7 +78,6 @@ impl<'a> Roll<'a> {
         tmux: &'a Tmux,
         server: Option<Process>,
         daemons: Daemons,
-        steps: usize,
     ) -> Result<Self> {
         // A session in flight holds a pidfd, a socket and perhaps a terminal and a paste.
         let affordable = descriptor_limit().saturating_sub(64) / 8;
@@ -101,7 +100,7 @@ impl<'a> Roll<'a> {
             places: Semaphore::new(
                 cx.options.parallel.min(affordable).clamp(1, Semaphore::MAX_PERMITS),
             ),
-            cores: Cores::new(cx.options, steps),
+            cores: Cores::new(cx.options),
             began: Instant::now(),
         })
     }
