@@ -89,6 +89,8 @@ pub enum Tie {
 pub struct Manners {
     /// It may take much longer than usual to show its prompt.
     pub is_slow: bool,
+    /// It draws a box around its prompt, which no program can edit with the terminal in line mode.
+    pub has_boxed_prompt: bool,
     /// An Enter that follows a paste at once is taken for a new line.
     pub needs_pause: bool,
     /// "Carry on" cannot be given on its command line.

@@ -6,7 +6,7 @@ use super::{Observation, Observed, Running};
 use crate::{
     harness::{CommandLine, Doubt, Harness, Sign, screen::Shown},
     model::{Readiness, Work},
-    process::{Stat, Table},
+    process::{Stat, Table, Terminal},
     tmux::Pane,
 };
 
@@ -42,7 +42,12 @@ pub fn work(now: &Observation, observed: &Observed, glance: Option<&Glance>) -> 
 /// nothing, so that a new release of an agent leaves the signs to decide.
 pub fn work_shown(harness: &dyn Harness, sign: Sign, pane: &Pane) -> Work {
     let shown = pane.screen.get().map_or(Shown::Unknown, |screen| harness.read_screen(screen));
+    // Until a new process takes the terminal, its predecessor's prompt may still be on the screen.
+    let is_left_over = matches!(shown, Shown::EmptyPrompt | Shown::Working)
+        && harness.manners().has_boxed_prompt
+        && Terminal::is_in_line_mode(&pane.terminal);
     let readiness = match (sign, shown) {
+        _ if is_left_over => Readiness::NotYet,
         (Sign::NotReady | Sign::Unseen, _) | (_, Shown::Starting) => Readiness::NotYet,
         (Sign::Unknown, Shown::Unknown) => Readiness::Unknown,
         _ => Readiness::Ready,

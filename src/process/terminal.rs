@@ -20,6 +20,11 @@ impl Terminal {
         Ok(Self(rustix::fs::open(path, flags, Mode::empty())?.into()))
     }
 
+    /// False if it cannot be told.
+    pub fn is_in_line_mode(path: &Path) -> bool {
+        Self::open(path).and_then(|terminal| terminal.is_line_buffered()).unwrap_or(false)
+    }
+
     /// Drops keys that nobody has read yet.
     pub fn discard_input(&self) -> io::Result<()> {
         Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)

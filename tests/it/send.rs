@@ -22,6 +22,24 @@ fn a_message_of_many_lines_is_submitted_whole_and_as_it_was_written() {
 }
 
 #[test]
+fn a_boxed_prompt_is_an_old_one_until_the_agent_takes_the_terminal() {
+    let world = World::new();
+    std::os::unix::fs::symlink(world.bin().join("claude"), world.bin().join("boxed")).unwrap();
+    world.configure("[harness.boxed]\nresume = ['--resume={id}']\nscreen = { frame = 'rules' }");
+    world.write("home/stand-in/screen", "────\n\n────\n");
+    let agent = world.adopted("mine", "boxed");
+    wait_for("the prompt", || world.tmux(&["capture-pane", "-pt", &agent.pane]).contains("────"));
+    let terminal = world.show(&agent.pane, "#{pane_tty}");
+    let set_mode = |mode| world.tmux(&["run-shell", &format!("/bin/stty -F {terminal} {mode}")]);
+
+    set_mode("icanon");
+    world.run("send mine early --retries 0").exits(1).mentions("it is starting");
+    set_mode("-icanon");
+    world.ok("send mine later");
+    wait_for_eq(|| world.inputs(&agent), ["later"]);
+}
+
+#[test]
 fn an_id_is_delivered_once_per_session() {
     let world = World::deployed();
     let [first, second] = world.fleet();

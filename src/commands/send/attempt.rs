@@ -87,11 +87,6 @@ impl Attempt<'_> {
         let root = running.job.root.process.stat().filter(|_| running.main.process.is_alive());
         let (pane, root) = pane.zip(root).ok_or("it is not running")?;
         let front = Stat::read(root.foreground).map_or(root.process, |stat| stat.process);
-        let is_line_buffered = || {
-            Terminal::open(&pane.terminal)
-                .and_then(|terminal| terminal.is_line_buffered())
-                .unwrap_or(false)
-        };
         let record = State::read(&self.site.state.record_path(observed.name()));
         let glance =
             Glance { pane: Rc::clone(&pane), table: Rc::clone(&self.now.table), answer: None };
@@ -109,7 +104,7 @@ impl Attempt<'_> {
         } else if pane.input_off {
             "its pane takes no input"
         } else if self.message.0.lines().any(|line| line.len() > MAX_BUFFERED_LINE)
-            && is_line_buffered()
+            && Terminal::is_in_line_mode(&pane.terminal)
         {
             "it reads whole lines, and the terminal would cut one of over 4 KB"
         } else {

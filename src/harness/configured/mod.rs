@@ -50,9 +50,7 @@ fn fill(template: &[String], placeholder: &str, value: &str) -> Vec<OsString> {
 fn is_in_line_mode(agent: &Agent) -> bool {
     let input =
         agent.processes.first().map(|process| PathBuf::from(format!("/proc/{}/fd/0", process.pid)));
-    input.is_some_and(|input| {
-        Terminal::open(&input).and_then(|terminal| terminal.is_line_buffered()).unwrap_or(false)
-    })
+    input.is_some_and(|input| Terminal::is_in_line_mode(&input))
 }
 
 fn is_written_since(file: &Path, process: Process) -> bool {
@@ -308,6 +306,7 @@ impl Harness for Configured {
     fn manners(&self) -> Manners {
         Manners {
             is_slow: true,
+            has_boxed_prompt: self.spec.screen.is_boxed(),
             needs_pause: self.spec.submit_pause,
             takes_prompt_by_paste: self.spec.paste_prompt,
             hides_flags: self.spec.hides_flags,

@@ -35,6 +35,10 @@ fn is_rule(row: &Row) -> bool {
 }
 
 impl Layout {
+    pub fn is_boxed(&self) -> bool {
+        matches!(self.frame, Some(Frame::Rules | Frame::Bar))
+    }
+
     pub fn read(&self, screen: &Screen) -> Shown {
         let rows = &screen.rows[..screen.rows.len() - trailing(&screen.rows, Row::is_blank).len()];
         let shows = |signs: &[String], rows: &[Row]| {
