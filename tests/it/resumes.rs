@@ -81,7 +81,7 @@ fn a_codex_with_a_profile_is_not_blamed_for_the_daemon() {
 /// An agent that names its conversation only when asked, and has just moved to another.
 fn talker() -> (World, Agent) {
     let world = World::new();
-    std::os::unix::fs::symlink(world.bin().join("claude"), world.bin().join("talker")).unwrap();
+    world.install_agent_as("talker");
     world.configure("[harness.talker]\nresume = ['--resume={id}']\nask = { command = '/id', label = 'Chat:' }\nscreen = { frame = 'line', marks = ['>'] }");
     world.write("home/stand-in/screen", "> ");
     let first = world.adopted("mine", "talker");
@@ -113,7 +113,7 @@ fn an_agent_is_asked_for_its_conversation_only_just_before_a_stop() {
 fn a_file_of_its_pid_names_an_agents_conversation_and_a_shared_history_is_left_alone() {
     let world = World::new();
     for name in ["logger", "sharer"] {
-        std::os::unix::fs::symlink(world.bin().join("claude"), world.bin().join(name)).unwrap();
+        world.install_agent_as(name);
     }
     world.configure("[harness.logger]\nresume = ['--resume={id}']\nid_file = ['~/log-{pid}']\nid_label = 'now on'\n[harness.sharer]\nresume = ['--again']\none_per_folder = true");
     let agent = world.adopted("mine", "logger");

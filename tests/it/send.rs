@@ -24,7 +24,7 @@ fn a_message_of_many_lines_is_submitted_whole_and_as_it_was_written() {
 #[test]
 fn a_boxed_prompt_is_an_old_one_until_the_agent_takes_the_terminal() {
     let world = World::new();
-    std::os::unix::fs::symlink(world.bin().join("claude"), world.bin().join("boxed")).unwrap();
+    world.install_agent_as("boxed");
     world.configure("[harness.boxed]\nresume = ['--resume={id}']\nscreen = { frame = 'rules' }");
     world.write("home/stand-in/screen", "────\n\n────\n");
     let agent = world.adopted("mine", "boxed");

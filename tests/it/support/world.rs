@@ -36,6 +36,11 @@ pub struct World {
 }
 
 impl World {
+    /// Puts the stand-in agent on the PATH under one more name.
+    pub fn install_agent_as(&self, name: &str) {
+        symlink(self.bin().join("claude"), self.bin().join(name)).unwrap();
+    }
+
     /// A running server, and a config whose default source declares `TOKEN` as [`OLD`].
     pub fn new() -> Self {
         let world = Self::bare();
