@@ -60,6 +60,10 @@ impl Stat {
         self.process.pid
     }
 
+    pub(super) fn has_terminal(&self) -> bool {
+        self.foreground > 0
+    }
+
     pub fn is_foreground(&self) -> bool {
         self.group == self.foreground
     }
@@ -205,11 +209,15 @@ fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
 }
 
 /// procfs's own `cmdline()` drops empty arguments, and its `environ()` takes the wrong duplicate.
-fn read(file: File) -> Option<Vec<u8>> {
+fn read(mut file: File) -> Option<Vec<u8>> {
     // Room for all of it in one read: an exec between two reads would cut it short.
-    let mut bytes = Vec::with_capacity(16 << 10);
-    // `take` spares the calls that ask a file's size, which `/proc` does not know.
-    file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    let mut room = [0; 16 << 10];
+    let length = file.read(&mut room).ok()?;
+    let mut bytes = room[..length].to_vec();
+    // These files fill all the room that they are given, unless they have ended.
+    if length == room.len() {
+        file.read_to_end(&mut bytes).ok()?;
+    }
     Some(bytes)
 }
 

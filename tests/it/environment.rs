@@ -22,7 +22,8 @@ fn awkward_values_arrive_whole(delivery: &str) {
         &format!("{}/", cwd.display()),
     ]);
     world.live(&oddly_placed);
-    let long = "0123456789".repeat(1_500);
+    // More than one read of `environ` takes.
+    let long = "0123456789".repeat(4_000);
     let values = [
         ("ENDS_A_COMMAND", "x ; kill-server ;"),
         ("EXPANDS", "${HOME} ~root #(touch ran) #{session_name} $(touch ran) \\"),
