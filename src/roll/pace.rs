@@ -163,3 +163,29 @@ fn has_announced(step: &Step, root: &Stat, table: &Table) -> bool {
         },
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+
+    /// On the test's own clock, how long a second step waits behind a first that takes `first_takes`.
+    async fn wait_with_a_core_free(first_takes: Duration) -> Duration {
+        let cores = Cores { total: Some(2), ..Cores::new(&Options::default()) };
+        let (census, began) = (Census::new(Rc::default(), Instant::now()), Instant::now());
+        let first = cores.wait_for_one(&census).await;
+        let first = async move { first.during_step(None, sleep(first_takes)).await };
+        let second = async {
+            cores.wait_for_one(&census).await;
+            began.elapsed()
+        };
+        tokio::join!(first, second).1
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_step_has_a_head_start_unless_it_ends_sooner() {
+        assert_eq!(wait_with_a_core_free(HEAD_START * 10).await, HEAD_START);
+        assert_eq!(wait_with_a_core_free(HEAD_START / 3).await, HEAD_START / 3);
+    }
+}
