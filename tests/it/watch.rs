@@ -235,9 +235,7 @@ fn the_watcher_of_an_earlier_server_gives_way() {
     wait_for_eq(|| status_line(&world), "1/1 stale");
     old.signal(Signal::STOP);
     // `kill-server` would wait for a connection that the watcher had open as it was stopped.
-    let server = world.server_pid().unwrap();
-    process::signal(server, Signal::KILL);
-    wait_for("the server to be gone", || !process::alive(server) && world.server_pid().is_none());
+    world.crash_server();
     world.boot();
     let new = world.background("watch");
     old.signal(Signal::CONT);

@@ -81,9 +81,8 @@ async fn no_socket_or_a_stale_one_is_no_server_and_none_is_started() {
     assert!(server.look(panes()).await.unwrap().is_none());
     assert!(!server.socket().exists());
 
-    let pid = sandbox.start_server();
-    process::signal(pid, process::Signal::KILL);
-    crate::support::wait_for("the server to die", || !process::alive(pid));
+    sandbox.start_server();
+    sandbox.crash_server();
     assert!(server.socket().exists());
     assert!(server.look(panes()).await.unwrap().is_none());
     assert_eq!(sandbox.server_pid(), None);

@@ -190,8 +190,17 @@ impl Sandbox {
 
     /// Ends the server as `kill-server` does, and waits until it has gone.
     pub fn kill_server(&self) {
+        self.end_server(|_| drop(self.try_tmux(&["kill-server"])));
+    }
+
+    /// Ends the server with no chance to tidy up, and waits until it has gone.
+    pub fn crash_server(&self) {
+        self.end_server(|server| process::signal(server, process::Signal::KILL));
+    }
+
+    fn end_server(&self, end: impl FnOnce(u32)) {
         let server = self.server_pid().expect("a server is running");
-        self.try_tmux(&["kill-server"]);
+        end(server);
         // A pane that was just forked keeps the socket open until it execs.
         wait_for("the server to exit", || {
             !process::alive(server) && self.server_pid() != Some(server)
