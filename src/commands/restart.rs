@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     failure::{Failure, Result},
+    harness::at_one_moment,
     model::{Outcome, Report, Row, Skip},
     observe::{
         Observation, Observed, Sources, WayBack, adoption, observe_settled, recount, remember,
@@ -99,8 +100,8 @@ pub async fn roll_chosen(
     now.read_changes(cx.settings);
     remember::complete_new(cx.settings, now);
     let now = &*now;
-    let mut plan =
-        plan(now, choice, cx.options, |observed| WayBack::read(cx.settings, now, observed, None));
+    let way_back = |observed: &Observed| WayBack::read(cx.settings, now, observed, None);
+    let mut plan = at_one_moment(|| plan(now, choice, cx.options, way_back));
     plan.skipped.extend(more_rows);
     if !cx.options.dry_run {
         let rolled =

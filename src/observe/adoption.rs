@@ -153,7 +153,7 @@ pub fn as_session(
         )
     };
     let running = match found {
-        Some((found, job)) => Running::of_agent(pane, found, job),
+        Some((found, job)) => Running::of_agent(&now.table, pane, found, job),
         None => Running::of_job(pane, job().ok_or_else(idle)?),
     };
     let harness_name = recognised.as_ref().or(harness_name).map_or(COMMAND, |name| name);

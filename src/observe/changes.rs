@@ -113,7 +113,9 @@ impl Changes {
         let lines: Vec<_> = agent
             .processes
             .iter()
-            .filter_map(|&process| Some((process, harness.recognise(&process.argv())?)))
+            .filter_map(|&process| {
+                Some((process, harness.recognise(&agent.table.invocation(process).argv)?))
+            })
             .collect();
         let (binaries, scripts): (Vec<_>, Vec<_>) =
             lines.iter().partition(|(_, line)| line.head.len() == 1);

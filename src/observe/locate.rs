@@ -6,7 +6,7 @@ use super::{Running, Whereabouts};
 use crate::{
     harness::{CommandLine, Harness, base_name, is_interactive_shell, simple_words},
     model::{Session, Skip},
-    process::{Process, Stat, Table},
+    process::{Invocation, Process, Stat, Table},
     store::record::Origin,
     tmux::Pane,
 };
@@ -38,13 +38,13 @@ pub fn agents<'a>(
     harnesses: &'a [Rc<dyn Harness>],
 ) -> impl Iterator<Item = Found> + 'a {
     table.family(pid).into_iter().filter_map(move |stat| {
-        let argv = stat.process.argv();
+        let Invocation { argv, .. } = &*table.invocation(stat.process);
         let (harness, line) =
-            harnesses.iter().find_map(|harness| Some((harness, harness.recognise(&argv)?)))?;
+            harnesses.iter().find_map(|harness| Some((harness, harness.recognise(argv)?)))?;
         let is_same_program = |child: &&Stat| {
             child.session == stat.session
                 && harness
-                    .recognise(&child.process.argv())
+                    .recognise(&table.invocation(child.process).argv)
                     .is_some_and(|own| own.args.ends_with(&line.args))
         };
         // A launcher may start the program again, twice over.

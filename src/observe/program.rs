@@ -50,7 +50,8 @@ pub fn is_binary_replaced(
     process: Process,
     word: &OsStr,
 ) -> bool {
-    let Some(running) = process.program() else { return false };
+    let invocation = agent.table.invocation(process);
+    let Some(running) = invocation.program() else { return false };
     let is_another = |now: PathBuf| {
         stamp(&now).filter(|(inode, ..)| *inode != running.file.ino())?;
         let now = now.canonicalize().ok()?;

@@ -43,7 +43,7 @@ impl Running {
         if let Some((found, job)) =
             agent_in(table, pane, session.harness.as_slice(), session.record.process)
         {
-            return Some(Self::of_agent(pane, found, job));
+            return Some(Self::of_agent(table, pane, found, job));
         }
         let leader = table.get(pane.pid?)?;
         let whole_pane = Job { leader: leader.process, shell: None, root: leader.clone() };
@@ -55,7 +55,7 @@ impl Running {
             .find(|running| running.belongs_to(session))
     }
 
-    pub fn of_agent(pane: &Rc<Pane>, found: Found, job: Job) -> Self {
+    pub fn of_agent(table: &Table, pane: &Rc<Pane>, found: Found, job: Job) -> Self {
         let Found { harness, stat, line, processes } = found;
         let code = (job.root.process != stat.process)
             .then(|| Code::of(&job.root.process.argv(), harness.programs()))
@@ -70,7 +70,7 @@ impl Running {
             processes,
             arguments: harness.flags().parse(&line.args),
             line: Some(line),
-            cwd: stat.process.cwd().unwrap_or_default(),
+            cwd: table.invocation(stat.process).cwd.clone().unwrap_or_default(),
             env: stat.process.environment(),
             main: stat,
             code,
@@ -111,8 +111,10 @@ impl Running {
                 .or_else(|| self.disguised(table, harnesses))
         {
             let harness = Rc::clone(&found.harness);
-            self.inner =
-                Some((Box::new(Self::of_agent(&self.pane, found, self.job.clone())), harness));
+            self.inner = Some((
+                Box::new(Self::of_agent(table, &self.pane, found, self.job.clone())),
+                harness,
+            ));
         }
         Whereabouts::Running(Box::new(self))
     }

@@ -47,10 +47,14 @@ impl Survey {
     /// Reads the records and `/proc` while tmux answers. They may be older than its answer by as
     /// long as that took, so this is for reporting and not for deciding what to stop.
     pub async fn quick(site: &Site, settings: &Settings) -> Result<Self> {
-        let read = async { Self::after(site, settings, None, Vec::new()) };
+        let read = async {
+            let early = Self::after(site, settings, None, Vec::new());
+            early.table.read_ahead();
+            early
+        };
         let (answer, early) = meanwhile(ask_tmux(site), read).await;
         let (facts, panes) = answer?;
-        Ok(Self { facts, panes, table: early.table.with_newcomers(), ..early })
+        Ok(Self { facts, panes, table: early.table.topped_up(), ..early })
     }
 
     /// The panes that bear a session's name, as their tag or as their tmux session's.

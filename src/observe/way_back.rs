@@ -307,7 +307,7 @@ fn holder(
             named.as_deref() == Some(id)
         };
         holders.extend(harness.holder(id, cwd, env, &now.table));
-        let others = now.table.invocations().iter().filter(|other| names_it(&other.argv));
+        let others = now.table.invocations().filter(|other| names_it(&other.argv));
         holders.extend(others.map(|other| other.process));
     }
     let stopping = session.intent().map_or(&[][..], |intent| &intent.stopping);

@@ -9,13 +9,17 @@ use std::{
     rc::Rc,
 };
 
-use super::{Process, Stat, inspect::Confinement};
+use super::{
+    Process, Stat,
+    inspect::{Confinement, Program},
+};
 
 #[derive(Default)]
 pub struct Table {
     rows: HashMap<i32, Rc<Stat>>,
     children: HashMap<i32, Vec<i32>>,
-    invocations: OnceCell<Vec<Invocation>>,
+    invocations: RefCell<HashMap<Process, Rc<Invocation>>>,
+    all_invocations: OnceCell<Vec<Rc<Invocation>>>,
     confinements: RefCell<HashMap<Process, Confinement>>,
 }
 
@@ -24,6 +28,17 @@ pub struct Invocation {
     pub process: Process,
     pub argv: Vec<OsString>,
     pub cwd: Option<PathBuf>,
+    program: OnceCell<Option<Program>>,
+}
+
+impl Invocation {
+    fn read(process: Process) -> Self {
+        Self { process, argv: process.argv(), cwd: process.cwd(), program: OnceCell::new() }
+    }
+
+    pub fn program(&self) -> Option<&Program> {
+        self.program.get_or_init(|| self.process.program()).as_ref()
+    }
 }
 
 impl Table {
@@ -44,6 +59,18 @@ impl Table {
             }
         }
         table
+    }
+
+    /// Like [`Self::with_newcomers`], and keeps the invocations that were read.
+    pub fn topped_up(self) -> Self {
+        Self { invocations: self.invocations.take().into(), ..self.with_newcomers() }
+    }
+
+    /// Reads the invocation of each process that may be in a pane, while there is time to spare.
+    pub fn read_ahead(&self) {
+        for stat in self.all().filter(|stat| stat.has_terminal()) {
+            self.invocation(stat.process).program();
+        }
     }
 
     pub fn get(&self, pid: i32) -> Option<&Stat> {
@@ -86,12 +113,14 @@ impl Table {
     }
 
     /// Read when first asked for, and still known once a roll has ended the process.
-    pub fn invocations(&self) -> &[Invocation] {
-        let read = |&Stat { process, .. }: &Stat| Invocation {
-            process,
-            argv: process.argv(),
-            cwd: process.cwd(),
-        };
-        self.invocations.get_or_init(|| self.all().map(read).collect())
+    pub fn invocation(&self, process: Process) -> Rc<Invocation> {
+        let mut known = self.invocations.borrow_mut();
+        Rc::clone(known.entry(process).or_insert_with(|| Invocation::read(process).into()))
+    }
+
+    /// The [`Self::invocation`] of every process.
+    pub fn invocations(&self) -> impl Iterator<Item = &Invocation> {
+        let read = || self.all().map(|stat| self.invocation(stat.process)).collect();
+        self.all_invocations.get_or_init(read).iter().map(Rc::as_ref)
     }
 }

@@ -30,7 +30,8 @@ const FIELDS: [&str; 15] = [
     "pane_input_off",
     "pane_tty",
     "window_activity",
-    "?#{&&:#{session_attached},#{&&:#{window_active},#{pane_active}}},#{session_activity},",
+    // Nested, since `&&` would look up every name for every pane.
+    "?session_attached,#{?window_active,#{?pane_active,#{session_activity},},},",
     "pane_title",
     "pane_start_command",
 ];

@@ -81,12 +81,9 @@ impl Search<'_> {
 
     /// For each other Codex agent in this folder, the conversation that its command line names.
     fn neighbours(&self, agent: &Agent, folder: &Path) -> Vec<Option<String>> {
-        let others = agent
-            .table
-            .invocations()
-            .iter()
-            .filter(|other| !agent.processes.contains(&other.process));
-        let neighbour = |Invocation { process, argv, cwd }: &Invocation| {
+        let others =
+            agent.table.invocations().filter(|other| !agent.processes.contains(&other.process));
+        let neighbour = |Invocation { process, argv, cwd, .. }: &Invocation| {
             let arguments = self
                 .codex
                 .flags()
@@ -143,7 +140,7 @@ impl Search<'_> {
         recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {
         // Read now, since a roll asks again after it has stopped some of the neighbours.
-        agent.table.invocations();
+        let _ = agent.table.invocations();
         let (home, folder) = (home(agent.env, agent.cwd), workspace(agent.cwd, agent.arguments));
         let rollouts = self.rollouts.under(&home);
         let started = agent.processes.first().ok_or(Doubt::NoConversation)?.started_at();

@@ -162,7 +162,6 @@ impl Configured {
                 let lines = agent
                     .table
                     .invocations()
-                    .iter()
                     .filter_map(|other| (self as &dyn Harness).recognise(&other.argv));
                 names(id)
                     || lines
@@ -331,7 +330,7 @@ impl Harness for Configured {
                 && !agent.processes.contains(&other.process)
                 && (self as &dyn Harness).recognise(&other.argv).is_some()
         };
-        (self.spec.one_per_folder && agent.table.invocations().iter().any(is_neighbour))
+        (self.spec.one_per_folder && agent.table.invocations().any(is_neighbour))
             .then_some(Tie::SharedHistory)
     }
 
