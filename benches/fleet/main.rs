@@ -55,8 +55,8 @@ struct Options {
     /// The fleets of `scale`
     #[arg(long, value_name = "N,..", value_delimiter = ',', default_value = "100,300,1000")]
     sizes: Vec<usize>,
-    /// How long `watch` is left idle
-    #[arg(long, value_name = "SECS", default_value_t = 30)]
+    /// How long `watch` is left idle; it takes a full look once a minute
+    #[arg(long, value_name = "SECS", default_value_t = 60)]
     idle: u64,
     /// How often `watch` sees its source change
     #[arg(long, value_name = "N", default_value_t = 1000)]

@@ -12,6 +12,8 @@ use crate::{Options, interrupt, usage};
 const SIZE: usize = 100;
 /// Enough rotations for the watcher to have run all its code, and filled its buffers.
 const WARM_UP: usize = 10;
+/// While a job in any pane is younger than this, the watcher looks every second for an agent in it.
+const SETTLING_SECONDS: u64 = 10;
 
 pub fn run(options: &Options) {
     let fleet = Fleet::new(SIZE, Probe::Default);
@@ -22,6 +24,7 @@ pub fn run(options: &Options) {
 
     rotate(&fleet, WARM_UP);
     let (resident, descriptors) = footprint(pid);
+    pause(SETTLING_SECONDS);
     let server = fleet.world.server_pid().unwrap();
     let [share, servers_share] = idle_percent([pid, server], options.idle);
     rotate(&fleet, options.rotations);
