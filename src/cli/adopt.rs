@@ -55,9 +55,12 @@ pub async fn run(args: Args, app: &App, console: &Console) -> Result<u8> {
                 session.name, session.harness, session.pane, session.pid
             ),
         );
-        for (what, names) in [("add", &session.adds), ("change", &session.changes)]
-            .into_iter()
-            .filter(|(_, names)| !names.is_empty())
+        let mut changes = session.changes.clone();
+        changes.retain(|name| !session.removes.contains(name));
+        for (what, names) in
+            [("add", &session.adds), ("change", &changes), ("remove", &session.removes)]
+                .into_iter()
+                .filter(|(_, names)| !names.is_empty())
         {
             console.say(&format!("  a restart would {what} {}", names.join(", ")));
         }

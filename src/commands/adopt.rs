@@ -40,6 +40,8 @@ pub struct Adopted {
     /// The names that a restart would add, and those that it would change or remove.
     pub adds: Vec<String>,
     pub changes: Vec<String>,
+    /// Those of `changes` that it would remove.
+    pub removes: Vec<String>,
     /// What a restart would have to say, such as why it would skip this session.
     pub detail: String,
 }
@@ -199,9 +201,11 @@ fn describe(cx: Context, now: &Observation, observed: &Observed) -> Option<Adopt
         Err(skip) => format!("a restart would skip it for now: {skip}"),
     };
     let stale = observed.held().map(|held| observed.expected.stale(held)).unwrap_or_default();
-    let (changes, adds) = stale
+    let (changes, adds): (Vec<_>, _) = stale
         .into_iter()
         .partition(|name| observed.held().is_some_and(|held| held.get(name).is_some()));
+    let is_undeclared = |name: &&String| observed.expected.values.get(name).is_none();
+    let removes = changes.iter().filter(is_undeclared).cloned().collect();
     Some(Adopted {
         name: observed.name().to_owned(),
         tmux_target: observed.tmux_target(),
@@ -210,6 +214,7 @@ fn describe(cx: Context, now: &Observation, observed: &Observed) -> Option<Adopt
         harness: observed.session.record.harness.clone(),
         adds,
         changes,
+        removes,
         detail,
     })
 }

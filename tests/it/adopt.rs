@@ -24,6 +24,23 @@ fn one_adopt_then_restart_stale_is_the_whole_product() {
 }
 
 #[test]
+fn adopt_says_which_variables_a_restart_would_add_change_and_remove() {
+    let world = World::new();
+    world.declare("CHANGED=after\nGONE=before\n");
+    let agent = world.adopted("mine", "CHANGED=before GONE=before claude");
+    world.declare("ADDED=after\nCHANGED=after\n");
+    let adopt = format!("adopt {} --dry-run", agent.pane);
+    world
+        .ok(&adopt)
+        .mentions("would add ADDED\n")
+        .mentions("would change CHANGED\n")
+        .mentions("would remove GONE\n");
+    let row = &world.ok(&format!("{adopt} --format json")).json()["sessions"][0];
+    assert_eq!(row["changes"], serde_json::json!(["CHANGED", "GONE"]));
+    assert_eq!(row["removes"], serde_json::json!(["GONE"]));
+}
+
+#[test]
 fn agents_are_found_behind_env_and_an_interpreter_and_other_programs_are_not() {
     let world = World::new();
     let script = world.write("lib/claude", "#!/usr/bin/env node\n");
