@@ -20,7 +20,7 @@ use crate::{
     failure::{Failure, Result},
     harness::{at_one_moment, launcher_arguments},
     model::{Options, Report, Session, Settings, Site, Skip, Tally},
-    process::{Process, Stat, Table},
+    process::{Process, Stat, Table, Terminal},
     store::{
         record::{Origin, is_session_name},
         without_value,
@@ -293,7 +293,7 @@ impl Observation {
         })
     }
 
-    /// Whether a launcher is at work in the pane of an interrupted session, or was a moment ago.
+    /// Whether a launcher is at work in the pane of an interrupted session, or is about to be.
     fn is_launching(&self, Observed { session, whereabouts, .. }: &Observed) -> bool {
         let Whereabouts::Vacant(pane) = whereabouts else { return false };
         let is_launcher = |stat: &&Stat| {
@@ -304,8 +304,19 @@ impl Observation {
                 session.harness.iter().any(|harness| harness.recognise(&argv).is_some());
             is_unborn || has_become_agent || argv.is_empty() || launcher_arguments(&argv).is_some()
         };
+        let shell = session.intent().and_then(|intent| intent.shell);
         session.record.is_interrupted()
-            && pane.pid.is_some_and(|pid| self.table.family(pid).iter().any(is_launcher))
+            && (pane.pid.is_some_and(|pid| self.table.family(pid).iter().any(is_launcher))
+                || shell.is_some_and(|shell| self.has_line_to_run(pane, shell)))
+    }
+
+    /// Whether a line waits behind a slow prompt, or has been taken up since the table was read.
+    fn has_line_to_run(&self, pane: &Pane, shell: Process) -> bool {
+        let is_unread = Terminal::open(&pane.terminal).and_then(|terminal| terminal.has_input());
+        let has_moved_on =
+            |(then, now): (&Stat, Stat)| now.is_running() || now.foreground != then.foreground;
+        is_unread.unwrap_or(false)
+            || self.table.get(shell.pid).zip(shell.stat()).is_some_and(has_moved_on)
     }
 
     /// Whether it ran under a server that has since ended, and nobody stopped it.

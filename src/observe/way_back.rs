@@ -13,7 +13,7 @@ use crate::{
         COMMAND, CommandLine, Doubt, Opening, Word, is_conversation_id, is_interactive_shell,
     },
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
-    process::Process,
+    process::{Process, Table},
     store::{Trace, record::Record},
     tmux::Pane,
 };
@@ -75,6 +75,7 @@ impl WayBack {
             Conversation::Resumable(id) | Conversation::AsTyped(Some(id)) => Some(&**id),
             _ => None,
         };
+        let table = glance.map_or(&now.table, |glance| &glance.table);
         let facts = Facts {
             name: session.quoted_name(),
             process: match live {
@@ -99,7 +100,7 @@ impl WayBack {
             retired_in_command: retired_in(observed, &reusable, [held, base.as_ref()]),
             names: expected.handed.len(),
             names_length: expected.names_length(),
-            held_by: running.is_none().then(|| holder(now, session, id, &cwd, &env)).flatten(),
+            held_by: running.is_none().then(|| holder(table, session, id, &cwd, &env)).flatten(),
             conversation,
             // An unfinished roll's leave to begin anew does not pass to an agent started since.
             was_fresh: session.intent().is_some_and(|intent| {
@@ -290,7 +291,7 @@ fn retired_in(
 
 /// Some other process that is on the conversation, or that is still the session's own.
 fn holder(
-    now: &Observation,
+    table: &Table,
     session: &Session,
     id: Option<&str>,
     cwd: &Path,
@@ -306,8 +307,8 @@ fn holder(
                 .and_then(|line| harness.named_conversation(&harness.flags().parse(&line.args)));
             named.as_deref() == Some(id)
         };
-        holders.extend(harness.holder(id, cwd, env, &now.table));
-        let others = now.table.invocations().filter(|other| names_it(&other.argv));
+        holders.extend(harness.holder(id, cwd, env, table));
+        let others = table.invocations().filter(|other| names_it(&other.argv));
         holders.extend(others.map(|other| other.process));
     }
     let stopping = session.intent().map_or(&[][..], |intent| &intent.stopping);

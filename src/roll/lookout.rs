@@ -31,9 +31,11 @@ impl<'a> Lookout<'_, 'a> {
         step.work.filter(|work| !may_stop(*work, self.cx.options)).map(Work::activity)
     }
 
-    async fn glance(self, pane: PaneId) -> Result<Glance, Skip> {
-        // An editor that is younger than this was opened by a key, which counts by itself.
-        let table = self.census.since(Instant::now() - BUSY_POLL).await;
+    async fn glance(self, observed: &Observed, pane: PaneId) -> Result<Glance, Skip> {
+        // An editor that is younger than a poll was opened by a key, which counts by itself. Nothing
+        // else would show that an agent which was down has just come back.
+        let age = if observed.running().is_some() { BUSY_POLL } else { Duration::ZERO };
+        let table = self.census.since(Instant::now() - age).await;
         let pane = self
             .tmux
             .pane_with_screen(pane)
@@ -54,7 +56,7 @@ impl<'a> Lookout<'_, 'a> {
     }
 
     pub async fn work_of(self, observed: &Observed) -> Result<Work, Skip> {
-        let glance = self.glance(observed.pane().ok_or(Skip::NotRunning)?.id).await?;
+        let glance = self.glance(observed, observed.pane().ok_or(Skip::NotRunning)?.id).await?;
         Ok(self.with_messages(observed, work(self.now, observed, Some(&glance))))
     }
 
@@ -92,7 +94,7 @@ impl<'a> Lookout<'_, 'a> {
         answer: Option<Result<String, Doubt>>,
     ) -> Result<(), Skip> {
         let glance = match step.seat.pane() {
-            Some(pane) => Some(Glance { answer, ..self.glance(pane).await? }),
+            Some(pane) => Some(Glance { answer, ..self.glance(step.observed, pane).await? }),
             None => None,
         };
         let mut way = WayBack::read(self.cx.settings, self.now, step.observed, glance.as_ref())?;

@@ -115,6 +115,36 @@ fn a_killed_roll_is_finished_in_the_operators_shell_and_its_options_are_put_back
 }
 
 #[test]
+fn a_line_that_a_killed_roll_typed_at_a_slow_prompt_is_left_to_bring_its_agent_back() {
+    let world = World::new();
+    let agent = world.adopted("mine", "PS1='$(sleep 4)> '; claude");
+    world.rotate(NEW);
+    let roll = world.background("restart --all");
+    wait_for("the launcher's line", || world.screen(&agent.pane).contains(" launch "));
+    drop(roll);
+    assert_eq!(world.restart("--stale", 0).outcomes(), [""; 0]);
+    world.assert_holds(&agent, NEW);
+    assert!(is_as_it_was(&world, &agent));
+}
+
+#[test]
+fn an_agent_that_was_down_and_is_resumed_by_hand_during_the_roll_is_left_to_run() {
+    let world = reluctant(World::new());
+    let agent = world.adopted("mine", "claude");
+    kill_a_roll_between_stop_and_start(&world, &agent);
+    let (planned, resumed) = (world.text_path("planned"), world.text_path("resumed"));
+    let hold = format!("touch {planned}; until test -e {resumed}; do sleep 0.05; done");
+    let roll = world.background(&format!("restart --stale --format json --verify '{hold}'"));
+    wait_for("the roll to be planned", || world.path("planned").exists());
+    wait_for_eq(|| world.show(&agent.pane, "#{pane_input_off}"), "0");
+    world.type_line(&agent.pane, &format!("claude --resume {}", agent.id));
+    let by_hand = world.live(&agent);
+    std::fs::write(resumed, "").unwrap();
+    roll.finish().exits(1).skips(&agent, "in-use");
+    assert_eq!(world.live(&agent).pid, by_hand.pid);
+}
+
+#[test]
 fn the_buffer_of_a_paste_that_was_cut_off_goes_with_the_next_roll_and_no_other_does() {
     let world = World::new();
     let agent = world.adopted("mine", "claude");
