@@ -313,8 +313,11 @@ impl Observation {
     /// Whether a line waits behind a slow prompt, or has been taken up since the table was read.
     fn has_line_to_run(&self, pane: &Pane, shell: Process) -> bool {
         let is_unread = Terminal::open(&pane.terminal).and_then(|terminal| terminal.has_input());
-        let has_moved_on =
-            |(then, now): (&Stat, Stat)| now.is_running() || now.foreground != then.foreground;
+        let has_moved_on = |(then, now): (&Stat, Stat)| {
+            // `/proc` is listed before its rows are read, so a row can name a job that is not listed.
+            let is_job_unlisted = self.table.get(now.foreground).is_none();
+            now.is_running() || now.foreground != then.foreground || is_job_unlisted
+        };
         is_unread.unwrap_or(false)
             || self.table.get(shell.pid).zip(shell.stat()).is_some_and(has_moved_on)
     }
