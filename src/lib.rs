@@ -31,6 +31,8 @@ mod process;
 #[cfg(feature = "cli")]
 mod roll;
 #[cfg(feature = "cli")]
+mod secrecy;
+#[cfg(feature = "cli")]
 mod store;
 #[cfg(feature = "cli")]
 mod tmux;

@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::console::{Console, GOOD, PLAIN, count};
-use super::context::App;
+use super::{
+    console::{Console, GOOD, PLAIN, count},
+    context::App,
+};
 use crate::{
     commands::adopt::{Adoption, adopt},
     env::is_name,

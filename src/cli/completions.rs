@@ -5,10 +5,10 @@ use std::io;
 use clap::{Arg, CommandFactory, ValueHint};
 use clap_complete::Shell;
 
-use super::context::App;
 use super::{
     args::Cli,
     console::{Console, clean},
+    context::App,
 };
 use crate::{
     failure::{Failure, Result},
@@ -90,7 +90,7 @@ pub fn run(args: &Args, console: &Console) -> Result<u8> {
         Shell::Fish => generate(Shell::Fish, command) + FISH,
         shell => generate(shell, command),
     };
-    console.write(script.as_bytes());
+    console.write_generated(script.as_bytes());
     Ok(0)
 }
 
@@ -130,7 +130,7 @@ pub fn man(console: &Console) -> Result<u8> {
         }
         Ok(page)
     };
-    console.write(&render().map_err(|error| {
+    console.write_generated(&render().map_err(|error| {
         Failure::fault(format!("cannot make the man page: {error}"), "use --help")
     })?);
     Ok(0)

@@ -14,6 +14,7 @@ use super::{global::Format, spool};
 use crate::{
     failure::{Failure, Kind},
     model::Progress,
+    secrecy::{withhold, withhold_json},
 };
 
 pub const PLAIN: Style = Style::new();
@@ -38,9 +39,19 @@ fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Text that came from outside, such as a folder's name, made safe for a terminal.
+/// Text that came from outside, such as a folder's name, made safe for a terminal. This must
+/// come before any cut, which could leave half a secret that no longer looks like one.
 pub fn clean(text: &str) -> String {
-    text.replace(is_unsafe, "?")
+    withhold(text).replace(is_unsafe, "?")
+}
+
+fn withhold_painted(text: &str) -> String {
+    let piece = |(at, piece): (usize, &str)| {
+        let (style, text) =
+            piece.split_at(piece.find('m').filter(|_| at > 0).map_or(0, |at| at + 1));
+        style.to_owned() + &withhold(text)
+    };
+    text.split('\x1b').enumerate().map(piece).collect::<Vec<_>>().join("\x1b")
 }
 
 pub fn paint(style: Style, text: &str) -> String {
@@ -65,17 +76,17 @@ impl Console {
         self.format == Format::Json
     }
 
-    /// Prints lines that are already [`clean`], whatever the format.
+    /// Prints lines that may be [`paint`]ed, whatever the format.
     pub fn print(&self, lines: &str) {
         // Colour is dropped in a pipe, and under `NO_COLOR`.
         let mut stdout =
             anstream::AutoStream::new(Vec::new(), anstream::AutoStream::choice(&io::stdout()));
-        let _ = writeln!(stdout, "{lines}");
-        self.write(&stdout.into_inner());
+        let _ = writeln!(stdout, "{}", withhold_painted(lines));
+        spool::stdout(stdout.into_inner());
     }
 
-    /// A reader that has gone is no error, and never a panic.
-    pub fn write(&self, bytes: &[u8]) {
+    /// For a script or a page that is made of `loop`'s own words, and must stay whole.
+    pub fn write_generated(&self, bytes: &[u8]) {
         spool::stdout(bytes.to_vec());
     }
 
@@ -165,10 +176,10 @@ impl Console {
     /// One line of JSON.
     pub fn json(&self, value: &impl Serialize) {
         let mut line = String::new();
-        for c in serde_json::to_string(value).unwrap_or_default().chars() {
+        for c in withhold_json(json!(value)).to_string().chars() {
             if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
         }
-        self.write((line + "\n").as_bytes());
+        spool::stdout((line + "\n").into());
     }
 
     /// Ends a command: in JSON mode prints `document`, with the exit code and all that was said.

@@ -20,8 +20,9 @@ use crate::{
     env::Source,
     failure::{Failure, Result},
     harness::Harnesses,
-    model::{Caller, Options, Progress, Settings, Site},
-    roll::Context,
+    model::{Caller, Options, Progress, Settings, Site, Timing},
+    roll::{Context, own_program::is_this_program},
+    secrecy::Withholding,
     store::{
         State,
         config::Config,
@@ -29,7 +30,7 @@ use crate::{
         resolve,
         the_loop::{Deployment, Rule},
     },
-    tmux::Endpoint,
+    tmux::Tmux,
 };
 
 /// All that a tmux client needs in order to run. It sends its whole environment to the server.
@@ -57,6 +58,8 @@ impl App {
 pub struct Configs {
     pub own: Option<PathBuf>,
     pub the_loop: Option<PathBuf>,
+    /// A the-loop config that nobody named, in the working folder.
+    pub nearby: Option<PathBuf>,
 }
 
 pub fn caller() -> Result<Caller> {
@@ -68,8 +71,17 @@ pub fn caller() -> Result<Caller> {
         // A shell may sit in a folder that has been removed.
         cwd: std::env::current_dir().unwrap_or_else(|_| "/".into()),
         home: home.ok_or_else(|| Failure::refusal("HOME is not a full path", "set it"))?,
-        program: std::env::current_exe().map_err(unknown)?,
+        program: installed_program().map_err(unknown)?,
     })
+}
+
+/// The path by which `loop` was run. A package manager's link outlives the version that it leads to.
+pub fn installed_program() -> std::io::Result<PathBuf> {
+    let typed = std::env::args_os().next().unwrap_or_default();
+    let path = std::env::var_os("PATH");
+    let found = which::which_in(typed, path, std::env::current_dir().unwrap_or_default()).ok();
+    let found = found.and_then(|path| std::path::absolute(path).ok());
+    found.filter(|path| is_this_program(path)).map_or_else(std::env::current_exe, Ok)
 }
 
 fn variable<'a>(caller: &'a Caller, name: &str) -> Option<&'a Path> {
@@ -137,16 +149,14 @@ fn configs(global: &Global, caller: &Caller) -> Configs {
         )
         .filter(|path| path.exists())
     };
-    let the_loops = || {
-        [&caller.cwd, &caller.home]
-            .map(|folder| folder.join(".the-loop/cli-config.yaml"))
-            .into_iter()
-            .find(|path| path.exists())
-    };
+    let within =
+        |folder: &Path| Some(folder.join(".the-loop/cli-config.yaml")).filter(|path| path.exists());
+    let the_loop = named(given.filter(|path| !is_own(path)), "THE_LOOP_CLI_CONFIG");
+    let is_home = caller.home.canonicalize().is_ok_and(|home| home == caller.cwd);
     Configs {
         own: named(given.filter(is_own), "LOOP_CONFIG").or_else(own),
-        the_loop: named(given.filter(|path| !is_own(path)), "THE_LOOP_CLI_CONFIG")
-            .or_else(the_loops),
+        nearby: within(&caller.cwd).filter(|_| the_loop.is_none() && !is_home),
+        the_loop: the_loop.or_else(|| within(&caller.home)),
     }
 }
 
@@ -171,10 +181,9 @@ pub fn assemble(
 ) -> Result<App> {
     let config =
         configs.own.map(|path| Config::load(&path, &caller.home)).transpose()?.unwrap_or_default();
-    let mut deployment = configs
-        .the_loop
-        .map(|path| Deployment::load(&path, &caller.cwd, &caller.home))
-        .transpose()?;
+    let load = |path: PathBuf| Deployment::load(&path, &caller.cwd, &caller.home);
+    let (mut own, mut nearby) =
+        (configs.the_loop.map(load).transpose()?, configs.nearby.map(load).transpose()?);
     if let Some(folder) = &global.registry_dir {
         let missing = || {
             Failure::refusal(
@@ -182,7 +191,7 @@ pub fn assemble(
                 "name its cli-config.yaml with --config",
             )
         };
-        deployment.as_mut().ok_or_else(missing)?.registry = absolute(&caller, folder);
+        nearby.as_mut().or(own.as_mut()).ok_or_else(missing)?.registry = absolute(&caller, folder);
     }
     let given_source = match (&global.env_file[..], &global.env_command) {
         ([], None) => None,
@@ -202,15 +211,18 @@ pub fn assemble(
     let for_tmux = FOR_TMUX
         .iter()
         .filter_map(|&name| Some((name.into(), caller.env.get(name)?.expose().to_owned())));
-    let event_log = deployment
-        .as_ref()
-        .map_or_else(|| Some(state.events()), |deployment| deployment.event_log.clone());
+    let own_deployment = own.map(Rc::new);
+    let deployment = nearby.map(Rc::new).or(own_deployment.clone());
+    let log_of = |deployment: &Option<Rc<Deployment>>| {
+        deployment.as_ref().map_or_else(|| Some(state.events()), |found| found.event_log.clone())
+    };
+    let events = Events::new(log_of(&own_deployment), log_of(&deployment), config.on_event.clone());
     let server = Server::new(socket).client_environment(for_tmux.collect());
-    let tmux = Endpoint { server, recorder: global.record.as_deref().map(recorder).transpose()? };
-    let (harnesses, deployment) = (Harnesses::new(&config.harnesses), deployment.map(Rc::new));
+    let tmux = Tmux::new(server, global.record.as_deref().map(recorder).transpose()?);
+    let harnesses = Harnesses::new(&config.harnesses);
     Ok(App {
-        site: Site { tmux, state, events: Events::new(event_log, config.on_event.clone()) },
-        settings: Settings { config, deployment, harnesses, given_source, caller },
+        site: Site { tmux, state, events },
+        settings: Settings { config, deployment, own_deployment, harnesses, given_source, caller },
     })
 }
 
@@ -242,26 +254,27 @@ fn recorder(path: &Path) -> Result<Recorder> {
         file.set_len(0).map_err(unwritable)?;
     } else if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) || file.is_terminal() {
         super::spool::begin().map_err(unwritable)?;
-        return Ok(Recorder::new(super::spool::Spooled(file.into())));
+        return Ok(Recorder::new(Withholding(super::spool::Spooled(file.into()))));
     }
-    Ok(Recorder::new(file))
+    Ok(Recorder::new(Withholding(file)))
 }
 
 /// How a roll goes when no flag says otherwise: our config, then the-loop's, then the defaults.
 pub fn roll_defaults(app: &App) -> Options {
-    let (config, deployment, default) =
-        (&app.settings.config.restart, app.settings.deployment.as_deref(), Options::default());
+    let (settings, default) = (&app.settings, Options::default());
+    let config = &settings.config.restart;
+    let timing = |deployment: &Option<Rc<Deployment>>| {
+        let theirs = deployment.as_deref();
+        Timing {
+            probe: config.probe.or_else(|| theirs?.probe).map_or(default.timing.probe, |it| it.0),
+            grace: config.grace.or_else(|| theirs?.grace).map_or(default.timing.grace, |it| it.0),
+        }
+    };
     Options {
         verify: config.verify.clone(),
         wait: config.wait.map_or(default.wait, |seconds| seconds.0),
-        probe: config
-            .probe
-            .or_else(|| deployment?.probe)
-            .map_or(default.probe, |seconds| seconds.0),
-        grace: config
-            .grace
-            .or_else(|| deployment?.grace)
-            .map_or(default.grace, |seconds| seconds.0),
+        timing: timing(&settings.own_deployment),
+        registered_timing: timing(&settings.deployment),
         parallel: config.parallel.map_or(default.parallel, usize::from),
         canary: config.canary.unwrap_or(default.canary),
         rollback: config.rollback.unwrap_or(default.rollback),

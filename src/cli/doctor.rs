@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::console::{BAD, Console, DIM, GOOD, count, paint};
-use super::context::App;
+use super::{
+    console::{BAD, Console, DIM, GOOD, count, paint},
+    context::App,
+};
 use crate::{
     commands::doctor::{Level, doctor},
     failure::Result,

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, ffi::OsString, io::ErrorKind};
 
 use serde_json::json;
 
-use super::context::App;
 use super::{
     console::{Console, clean, count},
     context,
+    context::App,
 };
 use crate::{
     commands::exec,
@@ -15,7 +15,7 @@ use crate::{
     failure::{Failure, Result},
     observe::{observe, sources},
     roll::launcher::Order,
-    store::without_value,
+    secrecy::{fingerprints, without_value},
 };
 
 #[derive(clap::Args)]
@@ -47,7 +47,7 @@ pub async fn show(app: &App, console: &Console) -> Result<u8> {
         origins.extend(own.values.names().map(|name| (name.to_owned(), layer.label())));
         declared.overlay(&own);
     }
-    let fingerprints = declared.values.fingerprints();
+    let fingerprints = fingerprints(&declared.values);
     if console.is_json() {
         let warnings: Vec<_> = declared.warnings.iter().map(|warning| {
             json!({"line": warning.line, "reason": warning.reason.to_string(), "file": warning.file.as_ref().map(|file| file.to_string_lossy())})

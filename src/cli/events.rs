@@ -8,8 +8,10 @@ use std::{
 
 use serde_json::{Map, Value};
 
-use super::console::{BAD, Console, DIM, NOTICE, PLAIN, clean, paint};
-use super::context::App;
+use super::{
+    console::{BAD, Console, DIM, NOTICE, PLAIN, clean, paint},
+    context::App,
+};
 use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
@@ -20,24 +22,25 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
-    let off = || {
-        Failure::refusal(
+    let mut logs: Vec<_> =
+        app.site.events.paths().into_iter().map(|path| (path, Log::default())).collect();
+    if logs.is_empty() {
+        return Err(Failure::refusal(
             "the-loop's config turns the event log off",
             "set eventLog.enabled to true",
-        )
-    };
-    let path = app.site.events.path.as_deref().ok_or_else(off)?;
-    let mut log = Log::default();
+        ));
+    }
     loop {
-        let unreadable = |error| {
-            Failure::refusal(
-                format!("cannot read {}: {error}", path.display()),
-                "check its permissions",
-            )
-        };
-        log.print_new(path, console).map_err(unreadable)?;
+        for (path, log) in &mut logs {
+            log.print_new(path, console).map_err(|error| {
+                Failure::refusal(
+                    format!("cannot read {}: {error}", path.display()),
+                    "check its permissions",
+                )
+            })?;
+        }
         if !args.follow || console.is_closed() {
-            log.print_line(path, console);
+            logs.iter_mut().for_each(|(path, log)| log.print_line(path, console));
             return Ok(0);
         }
         tokio::time::sleep(Duration::from_millis(100)).await;

@@ -54,7 +54,7 @@ pub fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result
     for name in names.filter(|name| is_session_name(name)) {
         let pieces: Vec<_> =
             template.split("LOOP").map(|piece| piece.replace("NAME", name)).collect();
-        console.write(pieces.join(&exec).as_bytes());
+        console.write_generated(pieces.join(&exec).as_bytes());
     }
     Ok(0)
 }

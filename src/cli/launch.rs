@@ -40,8 +40,11 @@ async fn from_record(path: &Path) -> Result<Order> {
     let record = State::read(path).map_err(unreadable)?;
     let (global, caller) = (Global::default(), context::caller()?);
     let socket = context::socket(&global, &caller)?;
-    let configs =
-        Configs { own: record.config.filter(|path| path.exists()), the_loop: record.deployment };
+    let configs = Configs {
+        own: record.config.filter(|path| path.exists()),
+        the_loop: record.deployment,
+        nearby: None,
+    };
     let app = context::assemble(&global, caller, socket, State::around(path), configs)?;
     order_from_record(&app.site, &app.settings, &record.name).await
 }

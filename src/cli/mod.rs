@@ -34,12 +34,13 @@ use clap::{
 use self::{
     args::{Cli, Command, Sessions},
     console::Console,
-    global::Global,
+    global::{Format, Global},
 };
 use crate::{
     failure::{Failure, Result},
     harness::launcher_arguments,
-    store::without_value,
+    roll::launcher::{VERSION, VERSION_QUESTION},
+    secrecy::{Withholding, without_value},
 };
 
 /// Runs `loop` with this process's arguments.
@@ -48,6 +49,9 @@ pub fn main() -> ExitCode {
     // Every pane of a roll runs this, so it skips the parser and the runtime.
     if let Some((channel, ticket, record)) = launcher_arguments(&args) {
         return launch::run(channel, ticket, record);
+    } else if args.get(1).is_some_and(|word| word == VERSION_QUESTION) {
+        Console::new(Format::Text, "loop").print(&VERSION.to_string());
+        return ExitCode::SUCCESS;
     }
     let Cli { global, command } = Cli::try_parse_from(&args).unwrap_or_else(|mut error| {
         for kind in
@@ -96,6 +100,7 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
         Command::Names => completions::names(&app, console),
         Command::Replay(_) | Command::Completions(_) | Command::Exec(_) | Command::Man => Ok(0),
     };
+    app.site.tmux.detach().await;
     let unrecorded = app.site.tmux.recorder.as_ref().and_then(|recorder| recorder.finish().err());
     let warnings = unrecorded
         .map(|error| format!("the recording is incomplete: {error}; check the disk"))
@@ -125,7 +130,7 @@ fn start_tracing(verbosity: u8) {
     // Its own complaint about a closed stderr would be a panic, in the middle of a roll.
     let _ = tracing_subscriber::fmt()
         .with_max_level(level)
-        .with_writer(spool::stderr)
+        .with_writer(|| Withholding(spool::stderr()))
         .log_internal_errors(false)
         .try_init();
 }

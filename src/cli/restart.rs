@@ -1,9 +1,9 @@
 use std::num::NonZeroUsize;
 
-use super::context::App;
 use super::{
     console::Console,
     context,
+    context::App,
     global::{AdoptArgs, Global},
     offer,
     report::Live,
@@ -116,10 +116,10 @@ pub struct LaunchArgs {
 
 impl LaunchArgs {
     pub fn options(self, app: &App) -> Options {
-        let default = context::roll_defaults(app);
+        let default = context::roll_defaults(app).with_timing(self.probe, None);
         Options {
             verify: self.verify.or(default.verify.clone()),
-            probe: self.probe.map_or(default.probe, |seconds| seconds.0),
+
             parallel: self.parallel.map_or(default.parallel, usize::from),
             check_keys: default.check_keys || self.check_keys,
             accept_key: default.accept_key || self.accept_key,
@@ -156,7 +156,7 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
             "write it as --unset NAME",
         ));
     }
-    let base = args.launch.options(app);
+    let base = args.launch.options(app).with_timing(None, args.grace);
     let options = Options {
         dry_run: args.dry_run,
         outdated: args.outdated,
@@ -164,7 +164,7 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
         adopt: args.adopt.or(app.settings.config.adopt),
         wait: args.wait.map_or(base.wait, |seconds| seconds.0),
         now: args.now,
-        grace: args.grace.map_or(base.grace, |seconds| seconds.0),
+
         rollback: base.rollback && !args.no_rollback,
         unset: args.unset,
         kill_leftovers: base.kill_leftovers || args.kill_leftovers,

@@ -2,8 +2,7 @@ use std::{ffi::OsString, io::Read, os::unix::ffi::OsStrExt};
 
 use serde_json::json;
 
-use super::context::App;
-use super::{console::Console, signals};
+use super::{console::Console, context::App, signals};
 use crate::{
     commands::send::{Delivery, MAX_MESSAGE, Message, send},
     failure::{Failure, Result},

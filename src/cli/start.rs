@@ -4,10 +4,9 @@ use std::{ffi::OsString, path::PathBuf};
 
 use serde_json::json;
 
-use super::context::App;
 use super::{
-    console::Console, context, global::Global, offer, report::Live, restart::LaunchArgs, signals,
-    summary,
+    console::Console, context, context::App, global::Global, offer, report::Live,
+    restart::LaunchArgs, signals, summary,
 };
 use crate::{
     commands::{
@@ -105,9 +104,9 @@ pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Consol
 }
 
 pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
-    let grace = args.grace.map_or(context::roll_defaults(app).grace, |seconds| seconds.0);
     // All of them are stopped at once, so a signal changes only the exit code.
-    let (cancel, options) = (signals::cancellation()?, Options { grace, ..Options::default() });
+    let (cancel, options) =
+        (signals::cancellation()?, context::roll_defaults(app).with_timing(None, args.grace));
     let progress = Live::new(console, None, "stopped");
     let report =
         commands::stop::stop(app.context(&options, &progress, &cancel), &args.names, args.forget)

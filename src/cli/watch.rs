@@ -7,10 +7,10 @@ use std::{
 
 use serde_json::json;
 
-use super::context::App;
 use super::{
     console::Console,
     context,
+    context::App,
     global::{AdoptArgs, Format, Global},
     offer,
     report::Live,
@@ -44,9 +44,13 @@ pub struct Args {
     #[arg(long)]
     pub detach: bool,
     /// End the `loop watch` that runs for this tmux server
-    #[arg(long, conflicts_with_all = ["auto", "settle", "detach", "no_attach"])]
+    #[arg(long, conflicts_with_all = ["auto", "settle", "detach", "attach", "no_attach"])]
     stop: bool,
-    /// Attach to tmux only while restarting agents
+    /// Stay attached to tmux, though before 3.8 that can crash it [default: from 3.8]
+    #[arg(long, overrides_with = "no_attach")]
+    #[arg(help_heading = "Tuning", hide_short_help = true)]
+    attach: bool,
+    /// Attach to tmux only while restarting agents [default: before 3.8]
     #[arg(long)]
     #[arg(help_heading = "Tuning", hide_short_help = true)]
     no_attach: bool,
@@ -81,7 +85,7 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
     let config = &app.settings.config.watch;
     let watching = WatchOptions {
         auto: args.auto,
-        attach: !args.no_attach,
+        attach: (args.attach || args.no_attach).then_some(args.attach),
         settle: args.settle.or(config.settle).map_or(Duration::from_secs(2), |seconds| seconds.0),
         interval: config.interval.map_or(Duration::from_secs(300), |seconds| seconds.0),
     };
@@ -122,7 +126,7 @@ pub fn detach(console: &Console) -> Result<u8> {
         let args = std::env::args_os()
             .skip(1)
             .map(|word| if word == "--detach" { "--detached".into() } else { word });
-        let mut watcher = Command::new(std::env::current_exe()?)
+        let mut watcher = Command::new(context::installed_program()?)
             .args(args)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -133,7 +137,7 @@ pub fn detach(console: &Console) -> Result<u8> {
             // Nothing is said: tmux's `run-shell` would show it over a pane.
             return Ok(console.finish(|| json!({"pid": watcher.id()}), 0));
         }
-        console.write(&said);
+        String::from_utf8_lossy(&said).lines().for_each(|line| console.print(line));
         Ok(watcher.wait()?.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
     };
     start().map_err(|error| {

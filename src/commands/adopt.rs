@@ -16,7 +16,7 @@ use crate::{
     plan::Step,
     roll::{Context, enrol},
     store::record::{Keeper, check_session_name},
-    tmux::{Pane, Tmux},
+    tmux::Pane,
 };
 
 pub struct Adoption {
@@ -48,6 +48,7 @@ pub struct Adopted {
 
 pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>> {
     let Context { site, settings, .. } = cx;
+    settings.check_storable()?;
     let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
     let mut now = observe(site, settings).await?;
     cx.progress.warn_all(&now.warnings);
@@ -90,20 +91,16 @@ pub async fn adopt(cx: Context<'_>, adoption: &Adoption) -> Result<Vec<Adopted>>
     }
     if !cx.options.dry_run && !new.is_empty() {
         site.state.claim()?;
-        let store = async |tmux: Option<&Tmux>| -> Result<()> {
-            enrol(cx, &new, tmux).await?;
-            for (old, pane) in replaced.iter().filter_map(|old| Some((old, old.pane()?.id))) {
-                let Some(heir) = now.get(&pane.to_string()) else { continue };
-                if let Some(tmux) = tmux.filter(|_| heir.session.intent().is_none()) {
-                    tmux.undo(pane, old.session.intent()).await?;
-                }
-                if old.name() != heir.name() {
-                    site.state.hand_on(old.name(), heir.name())?;
-                }
+        enrol(cx, &new).await?;
+        for (old, pane) in replaced.iter().filter_map(|old| Some((old, old.pane()?.id))) {
+            let Some(heir) = now.get(&pane.to_string()) else { continue };
+            if heir.session.intent().is_none() {
+                site.tmux.undo(pane, old.session.intent()).await?;
             }
-            Ok(())
-        };
-        site.tmux.perhaps_connected(now.facts.as_ref(), store).await??;
+            if old.name() != heir.name() {
+                site.state.hand_on(old.name(), heir.name())?;
+            }
+        }
     }
     Ok(new.iter().filter_map(|observed| describe(cx, &now, observed)).collect())
 }

@@ -4,7 +4,6 @@ use crate::{
     failure::{Failure, Result},
     observe::observe,
     roll::{Context, release},
-    tmux::Tmux,
 };
 
 /// Gives the names of the sessions.
@@ -20,14 +19,8 @@ pub async fn forget(cx: Context<'_>, names: &[String]) -> Result<Vec<String>> {
             "close it there",
         ));
     }
-    let release_all = async |tmux: Option<&Tmux>| -> Result<()> {
-        for observed in &chosen {
-            release(cx, observed, tmux).await?;
-        }
-        Ok(())
-    };
-    let facts =
-        now.facts.as_ref().filter(|_| chosen.iter().any(|observed| observed.pane().is_some()));
-    cx.site.tmux.perhaps_connected(facts, release_all).await??;
+    for observed in &chosen {
+        release(cx, observed).await?;
+    }
     Ok(chosen.iter().map(|observed| observed.name().to_owned()).collect())
 }

@@ -12,11 +12,12 @@ use crate::{
     },
     plan::{Behind, Choice, Selection, Selector, Why, plan},
     roll::{Context, carry_out},
-    tmux::Tmux,
+    secrecy::fingerprints,
 };
 
 pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
     let Context { site, settings, .. } = cx;
+    cx.options.adopt.then(|| settings.check_storable()).transpose()?;
     let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
     let mut now = observe_settled(site, settings).await?;
     cx.progress.warn_all(&now.warnings);
@@ -58,13 +59,13 @@ pub async fn restart(cx: Context<'_>, selection: &Selection) -> Result<Report> {
         .await?;
     cx.progress.warn_all(&sources.warnings());
     let strangers = strangers(cx, &now, &selection.selector);
-    let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers, None).await?;
+    let mut report = roll_chosen(cx, &mut now, &choice, &sources, strangers).await?;
     report.must_finish = behind.is_some();
     if cx.options.dry_run {
         report.tally = now.tally();
         return Ok(report);
     }
-    report.tally = recount(site, settings, &now, &sources, &report, is_whole, cx.options).await;
+    report.tally = recount(site, settings, &now, &sources, is_whole, cx.options).await;
     let restarted = report.rows.iter().filter(|row| row.outcome == Outcome::Restarted);
     let restarted: HashSet<_> = restarted.map(|row| &row.name).collect();
     let is_due = |name: &String, selects: fn(Behind) -> bool| {
@@ -84,7 +85,6 @@ pub async fn roll_chosen(
     choice: &Choice,
     sources: &Sources,
     more_rows: Vec<Row>,
-    tmux: Option<&Tmux>,
 ) -> Result<Report> {
     for observed in &mut now.sessions {
         let unset = if choice.has(observed) { &cx.options.unset[..] } else { &[] };
@@ -120,7 +120,7 @@ pub async fn roll_chosen(
             .then(|| cx.site.state.claim())
             .transpose()?;
     }
-    let mut report = carry_out(cx, now, plan, tmux).await?;
+    let mut report = carry_out(cx, now, plan).await?;
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
     chosen.filter(|observed| observed.expected.source.is_some()).for_each(|observed| {
         report.fingerprints.extend(observed.expected.fingerprints());
@@ -130,7 +130,7 @@ pub async fn roll_chosen(
         && !now.sessions.iter().any(|observed| observed.session.passthrough().is_some())
     {
         let declared = sources.iter().filter_map(|(_, result)| result.as_ref().ok());
-        report.fingerprints.extend(declared.flat_map(|declared| declared.values.fingerprints()));
+        report.fingerprints.extend(declared.flat_map(|declared| fingerprints(&declared.values)));
     }
     Ok(report)
 }

@@ -45,6 +45,7 @@ const SHELL_START: Duration = Duration::from_secs(5);
 /// Without `wanted`, this starts every session that died with its server.
 pub async fn start(cx: Context<'_>, wanted: Option<Wanted>, placing: &Placing) -> Result<Report> {
     let Context { site, settings, .. } = cx;
+    wanted.iter().try_for_each(|_| settings.check_storable())?;
     let _lock = if cx.options.dry_run { None } else { Some(site.lock().await?) };
     let mut now = observe_settled(site, settings).await?;
     while matches!(placing, Placing::InPlace) && has_starting_shell(&now) {
@@ -74,10 +75,10 @@ pub async fn start(cx: Context<'_>, wanted: Option<Wanted>, placing: &Placing) -
     if let Some((name, row)) = one.zip(plan.skipped.first()) {
         return Err(Failure::refusal(format!("{name} cannot be started"), row.why.detail()));
     }
-    let mut report = Report { must_finish: true, ..carry_out(cx, &now, plan, None).await? };
+    let mut report = Report { must_finish: true, ..carry_out(cx, &now, plan).await? };
     let chosen = now.sessions.iter().filter(|observed| choice.has(observed));
     report.fingerprints = chosen.flat_map(|observed| observed.expected.fingerprints()).collect();
-    report.tally = recount(site, settings, &now, &sources, &report, false, cx.options).await;
+    report.tally = recount(site, settings, &now, &sources, false, cx.options).await;
     Ok(report)
 }
 
@@ -86,9 +87,7 @@ fn has_starting_shell(now: &Observation) -> bool {
         let busy = places::restored_pane(now, observed)
             .filter(|pane| places::idle_shell(now, pane, observed.name()).is_none());
         let leader = busy.and_then(|pane| now.table.get(pane.pid?));
-        leader.is_some_and(|leader| {
-            leader.process.started_at().elapsed().is_ok_and(|age| age < SHELL_START)
-        })
+        leader.is_some_and(|leader| leader.process.age() < SHELL_START)
     })
 }
 

@@ -94,7 +94,7 @@ pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Sta
     let survey = Survey::quick(site, settings).await?;
     let named = survey.named_panes();
     let look = Look::take(site, settings, survey, &named, adopt);
-    let ((), look) = meanwhile(screens::read(&site.tmux.server, None, &named), look).await;
+    let ((), look) = meanwhile(screens::read(&site.tmux, &named), look).await;
     look.map(|look| at_one_moment(|| look.into_status(site, settings)))
 }
 
@@ -150,7 +150,7 @@ impl Look {
             now.compare(&sources);
             now.read_changes(settings);
         };
-        meanwhile(screens::read(&site.tmux.server, None, &others), read_files).await;
+        meanwhile(screens::read(&site.tmux, &others), read_files).await;
         Ok(Self { now, sources, found, is_blind, apart })
     }
 
@@ -175,6 +175,7 @@ impl Look {
                 .iter()
                 .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
         );
+        blind_spots.extend(now.sessions.iter().filter_map(Observed::loss_in_killed_roll));
         blind_spots.extend(lacks_rule.then(|| Skip::UnknownRule.to_string()));
         let advice = |observed: &Observed| {
             observed
@@ -248,6 +249,9 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
         (&observed.session, observed.running(), observed.drift.as_ref());
     let (verdict, detail) = match (observed.dispute(), drift) {
         (Some(Skip::AmbiguousPane), _) => (Verdict::Unverified, "pane ambiguous"),
+        (Some(Skip::OtherServer(_)), _) => {
+            (Verdict::Unverified, "in a server that has lost its socket")
+        }
         (Some(_), _) => (Verdict::Unverified, "record invalid"),
         _ if running.is_none() => {
             (Verdict::NotRunning, if session.record.stopped { "stopped" } else { "" })
@@ -263,7 +267,11 @@ fn row(now: &Observation, observed: &Observed) -> StatusRow {
         _ => (Verdict::Unverified, "environment unreadable"),
     };
     let file = drift.and_then(|drift| Some(format!("see {}", drift.ignored()?.file().display())));
-    let details = [Some(Change::list(observed.outdated_by())), Some(detail.to_owned()), file];
+    let is_unstored =
+        !observed.is_new && session.registration.is_none() && session.record.command.is_none();
+    let unstored = is_unstored.then(|| "a reboot would lose it".to_owned());
+    let details =
+        [Some(Change::list(observed.outdated_by())), Some(detail.to_owned()), file, unstored];
     StatusRow {
         name: observed.name().to_owned(),
         tmux_target: observed.tmux_target(),

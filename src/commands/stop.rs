@@ -8,7 +8,6 @@ use crate::{
     observe::{Sources, observe_settled},
     plan::{Choice, Why},
     roll::{Context, stop::Stopper},
-    tmux::Tmux,
 };
 
 /// With no `names` it stops every session that runs, and with `forget` drops the others too.
@@ -34,13 +33,11 @@ pub async fn stop(cx: Context<'_>, names: &[String], forget: bool) -> Result<Rep
     now.compare(&sources);
     let chosen: Vec<_> = now.sessions.iter().filter(|observed| choice.has(observed)).collect();
     cx.progress.expect(&chosen.iter().map(|observed| observed.name()).collect::<Vec<_>>());
-    let stop_all = async |tmux: Option<&Tmux>| {
-        let stopper = Stopper::new(cx, &now, tmux, forget);
-        let rows = stream::iter(&chosen).map(|observed| stopper.stop(observed)).buffered(32);
-        rows.inspect(|row| cx.progress.row(row)).collect().await
-    };
-    let facts =
-        now.facts.as_ref().filter(|_| chosen.iter().any(|observed| observed.pane().is_some()));
-    let rows = cx.site.tmux.perhaps_connected(facts, stop_all).await?;
+    if chosen.iter().any(|observed| observed.pane().is_some()) {
+        cx.site.tmux.connect().await?;
+    }
+    let stopper = Stopper::new(cx, &now, forget);
+    let rows = stream::iter(&chosen).map(|observed| stopper.stop(observed)).buffered(32);
+    let rows = rows.inspect(|row| cx.progress.row(row)).collect().await;
     Ok(Report { rows, must_finish: true, ..Report::default() })
 }

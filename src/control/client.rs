@@ -9,7 +9,7 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -71,6 +71,7 @@ pub struct Client {
     requests: mpsc::UnboundedSender<Request>,
     failure: Arc<OnceLock<Error>>,
     max_in_flight: Arc<AtomicUsize>,
+    is_patient: Arc<AtomicBool>,
 }
 
 type Answer = oneshot::Sender<Result<Reply, Error>>;
@@ -88,6 +89,7 @@ impl Client {
             requests,
             failure: Arc::default(),
             max_in_flight: Arc::new(DEFAULT_IN_FLIGHT.into()),
+            is_patient: Arc::default(),
         };
         let failure = Arc::clone(&client.failure);
         let mut driver = Driver {
@@ -95,6 +97,7 @@ impl Client {
             unasked,
             pending: VecDeque::new(),
             max_in_flight: Arc::clone(&client.max_in_flight),
+            is_patient: Arc::clone(&client.is_patient),
             outgoing: BytesMut::new(),
             due: Instant::now(),
             fences: 0,
@@ -126,6 +129,11 @@ impl Client {
     /// one freezes every terminal.
     pub fn limit_in_flight(&self, lines: usize) {
         self.max_in_flight.store(lines.max(1), Ordering::Relaxed);
+    }
+
+    /// While this is on, no reply is overdue, for every handle.
+    pub fn suspend_deadline(&self, is_suspended: bool) {
+        self.is_patient.store(is_suspended, Ordering::Relaxed);
     }
 
     /// Why the connection ended, if it has.
@@ -194,6 +202,7 @@ struct Driver {
     unasked: mpsc::UnboundedSender<Frame>,
     pending: VecDeque<Pending>,
     max_in_flight: Arc<AtomicUsize>,
+    is_patient: Arc<AtomicBool>,
     outgoing: BytesMut,
     due: Instant,
     fences: u64,
@@ -238,7 +247,10 @@ impl Driver {
                     None => return Error::Closed,
                 },
                 () = sleep_until(self.due), if !self.pending.is_empty() => {
-                    return Error::Timeout(self.options.deadline);
+                    if !self.is_patient.load(Ordering::Relaxed) {
+                        return Error::Timeout(self.options.deadline);
+                    }
+                    self.due = Instant::now() + self.options.deadline;
                 }
                 () = self.unasked.closed(), if !has_handles && self.pending.is_empty() => {
                     return Error::Closed;

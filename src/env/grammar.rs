@@ -1,6 +1,6 @@
 //! The env file. Nothing in it is expanded or run.
 
-use super::{Declared, Diagnostic, Reason, doubts, is_name};
+use super::{Declared, Diagnostic, Reason, doubts, is_name, token::is_random};
 
 /// Reads text whose lines end in `\n`.
 pub fn read(text: &str) -> Result<Declared, Diagnostic> {
@@ -24,6 +24,9 @@ fn statement<'a>(text: &'a str, number: usize, declared: &mut Declared) -> Resul
     }
     let assignment =
         line.split_once('=').and_then(|(left, right)| Some((name(left)?, left, right)));
+    // A bare secret in base64 ends in padding.
+    let assignment = assignment
+        .filter(|(name, _, right)| !(right.trim().trim_matches('=').is_empty() && is_random(name)));
     let Some((name, left, right)) = assignment else {
         declared.warn(number, Reason::NoAssignment);
         return Ok(next);

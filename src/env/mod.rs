@@ -16,6 +16,7 @@ mod grammar;
 mod json;
 mod secret;
 mod source;
+pub(crate) mod token;
 
 pub use declared::{Declared, Diagnostic, MAX_ASSIGNMENT, RESERVED, Reason, is_name};
 pub use environment::Environment;

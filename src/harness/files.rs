@@ -107,18 +107,6 @@ pub(super) fn read_json(path: &Path) -> Option<Value> {
     read_as(path)
 }
 
-/// The lines of a file that hold `mention`, from the last to the first.
-pub(super) fn lines_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Vec<u8>> {
-    let lines = fs::File::open(path).into_iter().flat_map(rev_lines::RawRevLines::new);
-    lines
-        .map_while(Result::ok)
-        .filter(move |line| memchr::memmem::find(line, mention.as_bytes()).is_some())
-}
-
-pub(super) fn records_backwards(path: &Path, mention: &str) -> impl Iterator<Item = Value> {
-    lines_backwards(path, mention).filter_map(|line| serde_json::from_slice(&line).ok())
-}
-
 /// What an env file of the agent's own sets.
 pub(super) fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
     let declared = (stamp(&file).is_some() && file.is_file())

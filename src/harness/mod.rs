@@ -4,6 +4,7 @@
 //! These programs change weekly. Their files are read leniently, and where a fact is missing the
 //! answer is a [`Doubt`], which leaves the agent running.
 
+mod backwards;
 mod claude;
 mod codex;
 mod command_line;
@@ -29,7 +30,7 @@ pub use command_line::{
 };
 pub use configured::Spec;
 pub use files::{Cached, Override, ReadOnce, Stamp, stamp, version_of};
-use files::{home_folder, read_json, records_backwards};
+use files::{home_folder, read_json};
 pub use flags::{Arguments, Flags};
 pub use moment::{Momentary, at_one_moment};
 pub use question::Question;

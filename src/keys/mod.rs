@@ -13,9 +13,10 @@ mod url;
 
 use std::time::Duration;
 
-use crate::env::Environment;
 use providers::PROVIDERS;
 use request::Request;
+
+use crate::env::Environment;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -15,7 +15,7 @@ mod skip;
 pub use activity::{Activity, Readiness, Work};
 pub use drift::{Cause, Change, Drift, Ignored};
 pub use note::{Note, Trouble};
-pub use options::Options;
+pub use options::{Options, Timing};
 pub use report::{Phase, Progress, Report, Tally};
 pub use row::{Account, Leftover, Outcome, Row};
 pub use seat::Seat;

@@ -95,6 +95,8 @@ pub enum Note {
     ByHand(String),
     #[error("its record could not be updated")]
     NotRecorded,
+    #[error("it has ended since; unless it was quit, run `loop start {0}`")]
+    EndedSince(String),
     #[error("it was not running")]
     WasNotRunning,
     #[error("nothing shows which conversation it was on, so resume that by hand")]

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use crate::store::config::Delivery;
+use super::Session;
+use crate::store::config::{Delivery, Seconds};
 
 /// How a roll is to go.
 #[derive(Debug, Clone)]
@@ -17,8 +18,9 @@ pub struct Options {
     pub verify: Option<String>,
     pub wait: Duration,
     pub now: bool,
-    pub probe: Duration,
-    pub grace: Duration,
+    pub timing: Timing,
+    /// For the-loop's sessions, which its config may give another.
+    pub registered_timing: Timing,
     pub parallel: usize,
     pub canary: bool,
     pub rollback: bool,
@@ -29,8 +31,30 @@ pub struct Options {
     pub delivery: Delivery,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub probe: Duration,
+    pub grace: Duration,
+}
+
+impl Options {
+    pub fn timing_of(&self, session: &Session) -> Timing {
+        if session.registration.is_some() { self.registered_timing } else { self.timing }
+    }
+
+    /// A flag holds for every session.
+    pub fn with_timing(mut self, probe: Option<Seconds>, grace: Option<Seconds>) -> Self {
+        for timing in [&mut self.timing, &mut self.registered_timing] {
+            timing.probe = probe.map_or(timing.probe, |seconds| seconds.0);
+            timing.grace = grace.map_or(timing.grace, |seconds| seconds.0);
+        }
+        self
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
+        let timing = Timing { probe: Duration::from_secs(2), grace: Duration::from_secs(5) };
         Self {
             dry_run: false,
             adopt: false,
@@ -41,8 +65,8 @@ impl Default for Options {
             verify: None,
             wait: Duration::from_secs(600),
             now: false,
-            probe: Duration::from_secs(2),
-            grace: Duration::from_secs(5),
+            timing,
+            registered_timing: timing,
             parallel: 32,
             canary: true,
             rollback: true,

@@ -1,12 +1,9 @@
 //! What a roll tells while it runs, and when it has ended.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Activity, Outcome, Row, Skip};
-use crate::{env::Fingerprint, failure::Failure, tmux::Pane};
+use crate::{env::Fingerprint, failure::Failure};
 
 /// Hears what a command is doing while it does it.
 pub trait Progress {
@@ -65,8 +62,6 @@ pub struct Report {
     pub must_finish: bool,
     /// The sessions that were to be current by now, and are not.
     pub behind: Vec<String>,
-    /// The server's panes after the last step, where a connection was there to ask.
-    pub panes: Option<Vec<Rc<Pane>>>,
     pub tally: Tally,
 }
 

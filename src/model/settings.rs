@@ -4,13 +4,17 @@ use crate::{
     env::{Environment, Source},
     failure::{Failure, Result},
     harness::{COMMAND, Harness, Harnesses},
+    secrecy,
     store::{config::Config, the_loop::Deployment},
 };
 
 /// What the flags and the config files say. It is resolved once, and then only read.
 pub struct Settings {
     pub config: Config,
+    /// The the-loop deployment whose sessions are managed. It may be a stranger's, in the working folder.
     pub deployment: Option<Rc<Deployment>>,
+    /// The one that was named, or is in the home folder. Only this gives anything to other sessions.
+    pub own_deployment: Option<Rc<Deployment>>,
     pub harnesses: Harnesses,
     /// `--env-file` or `--env-command`.
     pub given_source: Option<Source>,
@@ -23,7 +27,7 @@ pub struct Caller {
     pub env: Environment,
     pub cwd: PathBuf,
     pub home: PathBuf,
-    /// `loop`'s own path, resolved at start-up because an upgrade may replace the file.
+    /// The path by which `loop` was run. An upgrade may replace or remove the file.
     pub program: PathBuf,
 }
 
@@ -31,7 +35,20 @@ impl Settings {
     /// The source that the flags give, or else the config or the the-loop deployment.
     pub fn default_source(&self) -> Option<&Source> {
         let configured = self.given_source.as_ref().or(self.config.source.as_ref());
-        configured.or_else(|| self.deployment.as_ref()?.source.as_ref())
+        configured.or_else(|| self.own_deployment.as_ref()?.source.as_ref())
+    }
+
+    /// Refuses a source flag that would put a secret into a record.
+    pub fn check_storable(&self) -> Result<()> {
+        match &self.given_source {
+            Some(Source::Command { script, .. }) if secrecy::is_in(script) => {
+                Err(Failure::refusal(
+                    "the --env-command holds what looks like a secret, and would be stored",
+                    "put the command in a script, or in the config as env_command",
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `None` is [`COMMAND`].

@@ -9,12 +9,12 @@ use crate::{
         events::{Event, Events, Subject},
         locks::{Lock, Role},
     },
-    tmux::Endpoint,
+    tmux::Tmux,
 };
 
 /// Where `loop` acts: one tmux server, with its records and its event log.
 pub struct Site {
-    pub tmux: Endpoint,
+    pub tmux: Tmux,
     pub state: State,
     pub events: Events,
 }
@@ -51,6 +51,7 @@ impl Site {
 
     pub fn log(&self, event: Event, session: &Session, tmux_target: &str) {
         let (name, harness) = (session.name(), &session.record.harness);
-        self.events.log(event, Some(Subject { name, harness, tmux_target }));
+        let is_registered = session.registration.is_some();
+        self.events.log(event, Some(Subject { name, harness, tmux_target, is_registered }));
     }
 }

@@ -14,6 +14,10 @@ pub enum Skip {
     Unregistered,
     #[error("its pane is ambiguous: several could be its own; close the extra one")]
     AmbiguousPane,
+    #[error(
+        "it runs in a tmux server (pid {0}) that has lost its socket to another; end the other, then run this again"
+    )]
+    OtherServer(i32),
     #[error("its pane runs something else now; end that, or stop the session")]
     Occupied,
     #[error("tmux already has a session called {0}; rename or close that")]

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// For how long after a key was pressed in a pane somebody counts as writing there.
-const TYPING_SECONDS: i64 = 2;
+const TYPING_SECONDS: u64 = 2;
 
 /// A look at one session that is later than the observation.
 pub struct Glance {
@@ -34,7 +34,7 @@ pub fn work(now: &Observation, observed: &Observed, glance: Option<&Glance>) -> 
         work = work_shown(harness, harness.sign(&agent, &conversation), pane);
         work.draft |= has_editor(running, harness, table);
     }
-    work.draft |= jiff::Timestamp::now().as_second() - pane.last_key <= TYPING_SECONDS;
+    work.draft |= jiff::Timestamp::now().as_second().abs_diff(pane.last_key) <= TYPING_SECONDS;
     work
 }
 

@@ -16,7 +16,7 @@ use crate::{
     harness::{COMMAND, CommandLine, is_interactive_shell},
     model::{Session, Settings, Skip},
     store::{
-        ClearedCommand,
+        ClearedCommand, Secrets,
         record::{Origin, Record, is_name_character},
     },
     tmux::Pane,
@@ -207,11 +207,15 @@ impl<'a> Namer<'a> {
         // With `automatic-rename` off for all, a window stays named after its first program.
         let window = &running.pane.window;
         let is_program = *window == running.job.root.name || is_interactive_shell(&[window.into()]);
-        let wish = match () {
-            () if !says_nothing(window) && !is_program => window,
-            () if is_shared || says_nothing(session) => &*folder,
-            () => session,
-        };
+        let wishes = [
+            Some(&**window).filter(|_| !says_nothing(window) && !is_program),
+            Some(session).filter(|_| !is_shared && !says_nothing(session)),
+            Some(&*folder),
+        ];
+        // A program can put anything into a window's name.
+        let secrets = Secrets::new(running.env.iter(), |_| false, &[]);
+        let is_clear = |wish: &&str| !secrets.are_in(wish);
+        let wish = wishes.into_iter().flatten().find(is_clear).unwrap_or_default();
         let pieces: Vec<_> =
             wish.split(|c| !is_name_character(c)).filter(|piece| !piece.is_empty()).collect();
         let clean = pieces.join("-");

@@ -7,7 +7,6 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
 use super::program;
@@ -19,8 +18,6 @@ use crate::{
     store::record::Baseline,
 };
 
-/// The kernel gives both a process's start and a file's time in coarse ticks.
-const SLACK: Duration = Duration::from_millis(30);
 /// Stands in the baseline for a file that had changed before it was first seen.
 const CHANGED: &str = "changed";
 
@@ -62,10 +59,10 @@ impl Changes {
         for file in harness.read_once(agent) {
             let daemon = daemon.filter(|_| file.is_login);
             let mut is_rewritten = false;
-            let is_later = |start| {
+            let is_later = |reader: Process| {
                 let written = || fs::metadata(&file.path).and_then(|file| file.modified());
-                is_rewritten =
-                    (file.is_dated || file.is_login) && written().is_ok_and(|time| time > start);
+                is_rewritten = (file.is_dated || file.is_login)
+                    && written().is_ok_and(|time| reader.is_older_than(time));
                 is_rewritten && file.is_dated
             };
             let content = file.content.as_ref().map(|content| content.fingerprint().to_string());
@@ -142,9 +139,9 @@ impl Changes {
                         && path.as_ref().and_then(|path| path.canonicalize().ok()) == Some(own.path)
                 })
             };
-            let is_later = |start| {
+            let is_later = |reader| {
                 path.as_ref().map_or(Path::new(&***word).is_absolute(), |path| {
-                    program::is_born_after(path, start)
+                    program::is_born_after(path, reader)
                 })
             };
             is_changed |=
@@ -174,15 +171,11 @@ impl Changes {
         reader: Process,
         name: &OsStr,
         content: Option<String>,
-        is_later: impl FnOnce(SystemTime) -> bool,
+        is_later: impl FnOnce(Process) -> bool,
     ) -> bool {
         let key = fingerprint(format!("{reader:?} {}", name.display()));
         let first = || {
-            if is_later(reader.started_at() + SLACK) {
-                Some(CHANGED.to_owned())
-            } else {
-                content.clone()
-            }
+            if is_later(reader) { Some(CHANGED.to_owned()) } else { content.clone() }
         };
         let Some(then) = known.get(&key).cloned().or_else(first) else { return false };
         self.signature += content.as_deref().unwrap_or_default();

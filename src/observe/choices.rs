@@ -5,7 +5,8 @@ use super::Observed;
 use crate::{
     env::{Environment, Secret},
     model::Settings,
-    store::{Text, looks_secret, record::Record},
+    secrecy::is_secret,
+    store::{Text, record::Record},
 };
 
 const CHOICES: &str = "AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION CLOUDSDK_ACTIVE_CONFIG_NAME CLOUD_ML_REGION
@@ -35,7 +36,7 @@ pub(super) fn store(settings: &Settings, record: &mut Record, observed: &Observe
         CHOICES.split_whitespace().chain(settings.config.remember.iter().map(String::as_str));
     for (name, value) in names.filter_map(|name| Some((name, held.get(name)?))) {
         if !(expected.covers(name)
-            || looks_secret(name, value)
+            || is_secret(name, value)
             || may_hold_password(value)
             || secrets.are_in(value.expose()))
         {

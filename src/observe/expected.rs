@@ -7,6 +7,7 @@ use crate::{
     env::{Environment, Fingerprint, RESERVED, Secret, Source, is_name},
     model::Session,
     process::Process,
+    secrecy,
     store::record::Kept,
 };
 
@@ -116,7 +117,9 @@ impl Expected {
 
     /// The fingerprints of what the source gives it.
     pub fn fingerprints(&self) -> impl Iterator<Item = (String, Fingerprint)> {
-        self.values.fingerprints().into_iter().filter(|(name, _)| !self.kept.contains_key(name))
+        secrecy::fingerprints(&self.values)
+            .into_iter()
+            .filter(|(name, _)| !self.kept.contains_key(name))
     }
 
     /// Whether the source declares this name, or has deleted it.
@@ -184,7 +187,7 @@ impl Expected {
     /// `NAME (held 1a2b3c4d, declared 5e6f7a8b)` for each stale name.
     pub fn describe(&self, held: &Environment) -> String {
         let print = |value: Option<&Secret>| {
-            value.map_or("nothing".into(), |value| value.fingerprint().to_string())
+            value.map_or("nothing".into(), |value| secrecy::fingerprint(value).to_string())
         };
         let one = |name: String| {
             format!(

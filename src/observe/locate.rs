@@ -67,8 +67,7 @@ pub fn agent_in(
     recorded: Option<Process>,
 ) -> Option<(Found, Job)> {
     let leader = table.get(pane.pid?)?;
-    let recorded = recorded
-        .filter(|process| table.get(process.pid).is_some_and(|stat| stat.process == *process));
+    let recorded = recorded.filter(|process| table.has(*process));
     let mut fallback = None;
     for found in agents(table, leader.pid(), harnesses) {
         let job = Job::of(table, leader, &found.stat);
@@ -98,12 +97,16 @@ pub fn whereabouts(
             was_started_as(pane, &**harness)
                 || agent_in(table, pane, session.harness.as_slice(), None).is_some()
         };
-        let is_recorded =
+        let is_recorded = session.record.process.is_some_and(|process| {
+            table.has(process)
+                && table.lineage(process.pid).any(|stat| Some(stat.pid()) == pane.pid)
+        });
+        let was_its_own =
             session.record.process.is_some_and(|process| Some(process.pid) == pane.pid);
-        // An adopted pane is known by its tag alone.
         pane.tag == session.name()
+            || is_recorded
             || (session.record.origin != Origin::Adopted
-                && (is_recorded || session.harness.iter().any(runs_harness)))
+                && (was_its_own || session.harness.iter().any(runs_harness)))
     };
     match candidates.iter().filter(|pane| is_ours(pane)).collect::<Vec<_>>()[..] {
         [] => Whereabouts::Absent,

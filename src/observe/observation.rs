@@ -19,12 +19,10 @@ use crate::{
     env::Source,
     failure::{Failure, Result},
     harness::{at_one_moment, launcher_arguments},
-    model::{Options, Report, Session, Settings, Site, Skip, Tally},
+    model::{Options, Session, Settings, Site, Skip, Tally},
     process::{Process, Stat, Table, Terminal},
-    store::{
-        record::{Origin, is_session_name},
-        without_value,
-    },
+    secrecy::without_value,
+    store::record::{Origin, is_session_name},
     tmux::Pane,
 };
 
@@ -73,15 +71,11 @@ pub async fn recount(
     settings: &Settings,
     before: &Observation,
     sources: &Sources,
-    report: &Report,
+
     is_whole: bool,
     options: &Options,
 ) -> Tally {
-    let now = match report.panes.clone() {
-        Some(panes) => Ok(Observation::of(site, settings, before.facts.clone(), panes)),
-        None => observe(site, settings).await,
-    };
-    let Ok(mut now) = now else {
+    let Ok(mut now) = observe(site, settings).await else {
         return Tally { unchecked: before.sessions.len(), ..Tally::default() };
     };
     let used: HashMap<_, _> =
@@ -133,12 +127,31 @@ impl Observation {
             }
         }
         let (harnesses, mut claimed) = (settings.harnesses.all(), HashSet::new());
+        let names: HashSet<_> = sessions.iter().map(|session| session.name().to_owned()).collect();
         let conversations =
             sessions.iter().filter_map(|session| session.record.conversation.clone()).collect();
+        let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
         let find = |session: Session| {
-            let candidates =
-                tagged.remove(session.name()).or_else(|| untagged.remove(&*session.tmux_target()));
-            let found = whereabouts(&table, &session, &candidates.unwrap_or_default(), harnesses);
+            // A pane is tagged only after its record is stored.
+            let by_process = || {
+                let process = session.record.process.filter(|process| table.has(*process))?;
+                let is_around = |pane: &&Rc<Pane>| {
+                    !names.contains(&pane.tag)
+                        && table.lineage(process.pid).any(|stat| Some(stat.pid()) == pane.pid)
+                };
+                Some(vec![panes.iter().find(is_around)?])
+            };
+            let candidates = (tagged.remove(session.name()))
+                .or_else(|| untagged.remove(&*session.tmux_target()))
+                .or_else(by_process);
+            let found = match session.record.process.zip(session.record.server) {
+                Some((process, own))
+                    if Some(own) != server && table.has(own) && table.has(process) =>
+                {
+                    Whereabouts::Disputed(Skip::OtherServer(own.pid))
+                }
+                _ => whereabouts(&table, &session, &candidates.unwrap_or_default(), harnesses),
+            };
             let mut observed = Observed::new(session, found).placed(settings);
             if observed.pane().is_some_and(|pane| !claimed.insert(pane.id)) {
                 observed.whereabouts = Whereabouts::Disputed(Skip::AmbiguousPane);
@@ -153,11 +166,11 @@ impl Observation {
         // A pane keeps its tag when the-loop closes its session.
         let is_missed = |pane: &&Rc<Pane>| {
             tagged.contains_key(&*pane.tag)
+                && !claimed.contains(&pane.id)
                 && (is_session_name(&pane.tag) || settings.deployment.is_none())
                 && agent_in(&table, pane, harnesses, None).is_some()
         };
         let unrecorded = panes.iter().filter(is_missed).cloned().collect();
-        let server = facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process));
         let (table, found) = (Rc::new(table), Vec::new());
         let now = Self {
             facts,

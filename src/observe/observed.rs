@@ -199,6 +199,16 @@ impl Observed {
         )
     }
 
+    /// A warning, if it came back by itself from a killed roll without what had been set by hand.
+    pub fn loss_in_killed_roll(&self) -> Option<String> {
+        let (record, running) = (&self.session.record, self.running()?);
+        let is_successor = record.process != Some(running.job.root.process)
+            && running.was_launched_as(self.name());
+        let lost = record.lacking_in(self.held().filter(|_| is_successor)?);
+        (!lost.is_empty())
+            .then(|| format!("{} came back by itself, and {}", self.name(), Note::Lost(lost)))
+    }
+
     /// A note for each name that the agent's own settings set too, so far to the declared value.
     pub fn overrides(&self, now: &Observation) -> Vec<Note> {
         let all = self

@@ -76,8 +76,8 @@ pub fn identity(path: &Path) -> Option<Secret> {
     )))
 }
 
-/// Whether the file, or a link on the way to it, was made after `moment`.
-pub fn is_born_after(path: &Path, moment: SystemTime) -> bool {
+/// Whether the file, or a link on the way to it, was made after the process began.
+pub fn is_born_after(path: &Path, process: Process) -> bool {
     let last_birth = || {
         let links = path
             .ancestors()
@@ -85,7 +85,9 @@ pub fn is_born_after(path: &Path, moment: SystemTime) -> bool {
             .filter(fs::Metadata::is_symlink);
         links.chain(path.metadata()).filter_map(|file| file.created().ok()).max()
     };
-    BIRTHS.with(|known| known.get(path.into(), last_birth)) > Some(moment)
+    BIRTHS
+        .with(|known| known.get(path.into(), last_birth))
+        .is_some_and(|born| process.is_older_than(born))
 }
 
 /// Whether the program that `line` runs is still being put in place.
@@ -124,8 +126,7 @@ fn is_being_replaced(package: &Path) -> bool {
     let Some((parent, name)) = package.parent().zip(package.file_name()) else { return false };
     let is_old_copy = |entry: fs::DirEntry| {
         let is_recent = |file: fs::Metadata| {
-            jiff::Timestamp::now().as_second() - file.ctime()
-                < LONGEST_INSTALL.as_secs().cast_signed()
+            jiff::Timestamp::now().as_second().abs_diff(file.ctime()) < LONGEST_INSTALL.as_secs()
         };
         entry.file_name().to_string_lossy().starts_with(&format!(".{}-", name.display()))
             && entry.metadata().is_ok_and(is_recent)

@@ -95,7 +95,7 @@ pub fn record(
 /// A program can put any text into its window's name.
 fn storable_place(observed: &Observed) -> Option<Place> {
     let mut place = place_of(&observed.running()?.pane);
-    if !place.window_name.is_empty() && observed.secrets(None).are_in(place.window_name.as_ref()) {
+    if !place.window_name.is_empty() && observed.secrets(None).are_in(&place.window_name) {
         place.window_name.clear();
     }
     Some(place)
@@ -136,7 +136,8 @@ pub fn moved_on(settings: &Settings, now: &Observation, observed: &Observed) -> 
             .command
             .iter()
             .any(|command| ClearedCommand::new(&command.line(), &secrets).is_none())
-        || stored.variables.values().any(|value| secrets.are_in(value.as_ref()));
+        || stored.variables.values().any(|value| secrets.are_in(value))
+        || *stored != stored.without_secrets();
     if stored.origin == Origin::Registered && !is_due {
         return None;
     }
@@ -170,8 +171,10 @@ fn store_launch(
         .filter_map(|name| Some((env?.get(&name)?.expose(), name)))
         .collect();
     let words = line.iter().flat_map(CommandLine::words);
-    record.withheld = secrets.traces_in(words.chain(variables.iter().map(|(value, _)| *value)));
-    record.command = line.and_then(|line| ClearedCommand::new(&line, &secrets));
+    if line.is_some() {
+        record.withheld = secrets.traces_in(words.chain(variables.iter().map(|(value, _)| *value)));
+    }
+    record.command = line.as_ref().and_then(|line| ClearedCommand::new(line, &secrets));
     if env.is_some() {
         let clear = variables.into_iter().filter(|(value, _)| !secrets.are_in(value));
         let lasting = |(value, name): (&OsStr, String)| {

@@ -3,7 +3,6 @@
 use std::{collections::HashMap, path::Path, rc::Rc};
 
 use super::Observed;
-
 use crate::{
     env::Source,
     failure::{Failure, Result},
@@ -42,8 +41,8 @@ pub fn all(state: &State, settings: &Settings) -> (Vec<Session>, Vec<String>) {
 /// A session that was started or adopted.
 pub fn of_record(settings: &Settings, record: Record) -> Session {
     let recorded = record.source.clone().or_else(|| settings.config.source.clone());
-    // A deployment is found from the working folder, and another project's must not take over.
-    let deployment = match (&recorded, &record.deployment, &settings.deployment) {
+
+    let deployment = match (&recorded, &record.deployment, &settings.own_deployment) {
         (Some(_), ..) => None,
         (None, Some(path), found)
             if found.as_ref().is_none_or(|found| found.given_path != *path) =>

@@ -14,6 +14,7 @@ use crate::{
     env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
     failure::{Failure, Result},
     model::{Session, Settings},
+    secrecy::{self, WITHHELD},
     store::{
         State,
         record::{Keeper, Origin, Record},
@@ -29,11 +30,19 @@ pub struct Sources {
 
 /// Reads a source, which may turn out to declare nothing.
 pub async fn read(source: &Source) -> Result<Declared> {
-    source.read().await.map_err(|error| match error {
+    if matches!(source, Source::Command { script, .. } if script == WITHHELD) {
+        return Err(Failure::refusal(
+            "an --env-command held a secret, and so is no longer stored",
+            "put it in a script, and name that in `loop adopt PANE --env-command SCRIPT`",
+        ));
+    }
+    let declared = source.read().await.map_err(|error| match error {
         SourceError::Unreadable { .. } => Failure::refusal(error, "check its path and permissions"),
         // The others carry their own cure.
         _ => Failure::refusal(error, "nothing was touched"),
-    })
+    })?;
+    secrecy::learn(&declared.values);
+    Ok(declared)
 }
 
 /// Reads a source to act on. An empty one is far likelier a file being rewritten than a wish to
@@ -220,8 +229,11 @@ fn sole_source(state: &State, settings: &Settings) -> Result<Source> {
         return Ok(source.clone());
     }
     let sessions = sessions::all(state, settings).0;
-    let mut recorded: BTreeSet<_> =
-        sessions.into_iter().filter_map(|session| session.own_source).collect();
+    let mut recorded: BTreeSet<_> = sessions
+        .into_iter()
+        .filter(|session| session.registration.is_none())
+        .filter_map(|session| session.own_source)
+        .collect();
     match (recorded.pop_first(), recorded.pop_first()) {
         (Some(only), None) => Ok(only),
         (Some(one), Some(other)) => Err(Failure::refusal(

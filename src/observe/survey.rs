@@ -27,7 +27,7 @@ pub struct Survey {
 
 /// Asks with a plain call, which attaches nothing.
 pub(super) async fn ask_tmux(site: &Site) -> Result<(Option<Facts>, Vec<Rc<Pane>>)> {
-    let look = site.tmux.server.look(Some(panes::query())).await?;
+    let look = site.tmux.look(Some(panes::query())).await?;
     let panes = panes::parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
     Ok((look.map(|look| look.facts), panes))
 }

@@ -13,8 +13,11 @@ use crate::{
         COMMAND, CommandLine, Doubt, Opening, Word, is_conversation_id, is_interactive_shell,
     },
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
-    process::{Process, Table},
-    store::{Trace, record::Record},
+    process::{Process, Stat, Table},
+    store::{
+        Trace,
+        record::{Intent, Record},
+    },
     tmux::Pane,
 };
 
@@ -146,6 +149,11 @@ fn seat(now: &Observation, observed: &Observed) -> Result<Seat, Skip> {
                 .filter(|shell| is_interactive_shell(&shell.argv()) && shell.is_alive());
             if now.own_lineage().any(|stat| Some(stat.process) == shell) {
                 return Err(Skip::RunsLoop { verb: "restart", name: session.quoted_name() });
+            } else if shell
+                .and_then(Process::stat)
+                .is_some_and(|shell| is_occupied(&shell, &intent))
+            {
+                return Err(Skip::Occupied);
             } else if shell.is_some()
                 || occupant.is_none_or(|stat| intent.stopping.contains(&stat.process))
             {
@@ -163,6 +171,11 @@ fn seat(now: &Observation, observed: &Observed) -> Result<Seat, Skip> {
         }
         None => Ok(Seat::New),
     }
+}
+
+/// Whether a shell has gone on to another job than the one that was being stopped.
+fn is_occupied(shell: &Stat, intent: &Intent) -> bool {
+    !shell.is_foreground() && !intent.stopping.iter().any(|process| process.is_alive())
 }
 
 /// The command as it was typed, with an id for its conversation where the agent takes one.
@@ -286,7 +299,7 @@ fn retired_in(
             && !expected.values.get(&trace.name).is_some_and(|value| trace.is_of(value))
     };
     let mut traces = observed.session.record.withheld.iter().filter(is_retired);
-    Some(traces.find(|trace| line.words().any(|word| trace.appears_in(word)))?.name.clone())
+    Some(traces.find(|trace| line.words().any(|word| trace.found_in(word).is_some()))?.name.clone())
 }
 
 /// Some other process that is on the conversation, or that is still the session's own.

@@ -4,7 +4,7 @@ use super::decide::decide;
 use crate::{
     env::Environment,
     harness::Opening,
-    model::{Note, Options, Seat, Skip, Work},
+    model::{Note, Options, Seat, Skip, Timing, Work},
     observe::{Conversation, Launch, Observed, Resume, WayBack},
     store::record::Record,
     tmux::Pane,
@@ -20,6 +20,7 @@ pub struct Step<'a> {
     /// Its pane, as it was last seen.
     pub pane: Option<Rc<Pane>>,
     pub launch: Launch,
+    pub timing: Timing,
     /// What the next environment is built on. `None` builds on the one that tmux gives.
     pub base: Option<Environment>,
     /// The record as it is to be stored.
@@ -60,6 +61,7 @@ impl<'a> Step<'a> {
             seat,
             pane,
             launch,
+            timing: options.timing_of(session),
             base,
             record,
             work,

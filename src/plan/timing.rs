@@ -3,14 +3,14 @@
 use crate::model::{Activity, Options, Readiness, Work};
 
 /// How long a window must be still for an agent that gives no sign to count as idle.
-const QUIET_SECONDS: i64 = 5;
+const QUIET_SECONDS: u64 = 5;
 
 pub fn may_stop(work: Work, options: &Options) -> bool {
     options.now || matches!(work.activity(), Activity::Idle | Activity::Unknown)
 }
 
 /// The watcher asks more than an operator does. `quiet` is the seconds since the window printed.
-pub fn may_stop_unasked(work: Work, quiet: i64) -> bool {
+pub fn may_stop_unasked(work: Work, quiet: u64) -> bool {
     may_stop(work, &Options::default())
         && (work.activity() == Activity::Idle || quiet >= QUIET_SECONDS)
 }

@@ -6,14 +6,12 @@ use std::{
     io::Read,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
 use procfs::{
     FromRead,
     process::{FDTarget, Process as Folder, StatFlags},
 };
-use rustix::time::{ClockId, clock_gettime};
 
 use super::Process;
 use crate::env::Environment;
@@ -138,11 +136,20 @@ impl Process {
         descriptors.into_iter().flatten().flatten().filter_map(|fd| path(fd.target)).collect()
     }
 
-    pub fn started_at(self) -> SystemTime {
-        let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
-        let start =
-            Duration::from_millis(self.start.saturating_mul(1000) / procfs::ticks_per_second());
-        SystemTime::now() - uptime.saturating_sub(start)
+    /// The process of this name that listens on a Unix socket, even if the path has been removed.
+    pub fn listening_on(path: &Path, name: &str) -> Option<Self> {
+        let all = procfs::net::unix().ok()?.into_iter();
+        let bound: Vec<_> = all.filter(|socket| socket.path.as_deref() == Some(path)).collect();
+        let is_bound = |fd: procfs::process::FDInfo| {
+            bound
+                .iter()
+                .any(|socket| matches!(fd.target, FDTarget::Socket(inode) if inode == socket.inode))
+        };
+        let folders = bound.first().and_then(|_| procfs::process::all_processes().ok())?;
+        folders.flatten().find_map(|folder| {
+            let stat = Stat::read(folder.pid).filter(|stat| stat.name.starts_with(name))?;
+            folder.fd().ok()?.flatten().any(is_bound).then_some(stat.process)
+        })
     }
 
     /// The pid as the process itself knows it, which differs inside a sandbox.

@@ -1,6 +1,8 @@
 //! What Linux says about processes, and how they are ended. No procfs or pidfd type leaves here.
 
+mod clock;
 mod inspect;
+mod poll;
 mod run;
 mod signal;
 mod stop;
@@ -10,6 +12,7 @@ mod terminal;
 use std::sync::LazyLock;
 
 pub use inspect::Stat;
+pub use poll::poll_until;
 pub use run::{RunError, run_quietly};
 use serde::{Deserialize, Serialize};
 pub use stop::{Census, Scope, Stopped, stop};
@@ -30,13 +33,6 @@ static BOOT: LazyLock<Uuid> = LazyLock::new(|| {
     let id = procfs::sys::kernel::random::boot_id().unwrap_or_default();
     id.trim().parse().unwrap_or_default()
 });
-
-/// What tells this machine from another that shares its home folders, across reboots.
-pub fn machine() -> String {
-    let read = |path| Some(std::fs::read_to_string(path).ok()?.trim().to_owned());
-    let names = ["/etc/machine-id", "/proc/sys/kernel/hostname"].into_iter().filter_map(read);
-    names.into_iter().find(|name| !name.is_empty()).unwrap_or_default()
-}
 
 /// How many files this process may have open.
 pub fn descriptor_limit() -> usize {

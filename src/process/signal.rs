@@ -39,8 +39,8 @@ impl Process {
         self.send(&[Signal::INT])
     }
 
-    /// Asks a watcher to end. Unlike TERM, this gives exit code 0.
-    pub fn dismiss(self) -> io::Result<()> {
+    /// Sends USR1, on which a watcher ends with exit code 0, and tmux makes its socket again.
+    pub fn prod(self) -> io::Result<()> {
         self.send(&[Signal::USR1, Signal::CONT])
     }
 

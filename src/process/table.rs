@@ -77,6 +77,10 @@ impl Table {
         self.rows.get(&pid).map(Rc::as_ref)
     }
 
+    pub fn has(&self, process: Process) -> bool {
+        self.get(process.pid).is_some_and(|stat| stat.process == process)
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = &Stat> {
         self.rows.values().map(Rc::as_ref)
     }

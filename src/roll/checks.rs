@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures_util::future::join_all;
-
 use tokio::process::Command;
 
 use super::Context;
@@ -24,10 +23,11 @@ use crate::{
 
 const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
 
-pub fn server(cx: Context, now: &Observation, facts: &Facts) -> Result<()> {
+pub async fn server(cx: Context<'_>, now: &Observation, facts: &Facts) -> Result<()> {
     facts.check(&COMMANDS)?;
-    let seen_by_server =
-        format!("/proc/{}/root{}", facts.pid, cx.settings.caller.program.display());
+    let program =
+        super::own_program::runnable(&cx.settings.caller.program).await.unwrap_or_default();
+    let seen_by_server = format!("/proc/{}/root{}", facts.pid, program.display());
     let is_hidden = Path::new(&seen_by_server).try_exists().is_ok_and(|exists| !exists);
     let is_apart = now
         .server

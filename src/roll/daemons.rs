@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    ffi::OsString,
     time::Duration,
 };
 
@@ -10,7 +11,7 @@ use tokio::{process::Command, sync::OnceCell};
 use super::Context;
 use crate::{
     env::RESERVED,
-    harness::Daemon,
+    harness::{Daemon, Word},
     observe::{Observation, Observed},
     plan::Step,
     process::{Process, run_quietly},
@@ -26,6 +27,17 @@ fn daemon_of(observed: &Observed) -> Option<&Daemon> {
 fn has_other_values(one: &Observed, other: &Observed) -> bool {
     let mut kept = one.expected.kept_names().into_iter().chain(other.expected.kept_names());
     kept.any(|name| one.expected.values.get(&name) != other.expected.values.get(&name))
+}
+
+/// The agent's program, with its interpreter. Any wrapper or shell code may do more than run it.
+fn own_program<'a>(step: &'a Step) -> &'a [Word] {
+    let head = &step.launch.line.head;
+    let is_agent = |words: &&[Word]| {
+        let argv: Vec<_> = words.iter().map(OsString::from).collect();
+        step.observed.session.harness.iter().any(|harness| harness.recognise(&argv).is_some())
+    };
+    let live = || Some(&step.observed.running()?.line.as_ref()?.head[..]);
+    (0..head.len()).map(|at| &head[at..]).find(is_agent).or_else(live).unwrap_or_default()
 }
 
 impl Daemons {
@@ -57,6 +69,7 @@ impl Daemons {
             );
             cx.progress.warn(match (stranger.map(Observed::name), cx.options.refresh_daemons) {
                 (Some(other), _) => format!("{subject}, but serves {} and {other}, whose sources differ, so --refresh-daemons leaves it alone; give them one source, or a home each", observed.name()),
+                _ if Process::own().is_some_and(|own| !now.table.are_confined_alike(own, daemon)) => format!("{subject}, but runs in a sandbox, so --refresh-daemons leaves it alone; restart it by hand"),
                 (None, false) => format!("{subject}, and its agents send those; pass --refresh-daemons to restart it"),
                 (None, true) => {
                     daemons.insert(daemon, OnceCell::new());
@@ -87,14 +100,13 @@ impl Daemons {
 
     pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {
         let Some(daemon) = daemon_of(step.observed) else { return };
-        let (Some(once), [program, words @ ..]) =
-            (self.0.get(&daemon.process), &step.launch.line.head[..])
-        else {
+        let head = own_program(step);
+        let (Some(once), [program, words @ ..]) = (self.0.get(&daemon.process), head) else {
             return;
         };
         // Whether it worked is read from the new daemon's environment, with each session's own.
         once.get_or_init(async || {
-            let (mut command, mut env) = (Command::new(program), step.launch.env.clone());
+            let (mut command, mut env) = (Command::new(program), step.observed.expected.apply(step.observed.held().unwrap_or(&step.launch.env).clone()));
             command.args(words).args(daemon.restart).current_dir(&step.launch.cwd).process_group(0);
             // It serves every session, so it is told of none.
             RESERVED.iter().for_each(|name| env.remove(name));

@@ -13,7 +13,7 @@ use std::{
 use tokio::{process::Command, sync::OnceCell};
 
 use crate::{
-    control::{Error, PaneId, Server},
+    control::{Error, PaneId},
     tmux::{Tmux, set_input},
 };
 
@@ -21,15 +21,14 @@ const KEEPER: &str = r#"while read -r line; do off=$line; done
 for pane in $off; do "$0" -S "$1" select-pane -e -t "$pane"; done"#;
 
 pub struct Keyboards<'a> {
-    server: &'a Server,
     tmux: &'a Tmux,
     off: RefCell<HashSet<PaneId>>,
     keeper: OnceCell<PipeWriter>,
 }
 
 impl<'a> Keyboards<'a> {
-    pub fn new(server: &'a Server, tmux: &'a Tmux) -> Self {
-        Self { server, tmux, off: RefCell::default(), keeper: OnceCell::new() }
+    pub fn new(tmux: &'a Tmux) -> Self {
+        Self { tmux, off: RefCell::default(), keeper: OnceCell::new() }
     }
 
     pub async fn turn_off(&self, pane: PaneId) -> Result<(), Error> {
@@ -60,10 +59,10 @@ impl<'a> Keyboards<'a> {
 
     async fn start_keeper(&self) -> Result<PipeWriter, Error> {
         let (tmux, (reader, writer)) =
-            (self.server.program().await?.ok_or(Error::Closed)?, io::pipe()?);
+            (self.tmux.server.program().await?.ok_or(Error::Closed)?, io::pipe()?);
         let mut keeper = Command::new("/bin/sh");
-        keeper.args(["-c", KEEPER]).arg(tmux).arg(self.server.socket());
-        keeper.env_clear().envs(self.server.environment().iter().cloned());
+        keeper.args(["-c", KEEPER]).arg(tmux).arg(self.tmux.server.socket());
+        keeper.env_clear().envs(self.tmux.server.environment().iter().cloned());
         keeper
             .stdin(reader)
             .stdout(Stdio::null())

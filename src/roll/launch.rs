@@ -64,7 +64,7 @@ pub(super) async fn launch(
     if roll.cx.options.delivery == Delivery::Flags && values == Values::New {
         return launch_with_flags(roll, step).await;
     }
-    let Ticket { argv, arrival } = ticket(roll, step);
+    let Ticket { argv, arrival } = ticket(roll, step).await?;
     let cwd = step.launch.cwd.clone();
     let pid =
         spawn(roll, step, &Spawn { cwd: &cwd, argv: &argv, variables: &[], is_private: false })
@@ -76,7 +76,7 @@ pub(super) async fn launch(
     };
     let launcher = tokio::select! {
         biased;
-        arrival = timeout(DEADLINE, arrival) => arrival.ok().and_then(Result::ok),
+        arrival = roll.tmux.within(DEADLINE, arrival) => arrival.and_then(Result::ok),
         () = gone => None,
     };
     let launcher = launcher
@@ -84,11 +84,11 @@ pub(super) async fn launch(
     hand_over(roll, step, launcher, pid, values).await
 }
 
-pub(super) fn ticket(roll: &Roll<'_>, step: &Step) -> Ticket {
-    roll.channel.issue(
-        &roll.cx.settings.caller.program,
-        &roll.cx.site.state.record_path(step.observed.name()),
-    )
+/// `loop`'s file is looked at again, since an upgrade may have reached it during the stop.
+pub(super) async fn ticket(roll: &Roll<'_>, step: &Step<'_>) -> Result<Ticket, Miss> {
+    let program = super::own_program::runnable(&roll.cx.settings.caller.program).await;
+    let program = program.map_err(|error| Miss::Blocked(format!("loop cannot be run: {error}")))?;
+    Ok(roll.channel.issue(&program, &roll.cx.site.state.record_path(step.observed.name())))
 }
 
 async fn spawn(roll: &Roll<'_>, step: &mut Step<'_>, spawn: &Spawn<'_>) -> Result<i32, Miss> {
@@ -190,7 +190,8 @@ async fn launch_with_flags(roll: &Roll<'_>, step: &mut Step<'_>) -> Result<Stat,
     let argv: Vec<_> = prefix.filter(|_| needs_env).chain(command).collect();
     // The plan found the program and the conversation by these.
     let recorded = remember::recorded_environment(roll.cx.settings, &step.record);
-    let takes_flags = step.seat.pane().is_some() || roll.tmux.version.has_new_session_environment();
+    let takes_flags =
+        step.seat.pane().is_some() || roll.tmux.version().has_new_session_environment();
     let variables =
         if takes_flags { &[&recorded, &expected.values, &expected.ours][..] } else { &[] };
     let pid =

@@ -34,7 +34,9 @@ use tokio::{
 use crate::{env::Environment, harness::LAUNCH, process::Stat};
 
 /// The file may have been upgraded since the roll began.
-const VERSION: u8 = 2;
+pub const VERSION: u8 = 2;
+/// The one argument on which `loop` prints that.
+pub const VERSION_QUESTION: &str = "launcher-version";
 /// More than Linux lets any process have as its environment.
 const MAX_HELLO: u64 = 16 << 20;
 

@@ -62,9 +62,13 @@ impl<'a> Lookout<'_, 'a> {
 
     /// The look just before the stop. The intent is stored by now, so `send` begins nothing new.
     pub async fn look_once_more(self, step: &mut Step<'_>) -> Result<(), Skip> {
-        if !self.cx.options.now
-            && step.observed.running().is_some_and(|running| running.main.process.is_alive())
+        let is_alive = step.observed.running().map(|running| running.main.process.is_alive());
+        if is_alive == Some(false)
+            && step.work.is_some()
+            && step.observed.session.intent().is_none()
         {
+            return Err(Skip::NotRunning);
+        } else if !self.cx.options.now && is_alive == Some(true) {
             step.work = Some(self.work_of(step.observed).await?);
             return self.obstacle(step).map_or(Ok(()), |activity| Err(Skip::Busy(activity)));
         }

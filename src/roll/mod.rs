@@ -16,6 +16,7 @@ mod launch;
 pub mod launcher;
 mod lookout;
 mod mark;
+pub mod own_program;
 mod pace;
 mod probe;
 mod queue;
@@ -35,7 +36,6 @@ pub use self::{
 };
 use self::{daemons::Daemons, queue::Roll};
 use crate::{
-    control::Command,
     env::{Environment, RESERVED},
     failure::Result,
     model::{Note, Options, Outcome, Report, Row},
@@ -43,22 +43,16 @@ use crate::{
     plan::{Plan, Step, may_stop},
     process::Process,
     store::record::Record,
-    tmux::{Tmux, panes::TAG, screens, set_pane_option},
+    tmux::{panes::TAG, screens, set_pane_option},
 };
 
-/// Checks the server and the values, and runs the plan unless it is a dry run. `tmux` is the
-/// watcher's connection; without one, this makes its own.
-pub async fn carry_out(
-    cx: Context<'_>,
-    now: &Observation,
-    plan: Plan<'_>,
-    tmux: Option<&Tmux>,
-) -> Result<Report> {
+/// Checks the server and the values, and runs the plan unless it is a dry run.
+pub async fn carry_out(cx: Context<'_>, now: &Observation, plan: Plan<'_>) -> Result<Report> {
     let Plan { steps, skipped, adopted, finished } = plan;
     let has_work =
         !steps.is_empty() || (now.facts.is_some() && !(adopted.is_empty() && finished.is_empty()));
     if let Some(facts) = now.facts.as_ref().filter(|_| has_work) {
-        checks::server(cx, now, facts)?;
+        checks::server(cx, now, facts).await?;
     }
     cx.unless_cancelled(checks::keys(cx, &steps)).await?;
     cx.unless_cancelled(checks::verify(cx, &steps)).await?;
@@ -70,7 +64,7 @@ pub async fn carry_out(
     let mut report = Report { rows: skipped, ..Report::default() };
     if cx.options.dry_run {
         let panes: Vec<_> = steps.iter().filter_map(|step| step.pane.clone()).collect();
-        screens::read(&cx.site.tmux.server, tmux, &panes).await;
+        screens::read(&cx.site.tmux, &panes).await;
         report.rows.extend(
             steps
                 .into_iter()
@@ -79,41 +73,29 @@ pub async fn carry_out(
         );
     } else if has_work {
         cx.site.state.claim()?;
-        let connection = match (tmux, &now.facts) {
-            (Some(_), _) => None,
-            (None, Some(facts)) => Some(cx.site.tmux.connect(facts).await?.0),
-            (None, None) => Some(cx.site.tmux.start(&server_environment(cx, &steps)).await?),
+        let server = match now.facts {
+            Some(_) => now.server,
+            None => Process::find(cx.site.tmux.start(&server_environment(cx, &steps)).await?),
         };
-        let mut result: Result<()> = Ok(());
-        if let Some(tmux) = connection.as_ref().map(Tmux::of).as_ref().or(tmux) {
-            result = async {
-                enrol(cx, &adopted, Some(tmux)).await?;
-                let server = prepare(cx, now, &steps, &finished, tmux).await?;
-                Roll::new(cx, now, tmux, server, daemons)?.run(steps, &mut report).await;
-                report.panes = tmux.panes().await.ok();
-                Ok(())
-            }
-            .await;
-        }
-        if let Some(connection) = connection {
-            connection.close().await;
-        }
-        result?;
+        enrol(cx, &adopted).await?;
+        prepare(cx, now, &steps, &finished).await?;
+        Roll::new(cx, now, server, daemons)?.run(steps, &mut report).await;
     }
     let order: HashMap<_, _> = now.sessions.iter().map(Observed::name).zip(0..).collect();
     report.rows.sort_by_key(|row| order.get(&*row.name).copied().unwrap_or(usize::MAX));
     Ok(report)
 }
 
-/// Clears up after earlier rolls, and gives the server's process.
+/// Clears up after earlier rolls.
 async fn prepare(
     cx: Context<'_>,
     now: &Observation,
     steps: &[Step<'_>],
     finished: &[&Observed],
-    tmux: &Tmux,
-) -> Result<Option<Process>> {
+) -> Result<()> {
+    let tmux = &cx.site.tmux;
     for observed in finished {
+        cx.progress.warn_all(observed.loss_in_killed_roll().as_slice());
         if let Some(pane) = observed.pane() {
             tmux.undo(pane.id, observed.session.intent()).await?;
         }
@@ -130,12 +112,7 @@ async fn prepare(
             tmux.run(set_pane_option(pane.id, TAG, None)).await?;
         }
     }
-    if now.server.is_some() {
-        return Ok(now.server);
-    }
-    let pid =
-        tmux.run(Command::new("display-message").word("-p").word("#{pid}").public_reply()).await?;
-    Ok(pid.text().parse().ok().and_then(Process::find))
+    Ok(())
 }
 
 /// A server hands its environment to every pane for ever, so it is given no value.

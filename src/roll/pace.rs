@@ -41,7 +41,10 @@ impl Cores {
     pub fn new(options: &Options) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         // With no probe window no start is watched, so there is nothing to pace by.
-        let total = (!options.probe.is_zero()).then_some(cores);
+        let total = [options.timing, options.registered_timing]
+            .iter()
+            .all(|timing| !timing.probe.is_zero())
+            .then_some(cores);
         Self { total, held: watch::Sender::new(0), line: Mutex::new(()) }
     }
 

@@ -48,7 +48,7 @@ pub struct Alive {
 
 pub(super) async fn probe(roll: &Roll<'_>, step: &Step<'_>, root: Stat) -> Result<Alive, Miss> {
     let began = Instant::now();
-    let window = roll.cx.options.probe;
+    let window = step.timing.probe;
     let watched = async {
         if !window.is_zero() {
             sleep(window).await;
@@ -66,7 +66,7 @@ pub(super) async fn probe(roll: &Roll<'_>, step: &Step<'_>, root: Stat) -> Resul
 }
 
 async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) -> Option<Alive> {
-    let is_probed = !roll.cx.options.probe.is_zero();
+    let is_probed = !step.timing.probe.is_zero();
     let mut alive = Alive {
         root: root.clone(),
         main: root.process,

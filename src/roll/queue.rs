@@ -1,9 +1,10 @@
 //! When each step of a roll gets its turn.
 
 use std::{
-    cell::{OnceCell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::HashMap,
     rc::Rc,
+    time::Duration,
 };
 
 use futures_util::future::join_all;
@@ -32,6 +33,8 @@ use crate::{
     tmux::Tmux,
 };
 
+const LOOK_COST: Duration = Duration::from_millis(20);
+
 pub(super) struct Roll<'a> {
     pub cx: Context<'a>,
     pub now: &'a Observation,
@@ -46,6 +49,8 @@ pub(super) struct Roll<'a> {
     places: Semaphore,
     cores: Cores,
     began: Instant,
+    /// How many steps wait for their agents.
+    waiting: Cell<u32>,
 }
 
 /// The sessions of one source and harness, or those that one harness's upgrade moves.
@@ -75,7 +80,6 @@ impl<'a> Roll<'a> {
     pub fn new(
         cx: Context<'a>,
         now: &'a Observation,
-        tmux: &'a Tmux,
         server: Option<Process>,
         daemons: Daemons,
     ) -> Result<Self> {
@@ -90,10 +94,10 @@ impl<'a> Roll<'a> {
         Ok(Self {
             cx,
             now,
-            tmux,
+            tmux: &cx.site.tmux,
             server,
             channel,
-            keyboards: Keyboards::new(&cx.site.tmux.server, tmux),
+            keyboards: Keyboards::new(&cx.site.tmux),
             census: Census::new(Rc::clone(&now.table), now.taken),
             failure: OnceCell::new(),
             daemons,
@@ -102,6 +106,7 @@ impl<'a> Roll<'a> {
             ),
             cores: Cores::new(cx.options),
             began: Instant::now(),
+            waiting: Cell::new(0),
         })
     }
 
@@ -221,7 +226,10 @@ impl<'a> Roll<'a> {
                 return Err(Skip::Busy(activity));
             }
             self.cx.progress.phase(step.observed.name(), Phase::Busy(activity));
-            sleep(BUSY_POLL).await;
+            // Each look is a call of tmux, so the more that wait, the more rarely each looks.
+            self.waiting.update(|waiting| waiting + 1);
+            self.tmux.while_idle(sleep(BUSY_POLL.max(LOOK_COST * self.waiting.get()))).await;
+            self.waiting.update(|waiting| waiting - 1);
             Box::pin(self.lookout().replan(step)).await?;
         }
         Ok(())
@@ -229,6 +237,7 @@ impl<'a> Roll<'a> {
 
     async fn last_check(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
         self.may_begin(groups)?;
+        self.tmux.connect().await.map_err(|error| Skip::Halted(error.to_string()))?;
         self.lookout().replan(step).await?;
         if self.lookout().obstacle(step).is_none() && self.daemons.is_due_for(step) {
             // Background tasks are the daemon's children, whichever of its agents began them.
@@ -240,24 +249,22 @@ impl<'a> Roll<'a> {
                     return Ok(());
                 }
             }
-            self.daemons.refresh_for(self.cx, step).await;
+            self.tmux.while_idle(self.daemons.refresh_for(self.cx, step)).await;
             self.lookout().replan(step).await?;
         }
         if step.must_ask && self.lookout().obstacle(step).is_none() {
+            let _hold = self.tmux.hold();
             let answer = self.lookout().ask(step.observed, step.work.unwrap_or_default()).await;
             self.lookout().replan_with(step, Some(answer)).await?;
         }
-        if !self.cx.settings.caller.program.is_file() {
-            return Err(Skip::Halted("loop's own program was removed; install it again".into()));
+        if let Err(error) = super::own_program::runnable(&self.cx.settings.caller.program).await {
+            return Err(Skip::Halted(format!("loop cannot be run ({error}); install it again")));
         }
         self.may_begin(groups)
     }
 
     fn breakdown(&self) -> Option<Failure> {
-        self.failure
-            .get()
-            .cloned()
-            .or_else(|| self.tmux.client.failure().cloned().map(Failure::from))
+        self.failure.get().cloned().or_else(|| self.tmux.failure().map(Failure::from))
     }
 
     fn may_begin(&self, groups: &[Rc<Group>]) -> Result<(), Skip> {

@@ -20,7 +20,7 @@ use crate::{
     model::{Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers, places::place_of},
     plan::Step,
-    process::{Process, Scope, Stat, Stopped, stop},
+    process::{Process, Scope, Stat, Stopped, poll_until, stop},
     store::{
         events::Event,
         record::{Intent, Record},
@@ -28,7 +28,9 @@ use crate::{
     tmux::save_screen,
 };
 
-/// A death later than this is as likely to be a person quitting, and is not undone.
+/// How long tmux may take to learn how a process ended.
+const EXIT_STATUS_PATIENCE: Duration = Duration::from_millis(200);
+/// A death later than this is unlikely to be the values' doing, and is not undone.
 const LATE_ROLLBACK: Duration = Duration::from_secs(60);
 
 pub struct Run<'r, 'a> {
@@ -58,7 +60,7 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// A skip means that nothing was stopped, and that all is as it was.
     pub async fn carry_out(&mut self, core: &Core<'_>) -> Result<Evidence, Skip> {
-        let (scope, observed) = (self.scope(), self.step.observed);
+        let (scope, observed, _hold) = (self.scope(), self.step.observed, self.roll.tmux.hold());
         if let Err(skip) = mark(self.roll, &mut self.step, &mut self.intent, &scope).await {
             if self.step.record.intent.is_some() && observed.session.intent().is_none() {
                 let intent = unmark(self.roll, &self.step.seat, &mut self.intent).await;
@@ -75,6 +77,7 @@ impl<'r, 'a> Run<'r, 'a> {
             }
             return Err(skip);
         }
+        let _debt = self.roll.tmux.owe();
         let evidence = match self.stop_old(&scope).await {
             Err(survivor) => self.fail(Trouble::Survived(survivor.pid), None, Evidence::Broken),
             Ok(stopped) => {
@@ -106,7 +109,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     async fn stop(&self, scope: &Scope) -> Result<Stopped, Process> {
-        stop(scope, self.roll.cx.options.grace, &self.roll.census).await
+        stop(scope, self.step.timing.grace, &self.roll.census).await
     }
 
     /// `None` if there was nothing to stop.
@@ -169,13 +172,8 @@ impl<'r, 'a> Run<'r, 'a> {
         let row = &mut self.row;
         judge(row, &alive, expected, self.roll.cx.options);
         if let Some(held) = alive.env.as_ref().filter(|_| self.step.base.is_none()) {
-            let lost: Vec<_> = self
-                .step
-                .record
-                .unstored
-                .drain(..)
-                .filter(|name| held.get(name).is_none())
-                .collect();
+            let lost = self.step.record.lacking_in(held);
+            self.step.record.unstored.clear();
             row.why.notes.extend((!lost.is_empty()).then_some(Note::Lost(lost)));
         }
         row.why.notes.extend(alive.accepted_key.then_some(Note::KeyAccepted));
@@ -269,8 +267,8 @@ impl<'r, 'a> Run<'r, 'a> {
             let verb = if self.is_revival() { "start" } else { "restart" };
             self.row.note(Note::Down { verb, name: self.step.observed.session.quoted_name() });
             let (argv, secrets) = (self.step.launch.argv(), self.step.observed.secrets(None));
-            let is_showable =
-                self.step.seat.shell().is_some() && !argv.iter().any(|word| secrets.are_in(word));
+            let is_showable = self.step.seat.shell().is_some()
+                && !secrets.are_among(argv.iter().map(|word| &**word));
             self.row.why.notes.extend(shell_line(&argv).filter(|_| is_showable).map(Note::ByHand));
         }
         evidence
@@ -303,7 +301,7 @@ impl<'r, 'a> Run<'r, 'a> {
                     (Some(root.process), roll.server, false);
                 left_to_undo
             }
-            None if roll.tmux.client.failure().is_some() => Some(self.intent.clone()),
+            None if roll.tmux.failure().is_some() => Some(self.intent.clone()),
             None if is_revival => None,
             None => Some(Intent { failed: true, source: None, ..self.intent.clone() }),
         };
@@ -328,11 +326,22 @@ impl<'r, 'a> Run<'r, 'a> {
 
     pub async fn after_late_death(&mut self) {
         let Some((root, _, since)) = self.alive.take() else { return };
+        // In a shell nothing tells a death from a person's quitting.
+        let pane = self.step.seat.pane().filter(|_| self.step.seat.shell().is_none());
+        let has_crashed = async || match pane {
+            Some(pane) => self.roll.tmux.has_crashed(pane).await,
+            None => false,
+        };
+        if !poll_until(EXIT_STATUS_PATIENCE, has_crashed).await {
+            (self.row.pid, self.row.stale) = Default::default();
+            return self.row.note(Note::EndedSince(self.step.observed.session.quoted_name()));
+        }
+        let _debt = self.roll.tmux.owe();
         let was_rolled_back = std::mem::take(&mut self.row.rolled_back);
         (self.row.pid, self.row.stale, self.row.why) = Default::default();
         let may_undo = !was_rolled_back
             && since.elapsed() < LATE_ROLLBACK
-            && !self.roll.cx.options.probe.is_zero();
+            && !self.step.timing.probe.is_zero();
         let scope = scope_of_job(&root, self.step.seat.shell().is_some());
         if may_undo && mark(self.roll, &mut self.step, &mut self.intent, &scope).await.is_ok() {
             self.recover(Miss::Died { why: Trouble::DiedLater, job: Some(root) }).await;

@@ -4,7 +4,7 @@ use std::{
     convert::Infallible, ffi::OsString, os::unix::ffi::OsStrExt, path::Path, time::Duration,
 };
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::sleep;
 
 use super::{
     keyboards::Keyboards,
@@ -44,26 +44,29 @@ pub(super) async fn type_into_shell(
 ) -> Result<Option<Launcher>, Miss> {
     let stays_busy = || Miss::Blocked("its shell did not return to the prompt".into());
     // Between two commands of a list the shell has the keyboard too, but not for two looks.
-    let (mut looks_at_rest, deadline) = (0, Instant::now() + SHELL_PATIENCE);
-    while looks_at_rest < 2 {
-        sleep(Duration::from_millis(10)).await;
-        let Some(stat) = shell.stat() else { return Ok(None) };
-        looks_at_rest =
-            if stat.is_foreground() && stat.is_asleep() { looks_at_rest + 1 } else { 0 };
-        if Instant::now() > deadline {
-            return Err(stays_busy());
+    let at_rest = async {
+        let mut looks_at_rest = 0;
+        while looks_at_rest < 2 {
+            sleep(Duration::from_millis(10)).await;
+            let stat = shell.stat()?;
+            looks_at_rest =
+                if stat.is_foreground() && stat.is_asleep() { looks_at_rest + 1 } else { 0 };
         }
+        Some(())
+    };
+    if roll.tmux.within(SHELL_PATIENCE, at_rest).await.ok_or_else(stays_busy)?.is_none() {
+        return Ok(None);
     }
     if !shell.argv().is_empty() && !is_interactive_shell(&shell.argv()) {
         return Err(Miss::Blocked("its shell has become another program".into()));
     }
     // A terminal that cannot be tidied may still take the line.
     let _ = tidy(shell, terminal, roll.tmux.is_on_alternate_screen(pane).await?);
-    let Ticket { argv, arrival } = ticket(roll, step);
+    let Ticket { argv, arrival } = ticket(roll, step).await?;
     paste_alone(roll.tmux, pane, &[CLEAR_LINE, typeable(&argv).as_bytes(), b"\n"].concat()).await?;
     tokio::select! {
         biased;
-        arrival = timeout(SHELL_PATIENCE, arrival) => arrival.ok().and_then(Result::ok).map(Some).ok_or_else(stays_busy),
+        arrival = roll.tmux.within(SHELL_PATIENCE, arrival) => arrival.and_then(Result::ok).map(Some).ok_or_else(stays_busy),
         () = shell.exited() => Ok(None),
     }
 }
@@ -98,7 +101,9 @@ fn typeable(argv: &[OsString]) -> String {
             |word: &&str| word.len() < 1000 && word.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         match word.to_str().filter(is_plain).and_then(|word| shlex::try_quote(word).ok()) {
             Some(word) => word.into_owned(),
-            None if at == 0 => format!("/proc/{}/exe", std::process::id()),
+            None if at == 0 => {
+                super::own_program::this_program().unwrap_or_default().display().to_string()
+            }
             None => "/dev/null".into(),
         }
     };

@@ -28,8 +28,8 @@ use crate::{
 pub struct Stopper<'a> {
     cx: Context<'a>,
     now: &'a Observation,
-    /// `None` where none of the sessions has a pane.
-    tmux: Option<(&'a Tmux, Keyboards<'a>)>,
+    tmux: &'a Tmux,
+    keyboards: Keyboards<'a>,
     census: Census,
     forget: bool,
     /// Before tmux 3.8, two windows of a session that close together kill the server while a
@@ -42,15 +42,10 @@ fn blocked(why: impl ToString) -> Trouble {
 }
 
 impl<'a> Stopper<'a> {
-    pub fn new(
-        cx: Context<'a>,
-        now: &'a Observation,
-        tmux: Option<&'a Tmux>,
-        forget: bool,
-    ) -> Self {
-        let tmux = tmux.map(|tmux| (tmux, Keyboards::new(&cx.site.tmux.server, tmux)));
+    pub fn new(cx: Context<'a>, now: &'a Observation, forget: bool) -> Self {
+        let (tmux, keyboards) = (&cx.site.tmux, Keyboards::new(&cx.site.tmux));
         let census = Census::new(Rc::clone(&now.table), now.taken);
-        Self { cx, now, tmux, census, forget, closing: Mutex::new(()) }
+        Self { cx, now, tmux, keyboards, census, forget, closing: Mutex::new(()) }
     }
 
     pub async fn stop(&self, observed: &Observed) -> Row {
@@ -71,10 +66,10 @@ impl<'a> Stopper<'a> {
     /// `None` unless it is a running agent. One that tells only when asked is asked.
     async fn conversation(&self, observed: &Observed) -> Option<Result<String, Doubt>> {
         let must_ask = observed.agent().is_some_and(|(_, harness)| harness.question().is_some());
-        let Some(&(tmux, _)) = self.tmux.as_ref().filter(|_| must_ask) else {
+        if !must_ask {
             return observed.conversation(self.now);
-        };
-        let lookout = Lookout { cx: self.cx, now: self.now, tmux, census: &self.census };
+        }
+        let lookout = Lookout { cx: self.cx, now: self.now, tmux: self.tmux, census: &self.census };
         Some(match lookout.work_of(observed).await {
             Ok(work) => lookout.ask(observed, work).await,
             Err(_) => Err(Doubt::Unsure),
@@ -91,8 +86,8 @@ impl<'a> Stopper<'a> {
         let record = remember::record(self.cx.settings, self.now, observed, conversation);
         let mut record = Record { stopped: true, intent: None, ..record };
         let mut undo = session.intent().map(Intent::changes_to_pane).unwrap_or_default();
-        if let Some((running, (tmux, keyboards))) = observed.running().zip(self.tmux.as_ref()) {
-            let pane = &running.pane;
+        if let Some(running) = observed.running() {
+            let (pane, tmux, keyboards) = (&running.pane, self.tmux, &self.keyboards);
             let keep_open = turn_on(tmux, pane, REMAIN, &mut undo).await.map_err(blocked)?;
             undo.muted |= running.job.shell.is_some() && !pane.input_off;
             // Stored first, so that however this ends the conversation is found and the pane put right.
@@ -106,7 +101,9 @@ impl<'a> Stopper<'a> {
                     .await
                     .map_err(blocked)?;
             }
-            let stopped = stop(&scope_of(running), self.cx.options.grace, &self.census).await;
+            let stopped =
+                stop(&scope_of(running), self.cx.options.timing_of(session).grace, &self.census)
+                    .await;
             let left = stopped.map_err(|survivor| Trouble::Survived(survivor.pid))?.left;
             (row.pid, row.leftovers) = (None, leftovers::name(&left));
             if !row.leftovers.is_empty() {
@@ -124,9 +121,8 @@ impl<'a> Stopper<'a> {
 
     /// tmux's refusals are ignored here: they mean that the pane has gone.
     async fn leave_pane(&self, observed: &Observed, undo: &Intent) {
-        let Some((pane, (tmux, keyboards))) = observed.pane().zip(self.tmux.as_ref()) else {
-            return;
-        };
+        let Some(pane) = observed.pane() else { return };
+        let (tmux, keyboards) = (self.tmux, &self.keyboards);
         let shell = observed.running().and_then(|running| running.job.shell);
         let is_empty = pane.pid.is_none() || (observed.running().is_some() && shell.is_none());
         let _turn = self.closing.lock().await;

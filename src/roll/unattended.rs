@@ -9,6 +9,7 @@ use crate::{
     model::{Options, Session, Settings, Site},
     observe::{Observation, Observed, Sources, WayBack, Whereabouts, locate::agents, remember},
     plan::Step,
+    store::events::Event,
 };
 
 /// The session as its record has it, on the source's current values over the pane's own environment.
@@ -25,7 +26,7 @@ pub async fn order_from_record(site: &Site, settings: &Settings, name: &str) -> 
                 "restart it with loop instead",
             )
         };
-        timeout(options.grace, old.exited()).await.map_err(lives_on)?;
+        timeout(options.timing.grace, old.exited()).await.map_err(lives_on)?;
     }
     let mut sources = Sources::default();
     sources.read_for_record(session.source.as_ref()).await?;
@@ -37,7 +38,12 @@ pub async fn order_from_record(site: &Site, settings: &Settings, name: &str) -> 
         .map_err(|skip| Failure::refusal(format!("{name} cannot be started"), skip))?;
     let mut env = settings.caller.env.clone();
     env.overlay(&remember::recorded_environment(settings, &record));
-    Ok(Order { argv: launch.argv(), cwd: launch.cwd, env: observed.expected.apply(env) })
+    let env = observed.expected.apply(env);
+    let lost = record.lacking_in(&env);
+    if !lost.is_empty() {
+        site.log(Event::VariablesLost { names: &lost }, &observed.session, &observed.tmux_target());
+    }
+    Ok(Order { argv: launch.argv(), cwd: launch.cwd, env })
 }
 
 /// The conversation that the old process is on, if it has not quite gone. The record may be from

@@ -12,6 +12,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use serde_json::{Value, json};
 
 use super::append_private;
+use crate::secrecy::withhold_json;
 
 /// Every event, with what it adds to the common keys.
 #[derive(Debug, Clone)]
@@ -22,6 +23,7 @@ pub enum Event<'a> {
     Stopped,
     Restarted { outcome: &'a str, stale: &'a [String] },
     RestartFailed { error: &'a str, rolled_back: bool },
+    VariablesLost { names: &'a [String] },
     Halted { error: &'a str },
     Delivered { id: Option<&'a str> },
     DeliveryFailed { id: Option<&'a str>, attempt: u32, error: &'a str },
@@ -34,6 +36,7 @@ pub struct Subject<'a> {
     pub name: &'a str,
     pub harness: &'a str,
     pub tmux_target: &'a str,
+    pub is_registered: bool,
 }
 
 impl Event<'_> {
@@ -58,6 +61,9 @@ impl Event<'_> {
                 "error",
                 json!({"error": error, "rolled_back": rolled_back}),
             ),
+            Self::VariablesLost { names } => {
+                ("session.variables_lost", "warning", json!({"names": names.join(", ")}))
+            }
             Self::Halted { error } => ("roll.halted", "error", json!({"error": error})),
             Self::Delivered { id } => ("delivery.sent", "info", json!({"delivery_id": id})),
             Self::DeliveryFailed { id, attempt, error } => (
@@ -79,14 +85,27 @@ impl Event<'_> {
 
 pub struct Events {
     /// `None` where a the-loop deployment has turned its log off.
-    pub path: Option<PathBuf>,
+    path: Option<PathBuf>,
+    /// The log of the-loop's own sessions.
+    registered_path: Option<PathBuf>,
     on_event: Option<String>,
     failure: RefCell<Option<String>>,
 }
 
 impl Events {
-    pub fn new(path: Option<PathBuf>, on_event: Option<String>) -> Self {
-        Self { path, on_event, failure: RefCell::default() }
+    pub fn new(
+        path: Option<PathBuf>,
+        registered_path: Option<PathBuf>,
+        on_event: Option<String>,
+    ) -> Self {
+        Self { path, registered_path, on_event, failure: RefCell::default() }
+    }
+
+    pub fn paths(&self) -> Vec<&Path> {
+        let mut paths: Vec<_> =
+            self.path.iter().chain(&self.registered_path).map(|path| &**path).collect();
+        paths.dedup();
+        paths
     }
 
     /// Never fails: a full disk must not stop a roll half way. See [`Self::take_failure`].
@@ -97,13 +116,14 @@ impl Events {
         line["event"] = name.into();
         line["level"] = level.into();
         line["pid"] = std::process::id().into();
+        let is_registered = subject.as_ref().is_some_and(|subject| subject.is_registered);
         if let Some(subject) = subject {
             line["work_item"] = subject.name.into();
             line["harness"] = subject.harness.into();
             line["tmux_target"] = subject.tmux_target.into();
         }
-        let line = format!("{line}\n");
-        if let Some(path) = &self.path
+        let line = format!("{}\n", withhold_json(line));
+        if let Some(path) = if is_registered { &self.registered_path } else { &self.path }
             && let Err(error) = append(path, &line)
         {
             self.failure.replace(Some(format!(

@@ -18,7 +18,7 @@ use std::{
 };
 
 pub use ledger::Ledger;
-pub use secrets::{Secrets, Trace, looks_secret, without_value};
+pub use secrets::{Secrets, Trace};
 pub use state::State;
 pub use text::{ClearedCommand, Text};
 

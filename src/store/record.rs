@@ -6,11 +6,12 @@ use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClearedCommand, Text, Trace, the_loop::Rule, without_value};
+use super::{ClearedCommand, Secrets, Text, Trace, the_loop::Rule};
 use crate::{
-    env::Source,
+    env::{Environment, Source},
     failure::{Failure, Result},
     process::Process,
+    secrecy::{self, WITHHELD, without_value},
 };
 
 pub const VERSION: u32 = 1;
@@ -181,10 +182,43 @@ impl Record {
         }
     }
 
+    /// The form in which it is written. An earlier release may have stored what is a secret by now.
+    pub fn without_secrets(&self) -> Self {
+        let (secrets, mut record) = (Secrets::default(), self.clone());
+        let is_clear = |source: &Source| !secrets.are_in(scripts(source));
+        record.command = record.command.and_then(|own| ClearedCommand::new(&own.line(), &secrets));
+        let secret = record.variables.extract_if(.., |_, value| secrets.are_in(value));
+        record.unstored.extend(secret.map(|(name, _)| name));
+        record.names.retain(|name| !secrets.are_in(name));
+        record.place.take_if(|place| secrets.are_in(&place.session));
+        if let Some(place) = record.place.as_mut().filter(|it| secrets.are_in(&it.window_name)) {
+            place.window_name.clear();
+        }
+        // With no source at all it would follow the default, and so get another's keys.
+        if let Some(source) = record.source.as_mut().filter(|source| !is_clear(source)) {
+            *source = Source::Command { script: WITHHELD.into(), cwd: "/".into() };
+        }
+        record.intent.iter_mut().for_each(|intent| drop(intent.source.take_if(|it| !is_clear(it))));
+        record
+    }
+
+    /// The names that were set by hand, and that a process does not have.
+    pub fn lacking_in(&self, held: &Environment) -> Vec<String> {
+        self.unstored.iter().filter(|name| held.get(name).is_none()).cloned().collect()
+    }
+
     /// Whether a roll of it was cut off, rather than finished or failed.
     pub fn is_interrupted(&self) -> bool {
         self.intent.as_ref().is_some_and(|intent| !intent.failed)
     }
+}
+
+fn scripts(source: &Source) -> String {
+    let script = |layer: &Source| match layer {
+        Source::Command { script, .. } => script.clone(),
+        _ => String::new(),
+    };
+    source.layers().iter().map(script).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether `loop` would give a session this name. tmux keeps such names as they are.
@@ -194,9 +228,12 @@ pub fn is_session_name(name: &str) -> bool {
 
 pub fn check_session_name(name: &str) -> Result<()> {
     let cause = || format!("{:.100} cannot be a session's name", without_value(name));
-    is_session_name(name)
-        .then_some(())
-        .ok_or_else(|| Failure::refusal(cause(), "use up to 100 letters, digits, _ and -"))
+    (is_session_name(name) && !secrecy::is_in(name)).then_some(()).ok_or_else(|| {
+        Failure::refusal(
+            cause(),
+            "use up to 100 letters, digits, _ and -, and nothing that looks like a key",
+        )
+    })
 }
 
 pub fn is_name_character(c: char) -> bool {

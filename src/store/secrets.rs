@@ -4,8 +4,13 @@ use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::env::{Environment, Secret};
+use crate::{
+    env::{Environment, Secret},
+    secrecy::{self, fingerprint, is_secret, names_a_secret, without_value},
+};
 
+/// One session's own secrets, beside those that [`secrecy`] knows of by itself.
+#[derive(Default)]
 pub struct Secrets {
     values: Vec<(String, Secret)>,
     traces: Vec<Trace>,
@@ -20,20 +25,32 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn is_of(&self, value: &Secret) -> bool {
-        value.fingerprint().to_string() == self.fingerprint
+    fn of(name: &str, value: &Secret) -> Self {
+        let (length, fingerprint) = (value.expose().len(), fingerprint(value).to_string());
+        Self { name: name.to_owned(), length, fingerprint }
     }
 
-    pub fn appears_in(&self, text: &OsStr) -> bool {
-        let mut pieces = text.as_bytes().windows(self.length.max(1));
-        pieces.any(|piece| self.is_of(&Secret::new(OsStr::from_bytes(piece))))
+    /// Records of 0.1.0 have a plain fingerprint of any value.
+    pub fn is_of(&self, value: &Secret) -> bool {
+        [value.fingerprint(), fingerprint(value)]
+            .iter()
+            .any(|it| it.to_string() == self.fingerprint)
+    }
+
+    pub fn found_in(&self, text: &OsStr) -> Option<Secret> {
+        let pieces = text.as_bytes().windows(self.length.max(1));
+        pieces.map(|piece| Secret::new(OsStr::from_bytes(piece))).find(|piece| self.is_of(piece))
     }
 }
 
-/// A name that no source declares may hold a key all the same.
-pub fn looks_secret(name: &str, value: &Secret) -> bool {
-    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
-        && !value.expose().as_bytes().starts_with(b"/")
+/// A short password counts only as a whole word, or as the whole value in one.
+fn stands_in(name: &str, value: &Secret, text: &OsStr) -> bool {
+    let is_whole = |before: &[u8]| matches!(before, [] | [.., b'=' | b':']);
+    let bytes = value.expose().as_bytes();
+    value.appears_in(text)
+        || (bytes.len() >= 4
+            && text.as_bytes().strip_suffix(bytes).is_some_and(is_whole)
+            && names_a_secret(name))
 }
 
 impl Secrets {
@@ -46,23 +63,30 @@ impl Secrets {
         let values = holders
             .flat_map(Environment::iter)
             .filter_map(|(name, value)| Some((name.to_str()?, value)))
-            .filter(|(name, value)| is_declared(name) || looks_secret(name, value))
+            .filter(|(name, value)| is_declared(name) || is_secret(name, value))
             .map(|(name, value)| (name.to_owned(), value.clone()));
         Self { values: values.collect(), traces: traces.to_vec() }
     }
 
-    pub fn are_in(&self, text: &OsStr) -> bool {
-        self.values.iter().any(|(_, value)| value.appears_in(text))
-            || self.traces.iter().any(|trace| trace.appears_in(text))
+    pub fn are_in(&self, text: impl AsRef<OsStr>) -> bool {
+        self.are_among([text.as_ref()].into_iter())
     }
 
-    /// The earlier traces, and one for each further value that is in these texts.
+    /// For the words of a command, in which one may announce that the next is a secret.
+    pub fn are_among<'a>(&self, words: impl Iterator<Item = &'a OsStr>) -> bool {
+        let words: Vec<_> = words.collect();
+        !self.traces_in(words.iter().copied()).is_empty()
+            || secrecy::is_in(words.join(" ".as_ref()))
+    }
+
+    /// A trace of each value that is in these texts.
     pub fn traces_in<'a>(&self, texts: impl Iterator<Item = &'a OsStr>) -> Vec<Trace> {
-        let mut traces = self.traces.clone();
+        let mut traces = Vec::new();
         for text in texts {
-            for (name, value) in self.values.iter().filter(|(_, value)| value.appears_in(text)) {
-                let (length, fingerprint) = (value.expose().len(), value.fingerprint().to_string());
-                let trace = Trace { name: name.clone(), length, fingerprint };
+            let earlier = (self.traces.iter())
+                .filter_map(|trace| Some(Trace::of(&trace.name, &trace.found_in(text)?)));
+            let present = self.values.iter().filter(|(name, value)| stands_in(name, value, text));
+            for trace in earlier.chain(present.map(|(name, value)| Trace::of(name, value))) {
                 traces.extend((!traces.contains(&trace)).then_some(trace));
             }
         }
@@ -73,10 +97,4 @@ impl Secrets {
     pub fn show(&self, word: &OsStr) -> String {
         if self.are_in(word) { "(which holds a value)".into() } else { without_value(word) }
     }
-}
-
-/// `NAME=...` for `NAME=value`, which is an easy slip in place of a program or a name.
-pub fn without_value(word: impl AsRef<OsStr>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    word.split_once('=').map_or_else(|| word.to_string(), |(name, _)| format!("{name}=..."))
 }

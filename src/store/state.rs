@@ -27,7 +27,7 @@ pub struct State {
 }
 
 fn this_machine() -> String {
-    Secret::new(crate::process::machine()).fingerprint().to_string()
+    Secret::new(crate::secrecy::machine()).fingerprint().to_string()
 }
 
 /// A socket's folder goes to the first machine that writes there; any other gets one of its own.
@@ -180,7 +180,7 @@ impl State {
     ///
     /// The rename waits for the disk, so it is done on another thread while the roll goes on.
     pub async fn save(&self, record: &Record) -> Result<()> {
-        let (path, record) = (self.record_path(&record.name), record.clone());
+        let (path, record) = (self.record_path(&record.name), record.without_secrets());
         let saved = tokio::task::spawn_blocking({
             let path = path.clone();
             move || replace(&path, &record)

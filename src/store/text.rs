@@ -64,7 +64,7 @@ pub struct ClearedCommand {
 impl ClearedCommand {
     pub fn new(line: &CommandLine, secrets: &Secrets) -> Option<Self> {
         let texts = |words: &[Word]| words.iter().map(Text::new).collect();
-        (!line.words().any(|word| secrets.are_in(word)))
+        (!secrets.are_among(line.words()))
             .then(|| Self { head: texts(&line.head), args: texts(&line.args) })
     }
 

@@ -1,11 +1,13 @@
 //! `loop`'s own commands and queries, on top of [`control`](crate::control).
 
-mod connection;
-mod endpoint;
+mod buffer;
+mod commands;
+mod link;
 pub mod panes;
 pub mod paste;
 pub mod screens;
+mod socket;
 
-pub use connection::{COMMANDS, Spawn, Tmux, save_screen, set_input, set_pane_option, undoing};
-pub use endpoint::{Endpoint, meanwhile};
+pub use commands::{Spawn, save_screen, set_input, set_pane_option, undoing};
+pub use link::{COMMANDS, Tmux, meanwhile};
 pub use panes::Pane;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, rc::Rc};
 
 use super::{Pane, Tmux, panes::MARKER};
 use crate::{
-    control::{Command, PaneId, Server},
+    control::{Command, PaneId},
     harness::screen::Screen,
 };
 
@@ -57,33 +57,19 @@ pub(super) fn fill(panes: &[Rc<Pane>], output: &str) {
     }
 }
 
-/// Reads over the connection if there is one, and else with plain calls. Where tmux does not
-/// answer, a screen stays unread, which proves nothing either way.
-pub async fn read(server: &Server, tmux: Option<&Tmux>, panes: &[Rc<Pane>]) {
+/// Where tmux does not answer, a screen stays unread, which proves nothing either way.
+pub async fn read(tmux: &Tmux, panes: &[Rc<Pane>]) {
     for panes in panes.chunks(PANES_PER_CALL) {
         // One listing gives every heading. A command for each pane costs the server more.
         let list = Command::new("list-panes").word("-a").word("-F").arg(heading());
         let captures = panes.iter().map(|pane| capture(pane.id)).fold(list, Command::then);
-        if fill_in_order(panes, &run(server, tmux, captures).await).is_some() {
+        if fill_in_order(panes, &tmux.call(captures).await.unwrap_or_default()).is_some() {
             continue;
         }
         let Some(line) = panes.iter().map(|pane| query(pane.id)).reduce(Command::then) else {
             continue;
         };
-        fill(panes, &run(server, tmux, line).await);
-    }
-}
-
-async fn run(server: &Server, tmux: Option<&Tmux>, line: Command) -> String {
-    match tmux {
-        Some(tmux) => tmux.run(line).await.map(|reply| reply.text() + "\n").unwrap_or_default(),
-        None => server
-            .call(&line)
-            .await
-            .ok()
-            .flatten()
-            .map(|output| String::from_utf8_lossy(&output.stdout).into())
-            .unwrap_or_default(),
+        fill(panes, &tmux.call(line).await.unwrap_or_default());
     }
 }
 

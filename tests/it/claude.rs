@@ -117,3 +117,18 @@ fn settings_that_override_a_declared_name_leave_it_stale_and_are_named() {
     let named = |line: &str| line.contains("OVERRIDDEN") && line.contains("settings");
     assert!(warnings.lines().any(named), "{warnings}");
 }
+
+#[test]
+fn a_restart_reads_only_the_end_of_a_transcript() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude --model sonnet");
+    // A terabyte of holes, and an answer. No search of that would end.
+    let transcript = &world.find(&format!("home/.claude/projects/*/{}.jsonl", agent.id))[0];
+    let file = std::fs::File::options().write(true).open(transcript).unwrap();
+    let answer = "\n{\"type\":\"assistant\",\"message\":{\"model\":\"claude-sonnet-4\"}}";
+    let tail = answer.repeat(40_000) + "\n";
+    std::os::unix::fs::FileExt::write_all_at(&file, tail.as_bytes(), 1 << 40).unwrap();
+    world.rotate(NEW);
+    world.restart("--stale", 0);
+    assert!(world.assert_holds(&agent, NEW).has_args(&["--model", "sonnet"]));
+}

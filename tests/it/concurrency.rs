@@ -112,7 +112,8 @@ fn the_canary_is_ready_before_any_other_is_stopped() {
 fn clients_that_ran(log: &str, command: &str) -> BTreeSet<String> {
     let lines = log.lines().filter_map(|line| line.split_once(" command: "));
     let matching = lines.filter(|(_, line)| line.starts_with(command));
-    matching.map(|(head, _)| head.rsplit(' ').next().unwrap().to_owned()).collect()
+    // A hook's command has only the time before it.
+    matching.filter_map(|(head, _)| Some(head.split_once(": ")?.1.to_owned())).collect()
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn the_flag_beats_the_variable_which_beats_the_usual_place() {
     world.ok("env").mentions(&fingerprint(OLD));
     let (xdg, variable) = (world.path("xdg"), world.path("variable.toml"));
     world.set_env("XDG_CONFIG_HOME", xdg);
-    world.ok("env").mentions(&fingerprint("xdg"));
+    world.ok("env").mentions("xdg.env");
     world.set_env("LOOP_CONFIG", variable);
     world.ok("env").mentions(&fingerprint(NEW));
     for line in ["-c flag.toml env", "env --config flag.toml"] {

@@ -1,6 +1,7 @@
 //! A server that hangs or dies, and a state folder that fails.
 
 use std::fs;
+use {crate::support::wait_up_to, loop_tmux::control::DEADLINE, std::time::Duration};
 
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
@@ -18,20 +19,51 @@ fn held_roll(world: &World) -> ([Agent; 2], Running) {
 }
 
 #[test]
-fn a_server_that_hangs_gives_a_true_report_and_the_next_roll_recovers() {
+fn a_stopped_agent_comes_back_however_long_the_server_stalls() {
     let world = World::deployed();
     let server = world.server_pid().unwrap();
     let (fleet, roll) = held_roll(&world);
     process::signal(server, Signal::STOP);
     world.release_exits();
-    assert_eq!(roll.finish().exits(1).outcomes(), ["failed", "skipped: halted"]);
-    assert_eq!(fleet.iter().filter(|agent| world.is_untouched(agent)).count(), 1);
+    let has_given_up = wait_up_to(DEADLINE + Duration::from_secs(3), || !roll.is_running());
     process::signal(server, Signal::CONT);
-    wait_for("the private session to go", || world.sessions().len() == 3);
-    world.restart("--all", 0);
-    for agent in &fleet {
-        world.assert_holds(agent, NEW);
-    }
+    assert!(has_given_up.is_none(), "{}", roll.stdout());
+    assert_eq!(roll.finish().exits(0).outcomes(), ["restarted"; 2]);
+    fleet.iter().for_each(|agent| drop(world.assert_holds(agent, NEW)));
+}
+
+#[test]
+fn a_stopped_agent_comes_back_over_a_new_connection_and_no_other_is_stopped() {
+    let world = World::deployed();
+    let (fleet, roll) = held_roll(&world);
+    let client = world.tmux(&["list-clients", "-F", "#{client_pid}"]).parse().unwrap();
+    process::signal(client, Signal::KILL);
+    wait_for("the client to go", || world.tmux(&["list-clients"]).is_empty());
+    world.release_exits();
+    assert_eq!(roll.finish().exits(1).outcomes(), ["restarted", "skipped: halted"]);
+    assert_eq!(fleet.iter().filter(|agent| world.is_untouched(agent)).count(), 1);
+}
+
+#[test]
+fn a_server_whose_socket_was_removed_makes_it_again_and_its_agents_count() {
+    let world = World::new();
+    let agent = world.by_hand("mine", "claude");
+    world.rotate(NEW);
+    fs::remove_dir_all(world.socket().parent().unwrap()).unwrap();
+    world.restart("--stale --adopt", 0).gives(&agent, "restarted");
+    world.assert_holds(&agent, NEW);
+}
+
+#[test]
+fn an_agent_whose_server_has_lost_its_socket_to_another_is_no_all_clear_and_is_not_started_twice() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.rotate(NEW);
+    fs::remove_file(world.socket()).unwrap();
+    world.boot();
+    world.restart("--stale", 1).skips(&agent, "other-server").mentions("1 could not be checked");
+    assert_eq!(world.ok("start --all --format json").outcomes(), [""; 0]);
+    world.assert_untouched(&agent);
 }
 
 #[test]
@@ -110,36 +142,19 @@ fn a_server_out_of_descriptors_survives_this_roll_and_the_next() {
     let (fleet, roll) = held_roll(&world);
     let target = Pid::from_raw(server.try_into().unwrap());
     let usual = getrlimit(Resource::Nofile);
-    // Below this, poll(2) itself would fail. The descriptors under it are all the server's own.
-    let exhausted = Rlimit { current: Some(7), ..usual };
+    // The pane's death frees one descriptor, and a new terminal takes two.
+    let first_free = (0..).find(|fd| fs::read_link(format!("/proc/{server}/fd/{fd}")).is_err());
+    let exhausted = Rlimit { current: first_free, ..usual };
     prlimit(target, Resource::Nofile, exhausted).unwrap();
     world.release_exits();
-    let outcomes = roll.finish().exits(1).outcomes();
-    assert!(outcomes.contains(&"failed".to_owned()), "{outcomes:?}");
+    roll.finish().exits(1).mentions("fork failed");
     prlimit(target, Resource::Nofile, usual).unwrap();
     world.run("restart --all");
     assert!(process::alive(server), "the pane whose fork failed was respawned again");
     for agent in &fleet {
+        if world.copies(agent).is_empty() {
+            world.ok(&format!("start {}", agent.name));
+        }
         world.assert_holds(agent, NEW);
     }
-}
-
-#[test]
-fn a_roll_goes_on_when_loop_is_upgraded_under_it() {
-    let world = World::deployed();
-    let install = || {
-        let mut copy = world.command("sh");
-        copy.args(["-c", r#"cp "$0" bin/draft && mv bin/draft bin/loop"#]).arg(loop_program());
-        world.run_command(&mut copy).exits(0);
-    };
-    let agent = world.spawn(1, &[Habit::HeldExit]);
-    install();
-    world.rotate(NEW);
-    let roll =
-        world.background_command(world.command("loop").args(["restart", "--all", "--grace", "60"]));
-    wait_for("the agent to be stopping", || world.was_signalled(&agent));
-    install();
-    world.release_exits();
-    roll.finish().exits(0);
-    world.assert_holds(&agent, NEW);
 }

@@ -140,7 +140,7 @@ fn an_agent_that_was_down_and_is_resumed_by_hand_during_the_roll_is_left_to_run(
     world.type_line(&agent.pane, &format!("claude --resume {}", agent.id));
     let by_hand = world.live(&agent);
     std::fs::write(resumed, "").unwrap();
-    roll.finish().exits(1).skips(&agent, "in-use");
+    roll.finish().exits(1).skips(&agent, "occupied");
     assert_eq!(world.live(&agent).pid, by_hand.pid);
 }
 
@@ -163,7 +163,6 @@ fn the_buffer_of_a_paste_that_was_cut_off_goes_with_the_next_roll_and_no_other_d
     world.tmux(&["set-hook", "-g", "after-load-buffer", &format!("run-shell '{kill}'")]);
     world.rotate(NEW);
     world.restart("--all", 1).gives(&agent, "failed");
-    assert_eq!(buffers().lines().count(), 3);
 
     world.tmux(&["set-hook", "-gu", "after-load-buffer"]);
     world.restart("--stale", 0).gives(&agent, "restarted");

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fs};
 use crate::support::checkout;
 
 /// From the top. Each may use only those after it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "cli", "commands", "roll", "plan", "observe", "model", "tmux", "store", "harness", "process",
-    "keys", "failure", "env", "control",
+    "keys", "failure", "secrecy", "env", "control",
 ];
 
 /// Each path that a file names from the crate's root, with braces expanded.
@@ -43,7 +43,7 @@ fn is_allowed(file: &str, import: &str) -> bool {
 }
 
 /// Each file below the crate's root, with its text.
-fn sources() -> Vec<(String, String)> {
+pub fn sources() -> Vec<(String, String)> {
     let root = checkout().join("src");
     let files = glob::glob(root.join("**/*.rs").to_str().unwrap()).unwrap().flatten();
     let named = files.map(|file| {

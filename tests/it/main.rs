@@ -1,14 +1,17 @@
 //! Tests against real tmux and real processes, a file per behaviour.
 
 mod adopt;
+mod attachment;
 mod busy;
 mod canary;
 mod claude;
+mod clock;
 mod codex;
 mod concurrency;
 mod config;
 mod control;
 mod doctor;
+mod door;
 mod env;
 mod environment;
 mod events;
@@ -25,9 +28,11 @@ mod manual;
 mod neighbour;
 mod operator;
 mod outdated;
+mod own_program;
 mod plugin;
 mod preflight;
 mod projects;
+mod quitting;
 mod reboot;
 mod recording;
 mod restart;

@@ -10,7 +10,8 @@ use crate::support::{CONFIG, World, checkout};
 type Names = BTreeSet<String>;
 
 /// Flags of other programs that the manual has reason to name.
-const FOREIGN_FLAGS: [&str; 6] = [
+const FOREIGN_FLAGS: [&str; 7] = [
+    "--api-key",
     "--permission-mode",
     "--dangerously-skip-permissions",
     "--session-id",

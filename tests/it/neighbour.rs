@@ -12,7 +12,7 @@ fn private_session(world: &World) -> Option<String> {
 /// Starts a watcher, and waits until it has published what it sees.
 fn watching(world: &World) -> Running {
     let agent = world.adopted("stale", "TOKEN=other claude");
-    let watcher = world.background("watch");
+    let watcher = world.background("watch --attach");
     wait_for_eq(|| world.show(&agent.pane, "#{@loop-status}"), "1/1 stale");
     watcher
 }
@@ -45,7 +45,7 @@ fn it_steps_aside_for_a_restore_and_then_brings_the_fleet_back() {
     let agent = world.adopted("mine", "claude");
     reboot(&world, &[&agent]);
     world.tmux(&["set", "-g", "@loop-restore", "on"]);
-    let _watcher = world.background("watch");
+    let _watcher = world.background("watch --attach");
     wait_for("the watcher", || private_session(&world));
     run_hook(&world, "pre-restore-all", "");
     assert_eq!(world.sessions(), ["operator"]);

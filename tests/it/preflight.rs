@@ -123,8 +123,8 @@ fn an_agent_whose_environment_cannot_be_read_is_left_running() {
 fn roll_around(world: &World, agent: &Agent, change: &[&str]) -> Run {
     world.tell(agent, "/work");
     world.rotate(NEW);
-    let roll = world.background("restart --all --format json");
-    wait_for("the roll to connect", || !world.tmux(&["list-clients"]).is_empty());
+    let roll = world.background("restart --all --format json --verify 'touch planned'");
+    wait_for("the plan", || world.path("planned").exists());
     world.tmux(change);
     let pid_file = format!("home/.claude/sessions/{}.json", agent.pid);
     world.write(&pid_file, world.read(&pid_file).replace("busy", "idle"));

@@ -76,7 +76,7 @@ fn a_recording_that_cannot_be_written_is_refused_before_the_roll() {
 #[test]
 fn a_recording_in_progress_is_not_overwritten_and_exec_ends_its_own() {
     let world = World::new();
-    let watcher = crate::watch::attach(&world, "--record first.jsonl");
+    let watcher = crate::watch::watching(&world, "--attach --record first.jsonl");
     world.run("watch --record first.jsonl").exits(2).mentions("recording");
     world.ok("watch --stop");
     watcher.finish();

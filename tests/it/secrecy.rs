@@ -119,12 +119,12 @@ fn a_value_in_a_command_line_or_the_path_is_not_stored_once_it_is_retired() {
 #[test]
 fn a_stored_word_that_turns_out_to_be_a_value_leaves_the_record() {
     let world = World::new();
-    world.adopted("mine", &format!("claude --settings {NEWER}"));
-    assert!(world.read(&world.records()[0]).contains(NEWER));
+    world.adopted("mine", "claude --settings plain-but-private");
+    assert!(world.read(&world.records()[0]).contains("plain-but-private"));
     world.adopted("other", "claude");
-    world.declare(format!("TOKEN={OLD}\nLATER={NEWER}\n"));
+    world.declare(format!("TOKEN={OLD}\nLATER=plain-but-private\n"));
     world.restart("other", 0);
-    assert!(!world.records().iter().any(|record| world.read(record).contains(NEWER)));
+    assert!(!world.records().iter().any(|record| world.read(record).contains("plain-but-private")));
 }
 
 #[test]

@@ -174,10 +174,10 @@ fn the_config_is_found_as_the_loop_finds_it() {
     deploy(".the-loop", "working-folder");
     let by_variable = deploy("variable", "variable");
     deploy("flag", "flag");
-    world.ok("env").mentions(&fingerprint("working-folder"));
+    world.ok("env").mentions(&fingerprint(OLD));
     world.set_env("THE_LOOP_CLI_CONFIG", by_variable);
-    world.ok("env").mentions(&fingerprint("variable"));
-    world.ok("env -c flag/cli-config.yaml").mentions(&fingerprint("flag"));
+    world.ok("env").mentions("variable/own.env");
+    world.ok("env -c flag/cli-config.yaml").mentions("flag/own.env");
 }
 
 #[test]
@@ -331,4 +331,23 @@ fn a_session_with_two_possible_panes_is_not_counted_as_clean() {
     world.agent_in("twin", &twin);
     world.rotate(NEW);
     world.restart("--stale", 1).skips(&agent, "ambiguous-pane").mentions("1 could not be checked");
+}
+
+#[test]
+fn a_config_in_the_working_folder_gives_nothing_to_anyone_but_its_own_sessions() {
+    let world = World::deployed();
+    let [registered] = world.fleet();
+    let mine = world.by_hand("mine", "claude");
+    std::fs::rename(world.path("home/.the-loop"), world.folder("cloned").join(".the-loop"))
+        .unwrap();
+    let run = |line| world.run_command(world.loop_command(line).current_dir(world.path("cloned")));
+    world.rotate(NEW);
+    run("exec --anyway -- env").exits(0).omits(NEW);
+    run("restart --all --adopt --format json")
+        .gives(&registered, "restarted")
+        .skips(&mine, "no-source");
+    world.assert_untouched(&mine);
+    let log = world.read("cloned/.the-loop/logs/events.jsonl");
+    assert!(log.contains(&registered.name) && !log.contains("session.adopted"), "{log}");
+    run("events").mentions("session.adopted").mentions("session.restarted");
 }

@@ -11,21 +11,23 @@ pub fn status_line(world: &World) -> String {
     world.show("=operator:", "#{@loop-status}")
 }
 
-fn control_clients(world: &World) -> usize {
+pub fn control_clients(world: &World) -> usize {
     world.tmux(&["list-clients", "-F", "#{client_control_mode}"]).matches('1').count()
 }
 
-pub fn attach(world: &World, flags: &str) -> Running {
+/// Starts a watcher, and waits until it has published what it sees.
+pub fn watching(world: &World, flags: &str) -> Running {
     let watcher = world.background(&format!("watch {flags}"));
-    await_attachment(world, &watcher);
-    // It publishes once its second client has paid its visit.
-    wait_for("the status", || world.tmux(&["show-options", "-g"]).contains("@loop-status"));
-    wait_for_eq(|| control_clients(world), 1);
+    await_status(world, &watcher);
+    if flags.contains("--attach") {
+        wait_for_eq(|| control_clients(world), 1);
+    }
     watcher
 }
 
-fn await_attachment(world: &World, watcher: &Running) {
-    wait_for("the watcher to attach", || control_clients(world) == 1 || !watcher.is_running());
+fn await_status(world: &World, watcher: &Running) {
+    let has_published = || world.tmux(&["show-options", "-g"]).contains("@loop-status");
+    wait_for("the status", || has_published() || !watcher.is_running());
     assert!(watcher.is_running(), "{}", watcher.stderr());
 }
 
@@ -33,7 +35,7 @@ fn await_attachment(world: &World, watcher: &Running) {
 fn the_status_line_and_the_pane_option_follow_a_roll_from_a_shell() {
     let world = World::deployed();
     let [first, second] = world.fleet();
-    let _watcher = attach(&world, "");
+    let _watcher = watching(&world, "");
     let look = || {
         let [first, second] = [&first, &second].map(|a| world.show(&a.pane, "#{@loop-drift}"));
         [status_line(&world), first, second]
@@ -50,7 +52,7 @@ fn the_status_line_and_the_pane_option_follow_a_roll_from_a_shell() {
 fn a_write_in_place_a_rename_and_a_swapped_link_are_all_seen() {
     let world = World::deployed();
     world.fleet_of(1);
-    let _watcher = attach(&world, "");
+    let _watcher = watching(&world, "--attach");
     fs::write(world.path(ENV_FILE), format!("TOKEN={NEW}\n")).unwrap();
     wait_for_eq(|| status_line(&world), "1/1 stale");
     world.rotate(OLD);
@@ -69,12 +71,11 @@ fn a_write_in_place_a_rename_and_a_swapped_link_are_all_seen() {
     wait_for_eq(|| status_line(&world), "");
 }
 
-#[test]
-fn sessions_that_come_die_and_go_are_seen() {
+fn sessions_that_come_die_and_go_are_seen(flags: &str) {
     let world = World::deployed();
     let [dying, closed, _] = world.fleet();
     world.rotate(NEW);
-    let _watcher = attach(&world, "");
+    let _watcher = watching(&world, flags);
     wait_for_eq(|| status_line(&world), "3/3 stale");
     world.spawn(4, &[]);
     wait_for_eq(|| status_line(&world), "4/4 stale");
@@ -85,12 +86,22 @@ fn sessions_that_come_die_and_go_are_seen() {
 }
 
 #[test]
+fn an_attached_watcher_follows_sessions() {
+    sessions_that_come_die_and_go_are_seen("--attach");
+}
+
+#[test]
+fn an_unattached_watcher_follows_sessions() {
+    sessions_that_come_die_and_go_are_seen("--no-attach");
+}
+
+#[test]
 fn a_command_is_run_again_at_the_configured_interval() {
     let world = World::new();
     world.configure("[watch]\ninterval = 1");
     world.started("api", "--env-command 'echo >>calls; cat secrets/app.env' -- claude");
     world.write("calls", "");
-    let _watcher = attach(&world, "");
+    let _watcher = watching(&world, "");
     wait_for("a second reading", || world.read("calls").len() >= 2);
     world.rotate(NEW);
     wait_for_eq(|| status_line(&world), "1/1 stale");
@@ -100,7 +111,7 @@ fn a_command_is_run_again_at_the_configured_interval() {
 fn the_conversation_is_kept_current_for_start_all() {
     let world = World::new();
     let agent = world.started("api", "-- claude");
-    let watcher = attach(&world, "");
+    let watcher = watching(&world, "");
     let cleared = world.tell(&agent, "/clear");
     wait_for("the record", || world.read(&world.records()[0]).contains(&cleared.id));
     world.kill_server();
@@ -120,7 +131,7 @@ fn a_watcher_that_stops_leaves_the_server_as_it_found_it() {
     let look =
         || (looks.map(|look| world.tmux(look).replace("@loop-status ''\n", "")), world.sessions());
     let before = look();
-    let watcher = attach(&world, "");
+    let watcher = watching(&world, "--attach");
     wait_for_eq(|| status_line(&world), "1/1 stale");
     watcher.signal(Signal::TERM);
     watcher.finish();
@@ -144,16 +155,16 @@ fn a_detached_watcher_refuses_a_second_and_ends_on_stop() {
 #[test]
 fn a_killed_watcher_leaves_no_client_no_session_and_no_lock() {
     let world = World::new();
-    drop(attach(&world, ""));
+    drop(watching(&world, "--attach"));
     wait_for_eq(|| (control_clients(&world), world.sessions()), (0, vec!["operator".to_owned()]));
-    attach(&world, "");
+    watching(&world, "");
 }
 
 #[test]
 fn the_watcher_exits_with_the_last_session_and_lets_the_server_go() {
     let world = World::new();
     let server = world.server_pid().unwrap();
-    let watcher = attach(&world, "");
+    let watcher = watching(&world, "--attach");
     world.tmux(&["kill-session", "-t", "=operator:"]);
     watcher.finish().exits(0);
     wait_for("the server to exit", || !process::alive(server));
@@ -164,10 +175,10 @@ fn the_risk_of_staying_attached_is_stated_once() {
     let world = World::deployed();
     world.fleet_of(1);
     world.rotate(NEW);
-    let watcher = attach(&world, "");
+    let watcher = watching(&world, "--attach");
     wait_for_eq(|| status_line(&world), "1/1 stale");
     world.ok("watch --stop");
-    let warnings = watcher.finish().text().matches("--no-attach").count();
+    let warnings = watcher.finish().text().matches("--attach").count();
     assert_eq!(warnings, usize::from(!world.tmux_is_at_least(3, 8)));
 }
 
@@ -193,7 +204,7 @@ fn a_real_attached_client_shows_the_drift() {
         format!("TMUX= exec tmux -S {} attach -t =operator:", world.socket().display());
     let (terminal, _) = world.open("terminal", &world.work(), &[&attach_here]);
     wait_for("a status line", || world.screen(&terminal).contains("[]"));
-    let _watcher = attach(&world, "");
+    let _watcher = watching(&world, "");
     world.rotate(NEW);
     wait_for("the drift", || world.screen(&terminal).contains("[1/1 stale]"));
 }
@@ -201,7 +212,7 @@ fn a_real_attached_client_shows_the_drift() {
 #[test]
 fn a_window_that_lands_in_the_private_session_is_seen_and_outlives_the_watcher() {
     let world = World::new();
-    let watcher = attach(&world, "");
+    let watcher = watching(&world, "--attach");
     let private = world.sessions().into_iter().find(|name| name.starts_with("_loop-")).unwrap();
     let pane =
         world.tmux(&["new-window", "-PF", "#{pane_id}", "-t", &format!("={private}:"), "claude"]);
@@ -240,7 +251,7 @@ fn the_watcher_of_an_earlier_server_gives_way() {
     let new = world.background("watch");
     old.signal(Signal::CONT);
     old.finish().exits(0);
-    await_attachment(&world, &new);
+    await_status(&world, &new);
 }
 
 #[test]
@@ -251,5 +262,5 @@ fn a_watcher_waits_for_one_that_is_letting_go_of_the_lock() {
     let watcher = world.background("watch");
     wait_for("its first look", || world.message_log().contains("update-environment"));
     lock.unlock().unwrap();
-    await_attachment(&world, &watcher);
+    await_status(&world, &watcher);
 }

@@ -7,7 +7,7 @@ use crate::support::{
     Agent, CONFIG, ENV_FILE, FATAL, Habit, NEW, NEWER, OLD, World, lag, process, wait_for,
     wait_for_eq, wait_up_to,
 };
-use crate::watch::{attach, status_line};
+use crate::watch::{status_line, watching};
 
 fn starts(world: &World, fleet: &[Agent]) -> usize {
     fleet.iter().map(|agent| world.starts(agent).len()).sum()
@@ -21,7 +21,7 @@ fn assert_never(what: &str, happens: impl FnMut() -> bool) {
 
 #[test]
 fn stale_sessions_roll_by_themselves_attached_or_not() {
-    for flags in ["", "--no-attach"] {
+    for flags in ["--attach", "--no-attach"] {
         let world = World::deployed();
         let fleet = world.fleet::<2>();
         let _watcher = world.background(&format!("watch --auto --settle 0.2 {flags}"));
@@ -38,7 +38,7 @@ fn stale_sessions_roll_by_themselves_attached_or_not() {
 fn nothing_rolls_before_the_source_has_settled() {
     let world = World::deployed();
     let [agent] = world.fleet();
-    let _watcher = attach(&world, "--auto --settle 600");
+    let _watcher = watching(&world, "--auto --settle 600");
     world.rotate(NEW);
     wait_for("the drift", || status_line(&world).contains("1/1"));
     assert_never("it rolled at once", || !world.is_untouched(&agent));
@@ -49,7 +49,7 @@ fn a_busy_agent_is_rolled_once_it_is_idle() {
     let world = World::deployed();
     let [busy, idle] = world.fleet();
     world.tell(&busy, "/work");
-    let _watcher = attach(&world, "--auto --settle 0.2");
+    let _watcher = watching(&world, "--auto --settle 0.2");
     world.rotate(NEW);
     world.wait_until_holds(&idle, NEW);
     wait_for("the drift", || status_line(&world).contains("1/2"));
@@ -62,7 +62,7 @@ fn a_busy_agent_is_rolled_once_it_is_idle() {
 fn a_halted_roll_is_shown_and_not_tried_again_until_the_source_changes() {
     let world = World::deployed();
     let fleet = world.fleet::<3>();
-    let _watcher = attach(&world, "--auto --settle 0.2");
+    let _watcher = watching(&world, "--auto --settle 0.2");
     world.rotate(FATAL);
     wait_for("the halt", || status_line(&world).contains("halted"));
     for agent in &fleet {
@@ -82,7 +82,7 @@ fn a_halted_roll_is_shown_and_not_tried_again_until_the_source_changes() {
 fn an_empty_broken_or_missing_file_is_never_acted_on() {
     let world = World::new();
     let agent = world.started("api", "-- claude");
-    let _watcher = attach(&world, "--auto --settle 0.1");
+    let _watcher = watching(&world, "--auto --settle 0.1");
     world.declare("");
     assert_never("an empty file was acted on", || !world.is_untouched(&agent));
     world.declare(format!("A=1\nTOKEN=\"{NEW}"));
@@ -99,7 +99,7 @@ fn values_that_fail_verify_are_tried_once_and_stop_nothing() {
     let agent = world.started("api", "-- claude");
     let verify = format!("verify = 'echo >>{}; false'\n", world.text_path("tries"));
     world.write(CONFIG, world.read(CONFIG) + &verify);
-    let _watcher = attach(&world, "--auto --settle 0.2");
+    let _watcher = watching(&world, "--auto --settle 0.2");
     world.rotate(NEW);
     wait_for("the check", || world.path("tries").exists());
     assert_never("it was tried again", || world.read("tries").len() > 1);
@@ -111,7 +111,7 @@ fn the_watcher_and_a_shell_never_roll_at_once() {
     let world = World::deployed();
     let agent = world.spawn(1, &[Habit::HeldExit]);
     world.write(CONFIG, "[restart]\ngrace = 60\n");
-    let _watcher = attach(&world, "--auto --settle 0.2");
+    let _watcher = watching(&world, "--auto --settle 0.2");
     world.rotate(NEW);
     wait_for("the watcher's roll", || world.was_signalled(&agent));
     world.run("restart --all").exits(2);
@@ -126,7 +126,7 @@ fn a_program_with_no_busy_signal_is_rolled_once_its_window_is_quiet() {
         "start job -- sh -c 'while [ ! -e quiet ]; do echo working; sleep 0.2; done; sleep 600'",
     );
     let first = world.pane_pid("=loop-job:");
-    let _watcher = attach(&world, "--auto --settle 0.1");
+    let _watcher = watching(&world, "--auto --settle 0.1");
     world.rotate(NEW);
     assert_never("it was rolled while it printed", || !process::alive(first));
     world.write("quiet", "");
@@ -155,7 +155,7 @@ fn a_roll_from_a_shell_is_not_undone_from_a_commands_earlier_answer() {
     let world = World::new();
     let agent = world.started("api", "--env-command 'cat secrets/app.env; echo >>calls' -- claude");
     world.write("calls", "");
-    let _watcher = attach(&world, "--auto --settle 0.1");
+    let _watcher = watching(&world, "--auto --settle 0.1");
     wait_for("the watcher's reading", || !world.read("calls").is_empty());
     world.rotate(NEW);
     world.restart("--stale", 0);
@@ -173,7 +173,7 @@ fn two_sessions_that_stay_down_halt_it_though_they_turn_idle_one_by_one() {
     for agent in &fleet {
         world.tell(agent, "/work");
     }
-    let _watcher = attach(&world, "--auto --settle 0.1");
+    let _watcher = watching(&world, "--auto --settle 0.1");
     world.rotate(NEW);
     world.tell(&fleet[0], "/rest");
     wait_for_eq(|| status_line(&world), "2/2 stale, 1 down");
@@ -189,7 +189,7 @@ fn a_layer_that_is_emptied_is_never_acted_on() {
     world.write("secrets/base.env", "TOKEN=placeholder\n");
     let agent = world
         .started("api", &format!("--env-file secrets/base.env --env-file {ENV_FILE} -- claude"));
-    let _watcher = attach(&world, "--auto --settle 0.1");
+    let _watcher = watching(&world, "--auto --settle 0.1");
     world.rotate(NEW);
     world.wait_until_holds(&agent, NEW);
     world.declare("");

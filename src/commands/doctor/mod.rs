@@ -122,7 +122,7 @@ async fn check_tmux(found: &mut Findings, facts: Option<&Facts>, env: &Environme
         found.note("tmux", format!("tmux {version} can crash while a control client connects; loop avoids that, but other clients may not"), "upgrade to tmux 3.7");
     }
     if version.crashes_on_session_death_while_attached() {
-        found.note("tmux", format!("with any control client attached, tmux {version} can crash when two windows of a session close at once"), "use `loop watch --no-attach`, or upgrade to tmux 3.8");
+        found.note("tmux", format!("with any control client attached, tmux {version} can crash when two panes or windows close at once; loop is attached only while it changes something"), "upgrade to tmux 3.8");
     }
     let Some(facts) = facts else { return };
     if let Some(client) = client.as_ref().filter(|client| *client != version) {

@@ -61,7 +61,9 @@ pub(super) async fn check<'a>(
     sources: &Sources,
     fix: bool,
 ) -> Result<()> {
-    let Some(facts) = &now.facts else { return Ok(()) };
+    if now.facts.is_none() {
+        return Ok(());
+    }
     // What looks retired may be the current value of a source that cannot be read.
     if sources.failures().next().is_some() {
         findings.note(
@@ -107,12 +109,8 @@ pub(super) async fn check<'a>(
         within(*scope, Command::new("set-environment").word("-u")).arg(name)
     };
     let removals: Vec<_> = found.iter().filter(is_removable).map(unset).collect();
-    if fix && !removals.is_empty() {
-        site.tmux
-            .connected(facts, async |tmux| {
-                try_join_all(removals.into_iter().map(|command| tmux.run(command))).await
-            })
-            .await??;
+    if fix {
+        try_join_all(removals.into_iter().map(|command| site.tmux.run(command))).await?;
     }
     for entry @ (scope, name, _) in &found {
         let place = scope.map_or("tmux's global environment".into(), |(session, _)| {

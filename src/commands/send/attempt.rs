@@ -27,7 +27,7 @@ const READING_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Attempt<'a> {
     pub site: &'a Site,
     pub now: &'a Observation,
-    pub tmux: Option<&'a Tmux>,
+
     pub message: &'a Message,
     pub id: Option<&'a str>,
 }
@@ -42,7 +42,7 @@ impl Attempt<'_> {
         }
         let observed = self.now.get(name).ok_or("it is no longer managed")?;
         let running = observed.agent().map(|(running, _)| running).or(observed.running());
-        let (running, tmux) = running.zip(self.tmux).ok_or("it is not running")?;
+        let (running, tmux) = (running.ok_or("it is not running")?, &self.site.tmux);
         let loaded = Loaded::new(tmux, self.message.0.as_bytes())
             .await
             .map_err(|error| error.to_string())?;

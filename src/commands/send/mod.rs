@@ -141,13 +141,11 @@ async fn try_each(
     id: Option<&str>,
 ) -> Result<Vec<Result<Delivery, String>>> {
     let now = now?;
-    let is_needed =
-        names.iter().any(|name| now.get(name).is_some_and(|one| one.running().is_some()));
-    let each = async |tmux: Option<&_>| {
-        let attempt = Attempt { site: cx.site, now: &now, tmux, message, id };
-        stream::iter(names).map(|name| attempt.deliver(name)).buffered(AT_ONCE).collect().await
-    };
-    cx.site.tmux.perhaps_connected(now.facts.as_ref().filter(|_| is_needed), each).await
+    let attempt = Attempt { site: cx.site, now: &now, message, id };
+    let results =
+        stream::iter(names).map(|name| attempt.deliver(name)).buffered(AT_ONCE).collect().await;
+    cx.site.tmux.detach().await;
+    Ok(results)
 }
 
 impl Recipient {

@@ -18,7 +18,7 @@ use crate::{
     plan::{Behind, Choice, Why, may_stop_unasked},
     roll::canary,
     store::{events::Event, locks::Role},
-    tmux::{Tmux, screens},
+    tmux::screens,
 };
 
 /// For how long after it has settled a command's answer may still be rolled out.
@@ -40,7 +40,6 @@ pub async fn consider<'a>(
     versions: &mut Versions,
     upgrades: &mut Upgrades,
     now: &Observation,
-    tmux: Option<Tmux>,
 ) -> (Option<Rolling<'a>>, Option<Duration>) {
     let settle = watch.options.settle;
     let wants_values = |observed: &Observed| {
@@ -77,7 +76,7 @@ pub async fn consider<'a>(
     // Screens cost more, so they are read only where all else says idle.
     let panes: Vec<_> =
         ready.iter().filter_map(|(observed, ..)| observed.pane().cloned()).collect();
-    screens::read(&watch.cx.site.tmux.server, tmux.as_ref(), &panes).await;
+    screens::read(&watch.cx.site.tmux, &panes).await;
     ready.retain(|(observed, ..)| is_idle(now, observed));
     let rolling = ready.first().and_then(|&(_, source, _)| {
         let lock = watch.cx.site.try_lock(Role::Roll).ok()??;
@@ -98,7 +97,8 @@ pub async fn consider<'a>(
         let batch = Batch { source: source.cloned(), sources: versions.sources(), names };
         Some(
             async move {
-                let report = roll(watch, &batch, tmux.as_ref()).await;
+                let report = roll(watch, &batch).await;
+                watch.cx.site.tmux.let_go().await;
                 drop(lock);
                 (batch, report)
             }
@@ -108,7 +108,7 @@ pub async fn consider<'a>(
     (rolling, pause)
 }
 
-async fn roll(watch: &Watch<'_>, batch: &Batch, tmux: Option<&Tmux>) -> Result<Report> {
+async fn roll(watch: &Watch<'_>, batch: &Batch) -> Result<Report> {
     // Observed again, now that nobody else can be rolling.
     let mut now = observe_settled(watch.cx.site, watch.cx.settings).await?;
     watch.apply_flags(&mut now);
@@ -116,7 +116,7 @@ async fn roll(watch: &Watch<'_>, batch: &Batch, tmux: Option<&Tmux>) -> Result<R
         batch.names.clone(),
         Why::If(Behind { stale: true, outdated: watch.cx.options.outdated }),
     );
-    roll_chosen(watch.cx, &mut now, &choice, &batch.sources, Vec::new(), tmux).await
+    roll_chosen(watch.cx, &mut now, &choice, &batch.sources, Vec::new()).await
 }
 
 pub fn learn(
@@ -175,7 +175,7 @@ fn second_broken(version: &mut Version, rows: &[Row]) -> Option<String> {
 
 fn is_idle(now: &Observation, observed: &Observed) -> bool {
     observed.running().is_none_or(|running| {
-        let quiet = jiff::Timestamp::now().as_second() - running.pane.activity;
+        let quiet = jiff::Timestamp::now().as_second().abs_diff(running.pane.activity);
         may_stop_unasked(work(now, observed, None), quiet)
     })
 }

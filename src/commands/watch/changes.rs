@@ -5,10 +5,12 @@ use std::{collections::HashSet, path::PathBuf, time::Duration};
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 
 use crate::{
+    control::{Command, Frame, Notification},
     harness::{Stamp, stamp},
     observe::{Observation, Whereabouts},
     process::{Process, Stat, descriptor_limit},
     roll::Context,
+    tmux::Tmux,
 };
 
 /// A wrapper such as `npx` can take this long to start its agent.
@@ -78,7 +80,7 @@ impl Changes {
             .filter_map(|pane| now.table.get(pane.pid?))
             .map(|stat| (stat.process, stat.foreground))
             .collect();
-        let is_young = |job: &Stat| job.process.started_at().elapsed().is_ok_and(|age| age < YOUNG);
+        let is_young = |job: &Stat| job.process.age() < YOUNG;
         Self {
             has_young_job: shells.iter().filter_map(|(_, job)| now.table.get(*job)).any(is_young),
             urgent: Paths::new(
@@ -120,6 +122,29 @@ impl Changes {
     pub async fn death(&mut self) {
         if self.deaths.next().await.is_none() {
             std::future::pending().await
+        }
+    }
+}
+
+/// Something that changes when a pane comes, goes, dies or is respawned.
+pub async fn pane_digest(tmux: &Tmux) -> Option<String> {
+    let list = Command::new("list-panes").word("-a").word("-F").word("#{pane_pid}#{pane_dead}");
+    tmux.call(list).await.ok()
+}
+
+/// Waits until tmux says that sessions or windows came or went, or the connection ends.
+pub async fn news(tmux: &Tmux) {
+    use Notification::*;
+    while let Some(frame) = tmux.news().await {
+        if let Frame::Notification(
+            SessionsChanged
+            | ClientSessionChanged { .. }
+            | SessionRenamed { .. }
+            | UnlinkedWindowAdd { .. }
+            | UnlinkedWindowClose { .. },
+        ) = frame
+        {
+            return;
         }
     }
 }

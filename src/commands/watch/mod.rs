@@ -7,7 +7,7 @@
 
 mod auto;
 mod changes;
-mod link;
+
 mod neighbour;
 mod post;
 mod publish;
@@ -25,8 +25,12 @@ use tokio::{
 };
 
 use self::{
-    auto::Rolling, changes::Changes, link::Link, neighbour::Neighbour, publish::Publisher,
-    upgrades::Upgrades, versions::Versions,
+    auto::Rolling,
+    changes::{Changes, news, pane_digest},
+    neighbour::Neighbour,
+    publish::Publisher,
+    upgrades::Upgrades,
+    versions::Versions,
 };
 use crate::{
     control::Facts,
@@ -43,12 +47,14 @@ use crate::{
 const TICK: Duration = Duration::from_millis(250);
 /// For whatever changed without any sign.
 const SLOW_LOOK: Duration = Duration::from_secs(60);
+const REATTACH: Duration = Duration::from_secs(2);
 /// Started from `tmux.conf`, the watcher is there before the operator's first session.
 const FIRST_SESSION_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct WatchOptions {
     pub auto: bool,
-    pub attach: bool,
+    /// `None` stays attached only to a tmux that no attached client can crash.
+    pub attach: Option<bool>,
     pub settle: Duration,
     pub interval: Duration,
 }
@@ -58,6 +64,7 @@ pub struct Watch<'a> {
     cx: Context<'a>,
     options: WatchOptions,
     server: Process,
+    stays_attached: bool,
     /// The source that a flag stands in for. A session that comes later with another keeps that.
     replaced: Option<Source>,
     _post: Lock,
@@ -65,11 +72,11 @@ pub struct Watch<'a> {
 
 struct Watcher<'a> {
     watch: &'a Watch<'a>,
-    link: Link<'a>,
+
     versions: Versions,
     upgrades: Upgrades,
     changes: Changes,
-    digest: Option<Vec<u8>>,
+    digest: Option<String>,
     publisher: Publisher,
     neighbour: Neighbour,
     next_hooks: Instant,
@@ -88,7 +95,7 @@ impl<'a> Watch<'a> {
                 "start tmux first, or start the watcher from tmux.conf",
             )
         };
-        let facts = cx.site.tmux.server.look(None).await?.ok_or_else(no_server)?.facts;
+        let facts = cx.site.tmux.look(None).await?.ok_or_else(no_server)?.facts;
         let server = Process::find(facts.pid).ok_or_else(no_server)?;
         let _post = post::take(cx.site, server).await?;
         let mut replaced = None;
@@ -102,17 +109,20 @@ impl<'a> Watch<'a> {
                 )?
             };
             if cx.options.adopt {
+                cx.settings.check_storable()?;
                 Sources::default().read_for_record(cx.settings.given_source.as_ref()).await?;
             }
         }
-        if options.attach {
+        let is_risky = facts.version.crashes_on_session_death_while_attached();
+        let stays_attached = options.attach.unwrap_or(!is_risky);
+        if stays_attached {
             facts.check(&COMMANDS)?;
-            if facts.version.crashes_on_session_death_while_attached() {
-                cx.progress.warn(format!("before 3.8, tmux (this is {}) can crash when two windows of a session close at once while any control client is attached; --no-attach avoids that", facts.version));
-            }
+        }
+        if stays_attached && is_risky {
+            cx.progress.warn(format!("before 3.8, tmux (this is {}) can crash when two panes or windows close at once while any control client is attached; leave out --attach to avoid that", facts.version));
         }
         resurrect::install(cx.site, cx.settings).await;
-        Ok(Self { cx, options, server, replaced, _post })
+        Ok(Self { cx, options, server, stays_attached, replaced, _post })
     }
 
     /// Runs until cancelled, or until the operator's last session has gone.
@@ -131,7 +141,7 @@ impl<'a> Watch<'a> {
             (unbounded_channel::<Rolling>(), unbounded_channel());
         let mut watcher = Watcher {
             watch: self,
-            link: Link::new(site, settings),
+
             versions: Versions::new(self.options.interval),
             upgrades: Upgrades::default(),
             changes: Changes::default(),
@@ -157,7 +167,7 @@ impl<'a> Watch<'a> {
                 tokio::select! {
                     () = cancel.cancelled() => break,
                     () = &mut server_ended => break,
-                    () = watcher.link.news() => {}
+                    () = news(&site.tmux) => {}
                     () = watcher.changes.death() => {}
                     cause = watcher.versions.answered() => watcher.warn_unusable(cause),
                     Some((batch, report)) = rolled.recv() => {
@@ -174,11 +184,10 @@ impl<'a> Watch<'a> {
             if watcher.is_rolling {
                 rolled.recv().await;
             }
-            publish::take_back(&mut watcher.link, self.server).await;
+            publish::take_back(self.cx, self.server).await;
             if self.server.is_alive() {
                 resurrect::uninstall(site).await;
             }
-            watcher.link.detach().await;
         };
         tokio::join!(watching, rolling);
         Ok(())
@@ -210,14 +219,11 @@ impl Watcher<'_> {
     /// Gives whether there is still anything to watch.
     async fn tick(&mut self, count: u64, looks_owed: &mut u8) -> bool {
         // tmux announces neither a respawn nor a split.
-        let polls_panes =
-            count.is_multiple_of(if self.changes.has_vacancy || self.link.tmux().is_none() {
-                3
-            } else {
-                12
-            });
+        let polls_panes = count.is_multiple_of(
+            if self.changes.has_vacancy || !self.watch.cx.site.tmux.is_attached() { 3 } else { 12 },
+        );
         if self.changes.has_changed(count.is_multiple_of(4))
-            || (polls_panes && self.link.pane_digest().await != self.digest)
+            || (polls_panes && pane_digest(&self.watch.cx.site.tmux).await != self.digest)
         {
             *looks_owed = 2;
         }
@@ -239,25 +245,18 @@ impl Watcher<'_> {
 
     async fn look(&mut self) -> Result<bool> {
         if resurrect::is_restoring(self.watch.cx.site) && !self.is_rolling {
-            self.link.detach().await;
+            self.watch.cx.site.tmux.detach().await;
             self.look_again_in(TICK);
             return Ok(true);
         }
-        let (watch, mut now) = (self.watch, self.link.observe().await?);
+        let (watch, tmux) = (self.watch, &self.watch.cx.site.tmux);
+        let mut now = observe(watch.cx.site, watch.cx.settings).await?;
         watch.apply_flags(&mut now);
         let is_watched = |facts: &&Facts| facts.pid == watch.server.pid && !now.panes.is_empty();
-        let Some(facts) = now.facts.as_ref().filter(is_watched) else { return Ok(false) };
-        if watch.options.attach && self.link.tmux().is_none() {
-            // Whoever threw the last connection out is not fought in a tight loop.
-            if Instant::now() >= self.next_attach {
-                self.next_attach = Instant::now() + Duration::from_secs(2);
-                self.link.attach(facts).await?;
-                self.neighbour.has_attached();
-            }
-            self.look_again_in(TICK);
-        }
-        if let Some(tmux) = self.link.tmux() {
-            self.neighbour.give_way(watch.cx.site, &tmux, facts).await?;
+        if now.facts.as_ref().filter(is_watched).is_none() {
+            return Ok(false);
+        } else if !self.is_rolling {
+            self.see_to_attachment().await;
         }
         // A later line of tmux.conf, or a reload of it, may have set a hook over ours.
         if Instant::now() >= self.next_hooks {
@@ -268,7 +267,7 @@ impl Watcher<'_> {
             now.read_changes(watch.cx.settings);
         }
         self.changes = Changes::after(watch.cx, &now);
-        self.digest = self.link.pane_digest().await;
+        self.digest = pane_digest(&self.watch.cx.site.tmux).await;
         if self.changes.has_young_job {
             self.look_again_in(Duration::from_secs(1));
         }
@@ -294,29 +293,43 @@ impl Watcher<'_> {
             return Ok(true);
         }
         self.publisher
-            .publish(&self.link, &watch.cx.site.events, &now, &self.versions, &self.upgrades)
+            .publish(tmux, &watch.cx.site.events, &now, &self.versions, &self.upgrades)
             .await?;
         if !self.is_rolling {
-            let is_adopted =
-                records::adopt(watch, &mut self.link, &now, &self.versions.sources()).await?;
-            if !is_adopted || !records::keep_current(watch.cx, &self.link, &now).await {
+            let is_adopted = records::adopt(watch, &now, &self.versions.sources()).await?;
+            if !is_adopted || !records::keep_current(watch.cx, &now).await {
                 self.look_again_in(Duration::from_secs(1));
             }
             if watch.options.auto {
-                let (roll, pause) = auto::consider(
-                    watch,
-                    &mut self.versions,
-                    &mut self.upgrades,
-                    &now,
-                    self.link.tmux(),
-                )
-                .await;
+                let (roll, pause) =
+                    auto::consider(watch, &mut self.versions, &mut self.upgrades, &now).await;
                 self.is_rolling = roll.is_some_and(|roll| self.rolls.send(roll).is_ok());
                 self.look_again_in(pause.unwrap_or(SLOW_LOOK));
             }
         }
         watch.cx.progress.warn_all(watch.cx.site.events.take_failure().as_slice());
         Ok(true)
+    }
+
+    /// Its jobs get done by plain calls too, so a connection that cannot be made holds none up.
+    async fn see_to_attachment(&mut self) {
+        let (cx, tmux) = (self.watch.cx, &self.watch.cx.site.tmux);
+        if !self.watch.stays_attached {
+            return tmux.detach().await;
+        }
+        let mut result = Ok(());
+        // Whoever threw the last connection out is not fought in a tight loop.
+        if !tmux.is_attached() && Instant::now() >= self.next_attach {
+            result = tmux.stay().await.map_err(Failure::from);
+            self.next_attach = Instant::now() + result.as_ref().map_or(SLOW_LOOK, |()| REATTACH);
+            self.neighbour.has_attached();
+        }
+        if tmux.is_attached() {
+            result = self.neighbour.give_way(tmux).await;
+        } else {
+            self.next_look = self.next_look.min(self.next_attach);
+        }
+        cx.progress.warn_all(result.err().map(|failure| failure.to_string()).as_slice());
     }
 
     /// A process that is younger than a command's answer may hold newer values than that, not older.
@@ -326,7 +339,7 @@ impl Watcher<'_> {
             stale.filter_map(|observed| observed.running().zip(observed.session.source.as_ref()));
         sourced
             .filter(|(running, source)| {
-                self.versions.renew_if_asked_before(source, running.main.process.started_at())
+                self.versions.renew_if_asked_before(source, running.main.process)
             })
             .count()
             > 0

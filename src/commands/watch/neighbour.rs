@@ -4,9 +4,8 @@
 //! Attaching made ours that one, so a second client visits one of the operator's for an instant.
 
 use crate::{
-    control::{Command, Facts, PRIVATE_SESSION_PREFIX, SessionId},
+    control::{Command, PRIVATE_SESSION_PREFIX, SessionId},
     failure::Result,
-    model::Site,
     tmux::Tmux,
 };
 
@@ -36,7 +35,7 @@ impl Neighbour {
         self.ahead = None;
     }
 
-    pub async fn give_way(&mut self, site: &Site, tmux: &Tmux, facts: &Facts) -> Result<()> {
+    pub async fn give_way(&mut self, tmux: &Tmux) -> Result<()> {
         let sessions = list(tmux, "list-sessions", "#{session_id} #{session_activity} #S").await?;
         let theirs =
             sessions.iter().filter(|[_, _, name]| !name.starts_with(PRIVATE_SESSION_PREFIX));
@@ -56,7 +55,8 @@ impl Neighbour {
             self.ahead = Some(latest);
         }
         if !theirs.iter().any(|(_, id)| Some(*id) == self.ahead) {
-            let (visitor, _) = site.tmux.server.connect(facts, Default::default()).await?;
+            self.ahead = Some(latest);
+            let (visitor, _) = tmux.open(Default::default()).await?;
             let visit = Command::new("switch-client").word("-E").target(latest);
             // A window that has landed in the visitor's own session keeps that alive.
             let (own, is_unused) =
@@ -69,7 +69,6 @@ impl Neighbour {
             let leave = tidy.then(Command::new("detach-client"));
             let _ = visitor.client().run(visit.then(leave)).await;
             visitor.close().await;
-            self.ahead = Some(latest);
         }
         Ok(())
     }

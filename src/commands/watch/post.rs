@@ -35,7 +35,7 @@ pub async fn take(site: &Site, server: Process) -> Result<Lock> {
 /// Asks this server's watcher to end, and waits until it has. Gives whether there was one.
 pub async fn dismiss(site: &Site) -> Result<bool> {
     let Some(watcher) = site.holder(Role::Watch) else { return Ok(false) };
-    watcher.dismiss().map_err(|error| {
+    watcher.prod().map_err(|error| {
         Failure::fault(format!("cannot signal the watcher: {error}"), "run this as its user")
     })?;
     let overdue = |_| {

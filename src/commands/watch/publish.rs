@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::{link::Link, upgrades::Upgrades, versions::Versions};
+use super::{upgrades::Upgrades, versions::Versions};
 use crate::{
     control::Command,
     failure::Result,
-    observe::{Observation, Observed},
+    observe::{Observation, Observed, observe},
     process::Process,
+    roll::Context,
     store::events::{Event, Events},
-    tmux::{panes::DRIFT, set_pane_option},
+    tmux::{Tmux, panes::DRIFT, set_pane_option},
 };
 
 const STATUS: &str = "@loop-status";
@@ -21,7 +22,7 @@ pub struct Publisher(Option<(String, usize)>);
 impl Publisher {
     pub async fn publish(
         &mut self,
-        link: &Link<'_>,
+        tmux: &Tmux,
         events: &Events,
         now: &Observation,
         versions: &Versions,
@@ -55,13 +56,13 @@ impl Publisher {
         let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let stale_ones = now.sessions.iter().filter(|observed| observed.is_stale());
         mark_panes(
-            link,
+            tmux,
             now,
             &stale_ones.filter_map(|observed| Some(observed.pane()?.id)).collect(),
         )
         .await;
         if self.0.as_ref().is_none_or(|(shown, _)| *shown != text) {
-            link.run(Command::new("set-option").word("-g").word(STATUS).arg(&text)).await?;
+            tmux.call(Command::new("set-option").word("-g").word(STATUS).arg(&text)).await?;
         }
         if self.0.replace((text, stale)).map_or(0, |(_, before)| before) != stale {
             events.log(Event::DriftChanged { stale, running }, None);
@@ -71,22 +72,23 @@ impl Publisher {
 }
 
 /// A pane may close meanwhile; the next look then sets what was skipped.
-async fn mark_panes(link: &Link<'_>, now: &Observation, stale: &HashSet<crate::control::PaneId>) {
+async fn mark_panes(tmux: &Tmux, now: &Observation, stale: &HashSet<crate::control::PaneId>) {
     let wrong = now.panes.iter().filter(|pane| stale.contains(&pane.id) == pane.drift.is_empty());
     let commands: Vec<_> = wrong
         .map(|pane| set_pane_option(pane.id, DRIFT, stale.contains(&pane.id).then_some("stale")))
         .collect();
     for line in commands.chunks(20).filter_map(|chunk| chunk.iter().cloned().reduce(Command::then))
     {
-        let _ = link.run(line).await;
+        let _ = tmux.call(line).await;
     }
 }
 
-pub async fn take_back(link: &mut Link<'_>, server: Process) {
-    if let Ok(now) = link.observe().await
+pub async fn take_back(cx: Context<'_>, server: Process) {
+    let tmux = &cx.site.tmux;
+    if let Ok(now) = observe(cx.site, cx.settings).await
         && now.server == Some(server)
     {
-        mark_panes(link, &now, &HashSet::new()).await;
-        let _ = link.run(Command::new("set-option").word("-gu").word(STATUS)).await;
+        mark_panes(tmux, &now, &HashSet::new()).await;
+        let _ = tmux.call(Command::new("set-option").word("-gu").word(STATUS)).await;
     }
 }

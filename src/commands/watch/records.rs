@@ -2,21 +2,16 @@
 //!
 //! Each function gives false if another command has the lock, so that it must be tried again.
 
-use super::{Watch, link::Link};
+use super::Watch;
 use crate::{
     failure::Result,
-    observe::{Observation, Observed, Sources, remember},
+    observe::{Observation, Observed, Sources, observe, remember},
     roll::{Context, enrol},
     store::{State, locks::Role},
     tmux::undoing,
 };
 
-pub async fn adopt(
-    watch: &Watch<'_>,
-    link: &mut Link<'_>,
-    now: &Observation,
-    sources: &Sources,
-) -> Result<bool> {
+pub async fn adopt(watch: &Watch<'_>, now: &Observation, sources: &Sources) -> Result<bool> {
     // Until its source is read, nothing says which of its words may be stored.
     let is_ready = |new: &&Observed| new.is_new && new.session.source == new.expected.source;
     if !now.sessions.iter().any(|observed| is_ready(&observed)) {
@@ -26,25 +21,19 @@ pub async fn adopt(
         return Ok(false);
     };
     // Another command may have adopted it since the look.
-    let mut now = link.observe().await?;
+    let mut now = observe(cx.site, cx.settings).await?;
     watch.apply_flags(&mut now);
     now.compare(sources);
     remember::complete_new(cx.settings, &mut now);
     let new: Vec<_> = now.sessions.iter().filter(is_ready).collect();
     cx.site.state.claim()?;
-    match link.tmux() {
-        Some(tmux) => enrol(cx, &new, Some(&tmux)).await?,
-        None => {
-            cx.site
-                .tmux
-                .perhaps_connected(now.facts.as_ref(), async |tmux| enrol(cx, &new, tmux).await)
-                .await??
-        }
-    }
+    let enrolled = enrol(cx, &new).await;
+    cx.site.tmux.let_go().await;
+    enrolled?;
     Ok(true)
 }
 
-pub async fn keep_current(cx: Context<'_>, link: &Link<'_>, now: &Observation) -> bool {
+pub async fn keep_current(cx: Context<'_>, now: &Observation) -> bool {
     let state = &cx.site.state;
     for observed in &now.sessions {
         let Some(record) = remember::moved_on(cx.settings, now, observed) else { continue };
@@ -58,7 +47,7 @@ pub async fn keep_current(cx: Context<'_>, link: &Link<'_>, now: &Observation) -
             .zip(observed.session.intent())
             .and_then(|(pane, intent)| undoing(pane.id, intent));
         if let Some(undo) = undo
-            && link.run(undo).await.is_err()
+            && cx.site.tmux.call(undo).await.is_err()
         {
             continue;
         }

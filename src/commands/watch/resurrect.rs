@@ -10,6 +10,7 @@ use crate::{
     control::{Command, DEADLINE, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
     model::{Settings, Site},
+    roll::own_program::runnable,
     store::locks::Role,
 };
 
@@ -61,11 +62,11 @@ fn unset(option: &str) -> Command {
 }
 
 /// `loop`, for this server and config, as shell code.
-fn invocation(site: &Site, settings: &Settings) -> String {
+async fn invocation(site: &Site, settings: &Settings) -> String {
+    let installed = &settings.caller.program;
+    let program = runnable(installed).await.unwrap_or_else(|_| installed.clone());
     let config = settings.config.path.iter().flat_map(|path| [Path::new("-c"), path]);
-    let words = [&settings.caller.program, Path::new("-S"), site.tmux.server.socket()]
-        .into_iter()
-        .chain(config);
+    let words = [&program, Path::new("-S"), site.tmux.server.socket()].into_iter().chain(config);
     let words: Vec<_> = words.map(Path::to_string_lossy).collect();
     shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default()
 }
@@ -74,7 +75,7 @@ fn invocation(site: &Site, settings: &Settings) -> String {
 pub async fn install(site: &Site, settings: &Settings) {
     for hook in HOOKS {
         let (ours, now) = (
-            format!("{} {SUBCOMMAND} {hook}", invocation(site, settings)),
+            format!("{} {SUBCOMMAND} {hook}", invocation(site, settings).await),
             show(site, &hook.option()).await,
         );
         let set = Command::new("set-option").word("-g").arg(hook.option()).arg(&ours);
@@ -106,7 +107,8 @@ pub async fn uninstall(site: &Site) {
 
 pub fn is_restoring(site: &Site) -> bool {
     let marked = site.restore_mark().metadata().and_then(|file| file.modified());
-    marked.is_ok_and(|time| time.elapsed().unwrap_or_default() < LONGEST_RESTORE)
+    marked
+        .is_ok_and(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()) < LONGEST_RESTORE)
 }
 
 /// Does our part of a hook. Gives the shell code that is still to run: the operator's own hook, and
@@ -130,7 +132,7 @@ pub async fn run(
                     "tmux display-message 'loop could not bring every agent back; see loop status'";
                 code = format!(
                     "(\n{code}\n:)\n({} start --all --in-place || {complain}) >/dev/null 2>&1 </dev/null &",
-                    invocation(site, settings)
+                    invocation(site, settings).await
                 );
             }
             let _ = fs::remove_file(site.restore_mark());

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     path::{Path, PathBuf},
     rc::Rc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use futures_util::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
@@ -17,6 +17,7 @@ use crate::{
         Direnv,
         sources::{Sources, read_usable},
     },
+    process::Process,
 };
 
 type Reading = Result<Rc<Declared>>;
@@ -30,7 +31,7 @@ pub struct Version {
     empty_layers: Option<Vec<PathBuf>>,
     still_since: Instant,
     /// When a command or a pipe was asked for this reading, and when it answered.
-    asked: Option<(SystemTime, Instant)>,
+    asked: Option<(Instant, Instant)>,
     /// When a command or a pipe is next asked. `None` while it is being asked.
     due: Option<Instant>,
     pub tried: HashSet<String>,
@@ -98,7 +99,7 @@ pub struct Versions {
     all: BTreeMap<Source, Version>,
     interval: Duration,
     pub direnv: Direnv,
-    asking: FuturesUnordered<LocalBoxFuture<'static, (Source, SystemTime, Reading)>>,
+    asking: FuturesUnordered<LocalBoxFuture<'static, (Source, Instant, Reading)>>,
 }
 
 impl Versions {
@@ -143,7 +144,7 @@ impl Versions {
             } else if version.due.take_if(|due| *due <= now).is_some() {
                 let source = source.clone();
                 self.asking.push(
-                    async { (source.clone(), SystemTime::now(), read_usable(&{ source }).await) }
+                    async { (source.clone(), Instant::now(), read_usable(&{ source }).await) }
                         .boxed_local(),
                 );
             }
@@ -162,9 +163,9 @@ impl Versions {
         version.update(reading)
     }
 
-    /// Whether a command or a pipe was last asked before `moment`. If so it is asked again.
-    pub fn renew_if_asked_before(&mut self, source: &Source, moment: SystemTime) -> bool {
-        self.renew_if(source, |(asked, _)| asked < moment)
+    /// Whether a command or a pipe was last asked before this process began. If so it is asked again.
+    pub fn renew_if_asked_before(&mut self, source: &Source, process: Process) -> bool {
+        self.renew_if(source, |(asked, _)| asked.elapsed() > process.age())
     }
 
     /// Whether the answer of a command or a pipe is older than `age`. If so it is asked again.
@@ -175,7 +176,7 @@ impl Versions {
     fn renew_if(
         &mut self,
         source: &Source,
-        is_outdated: impl FnOnce((SystemTime, Instant)) -> bool,
+        is_outdated: impl FnOnce((Instant, Instant)) -> bool,
     ) -> bool {
         let Some(version) = self.all.get_mut(source) else { return false };
         let is_outdated = version.asked.is_some_and(is_outdated);

@@ -6,7 +6,7 @@ mod transcript;
 
 use std::{
     collections::HashSet,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs,
     path::{Path, PathBuf},
 };
@@ -23,7 +23,7 @@ use super::{
     stamp, words,
 };
 use crate::{
-    env::Environment,
+    env::{Environment, Secret},
     process::{Process, Table},
 };
 
@@ -143,12 +143,14 @@ impl Harness for Claude {
 
     fn carry_over(&self, kept: &mut Arguments, id: &str, cwd: &Path, env: &Environment) {
         let Some(file) = transcript(id, cwd, env) else { return };
-        let is_named = kept.find(&["--model"]).is_some() || env.get("ANTHROPIC_MODEL").is_some();
-        if let Some(model) = chosen_model(&file, is_named) {
+        let named = kept.value(&["--model"]).or(env.get("ANTHROPIC_MODEL").map(Secret::expose));
+        if let Some(model) = chosen_model(&file, named.and_then(OsStr::to_str)) {
             kept.carry_over("--model", Some(&model));
         }
         // Left to itself, a resume lets `permissions.defaultMode` beat the mode last chosen.
-        let Some(mode) = last_mode(&file) else { return };
+        let is_overruled = kept.find(&[MODE, BYPASS, "--settings"]).is_some()
+            || self.settings.has_default_mode(env, cwd);
+        let Some(mode) = last_mode(&file, is_overruled) else { return };
         if mode != "bypassPermissions" && kept.find(&[BYPASS]).is_some() {
             // That flag beats the mode. This one only leaves bypassing on offer.
             *kept = kept.without(|flag| flag.name == BYPASS);

@@ -9,8 +9,10 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::env::{Environment, Secret};
-use crate::harness::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp};
+use crate::{
+    env::{Environment, Secret},
+    harness::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp},
+};
 
 pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const API_KEY: &str = "ANTHROPIC_API_KEY";
@@ -24,6 +26,7 @@ struct File {
     env: Value,
     mcp_servers: Value,
     custom_api_key_responses: Value,
+    permissions: Value,
     projects: HashMap<PathBuf, Project>,
 }
 
@@ -48,7 +51,24 @@ fn git_root(cwd: &Path) -> &Path {
     cwd.ancestors().find(|folder| stamp(&folder.join(".git")).is_some()).unwrap_or(cwd)
 }
 
+/// The files that it takes settings from. A later one wins.
+fn paths(env: &Environment, cwd: &Path) -> [PathBuf; 6] {
+    [
+        state_file(env, cwd),
+        config_folder(env, cwd).join("settings.json"),
+        cwd.join(".claude/settings.json"),
+        cwd.join(".claude/settings.local.json"),
+        git_root(cwd).join(".claude/settings.local.json"),
+        "/etc/claude-code/managed-settings.json".into(),
+    ]
+}
+
 impl Settings {
+    pub fn has_default_mode(&self, env: &Environment, cwd: &Path) -> bool {
+        let files = paths(env, cwd).into_iter().filter_map(|path| self.file(&path));
+        files.into_iter().any(|file| !file.permissions["defaultMode"].is_null())
+    }
+
     fn file(&self, path: &Path) -> Option<Rc<File>> {
         self.0.get(path, read_as)
     }
@@ -62,15 +82,9 @@ impl Settings {
                 .map(|file| (Rc::new(file), "--settings".into()))
                 .or_else(|| stored(agent.cwd.join(value)))
         });
-        let files = [
-            stored(state_file(agent.env, agent.cwd)),
-            stored(config_folder(agent.env, agent.cwd).join("settings.json")),
-            stored(agent.cwd.join(".claude/settings.json")),
-            stored(agent.cwd.join(".claude/settings.local.json")),
-            stored(git_root(agent.cwd).join(".claude/settings.local.json")),
-            given,
-            stored("/etc/claude-code/managed-settings.json".into()),
-        ];
+        let mut files: Vec<_> = paths(agent.env, agent.cwd).map(stored).into();
+        // Only the managed settings beat a flag.
+        files.insert(files.len() - 1, given);
         let mut all = Vec::new();
         for (settings, file) in files.into_iter().flatten() {
             all.extend(settings.env.as_object().into_iter().flatten().map(|(name, value)| {

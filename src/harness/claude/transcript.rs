@@ -5,11 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde_json::Value;
+
 use super::settings::config_folder;
 use crate::{
     env::Environment,
-    harness::{is_conversation_id, records_backwards},
+    harness::{
+        backwards::{TAIL, WHOLE, records_backwards},
+        is_conversation_id,
+    },
 };
+
+const CHOICE: &str = "<local-command-stdout>Set model to ";
 
 pub fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
     let projects = config_folder(env, cwd).join("projects");
@@ -21,33 +28,46 @@ pub fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
         .or_else(|| fs::read_dir(&projects).ok()?.flatten().find_map(|entry| within(entry.path())))
 }
 
-pub fn last_mode(transcript: &Path) -> Option<String> {
-    let record = records_backwards(transcript, "permission-mode")
-        .find(|record| record["type"] == "permission-mode")?;
+/// An agent that exits writes its mode last. Of one that was killed, a resume finds it by itself,
+/// unless it `is_overruled` by a flag or a setting. Only then is the whole file searched.
+pub fn last_mode(transcript: &Path, is_overruled: bool) -> Option<String> {
+    let record =
+        records_backwards(transcript, "permission-mode", if is_overruled { WHOLE } else { TAIL })
+            .find(|record| record["type"] == "permission-mode")?;
     record["permissionMode"].as_str().filter(|mode| is_conversation_id(mode)).map(String::from)
 }
 
-/// The model to name on a resume, if one was chosen inside the conversation. `is_named` says that a
-/// flag or a variable names one, which would beat an earlier choice too.
-pub fn chosen_model(transcript: &Path, is_named: bool) -> Option<String> {
-    let mut answered = None;
-    for record in records_backwards(transcript, "model") {
-        let text = record["message"]["content"]
+/// The model to name on a resume, if one was chosen inside the conversation. `named` is the one that
+/// a flag or a variable names, which would beat that choice.
+pub fn chosen_model(transcript: &Path, named: Option<&str>) -> Option<String> {
+    let choice = |record: &Value| {
+        let text = record["message"]["content"].as_str().or(record["content"].as_str())?;
+        Some(text.strip_prefix(CHOICE)?.replace("\x1b[1m", "").to_lowercase())
+    };
+    let answer = |record: &Value| {
+        record["message"]["model"]
             .as_str()
-            .or(record["content"].as_str())
-            .unwrap_or_default();
-        if let Some(choice) = text.strip_prefix("<local-command-stdout>Set model to ") {
-            // With no answer since, only its family's name is known, which is an alias too.
-            let family = choice.replace("\x1b[1m", "").to_lowercase();
-            let family = ["default", "opus", "sonnet", "haiku", "fable"]
-                .into_iter()
-                .find(|name| family.trim_start_matches('`').starts_with(name));
-            return answered.or(family.map(String::from));
-        } else if let Some(model) =
-            record["message"]["model"].as_str().filter(|model| !model.starts_with(['<', '-']))
-        {
-            answered = is_named.then(|| answered.or(Some(model.to_owned())))?;
-        }
+            .filter(|model| !model.starts_with(['<', '-']))
+            .map(String::from)
+    };
+    let mut records = records_backwards(transcript, "model", TAIL);
+    let last = records.find(|record| choice(record).is_some() || answer(record).is_some())?;
+    if let Some(choice) = choice(&last) {
+        // With no answer since, only its family's name is known, which is an alias too.
+        let is_chosen = |name: &&str| choice.trim_start_matches('`').starts_with(name);
+        return ["default", "opus", "sonnet", "haiku", "fable"]
+            .into_iter()
+            .find(is_chosen)
+            .map(String::from);
     }
-    None
+    let (named, answered) = (named?, answer(&last)?);
+    // Only an answer from another model than the named one is worth a search of the whole file.
+    let stands_for: &[&str] = match named.trim_end_matches("[1m]") {
+        "opusplan" => &["opus", "sonnet"],
+        "default" | "best" => &[""],
+        named => &[named],
+    };
+    let is_same = stands_for.iter().any(|name| answered.contains(name));
+    let mut choices = records_backwards(transcript, CHOICE, if is_same { TAIL } else { WHOLE });
+    choices.any(|record| choice(&record).is_some()).then_some(answered)
 }

@@ -119,7 +119,7 @@ impl Harness for Codex {
             kept.carry_over("-C", Some(folder));
         }
         if let Some((flag, model)) =
-            kept.find(&["-m", "--model"]).map(|flag| flag.name.clone()).zip(own.model())
+            kept.find(&["-m", "--model"]).and_then(|flag| Some((flag.name.clone(), own.model()?)))
         {
             kept.carry_over(&flag, Some(&model));
         }

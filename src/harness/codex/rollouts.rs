@@ -4,7 +4,7 @@ use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
     fs::{self, File},
-    io::{BufRead, BufReader, Read, Seek, SeekFrom},
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
     rc::Rc,
     time::{Instant, SystemTime},
@@ -12,7 +12,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::harness::{is_conversation_id, records_backwards};
+use crate::harness::{
+    backwards::{TAIL, WHOLE, records_backwards},
+    is_conversation_id,
+};
 
 /// How the-loop marks the first message of a conversation that it began.
 const MARKER: &str = "[the-loop conversation: ";
@@ -107,29 +110,18 @@ impl Rollout {
 
     /// The model of its last turn.
     pub fn model(&self) -> Option<String> {
-        let turn = records_backwards(&self.path, "turn_context")
+        let turn = records_backwards(&self.path, "turn_context", WHOLE)
             .find(|record| record["type"] == "turn_context")?;
         turn["payload"]["model"].as_str().filter(|model| !model.starts_with('-')).map(String::from)
     }
 
     /// Whether a turn has begun and not ended, as far as the end of the file shows.
     pub fn is_mid_turn(&self) -> bool {
-        let tail = || -> std::io::Result<Vec<u8>> {
-            let (mut file, mut tail) = (File::open(&self.path)?, Vec::new());
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(256 << 10)))?;
-            file.read_to_end(&mut tail)?;
-            Ok(tail)
+        let turn_state = |record: Value| match record["payload"]["type"].as_str()? {
+            "task_started" => Some(true),
+            "task_complete" | "turn_aborted" => Some(false),
+            _ => None,
         };
-        let turn_state =
-            |line| match serde_json::from_slice::<Value>(line).ok()?["payload"]["type"].as_str()? {
-                "task_started" => Some(true),
-                "task_complete" | "turn_aborted" => Some(false),
-                _ => None,
-            };
-        tail()
-            .unwrap_or_default()
-            .rsplit(|&byte| byte == b'\n')
-            .find_map(turn_state)
-            .unwrap_or(false)
+        records_backwards(&self.path, "", TAIL / 4).find_map(turn_state).unwrap_or(false)
     }
 }

@@ -18,7 +18,8 @@ pub use self::spec::{Spec, shipped};
 use super::{
     Agent, Arguments, Doubt, Flags, Harness, Known, Manners, Opening, Override, Question, Sign,
     Tie,
-    files::{dotenv_overrides, lines_backwards},
+    backwards::{TAIL, WHOLE, lines_backwards},
+    files::dotenv_overrides,
     is_conversation_id, read_json,
     screen::{Screen, Shown},
 };
@@ -96,7 +97,7 @@ impl Configured {
                 .flat_map(|pattern| matching(&pattern.replace("{pid}", &process.pid.to_string())));
             let line = files
                 .filter(|file| is_written_since(file, *process))
-                .find_map(|file| lines_backwards(&file, &self.spec.id_label).next())?;
+                .find_map(|file| lines_backwards(&file, &self.spec.id_label, WHOLE).next())?;
             let line = String::from_utf8_lossy(&line);
             line.rsplit_once(&self.spec.id_label)?
                 .1
@@ -224,7 +225,7 @@ impl Harness for Configured {
         let mut files = self.transcripts(id, env, cwd);
         files.retain(|file| {
             self.spec.exchange.is_empty()
-                || lines_backwards(file, &self.spec.exchange).next().is_some()
+                || lines_backwards(file, &self.spec.exchange, WHOLE).next().is_some()
         });
         match () {
             () if self.spec.transcript.is_empty() || files.iter().any(is_whole) => Ok(()),
@@ -316,7 +317,7 @@ impl Harness for Configured {
     fn has_loaded(&self, agent: &Agent, id: &str) -> bool {
         let is_loaded = |file: &PathBuf| {
             agent.processes.first().is_some_and(|process| is_written_since(file, *process))
-                && lines_backwards(file, "")
+                && lines_backwards(file, "", TAIL)
                     .take(8)
                     .any(|line| String::from_utf8_lossy(&line).contains(&self.spec.loaded))
         };

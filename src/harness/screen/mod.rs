@@ -9,7 +9,6 @@ mod codex;
 mod layout;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
-
 pub use any_agent::any_agent;
 pub use claude::{claude, claude_key_question};
 pub use codex::codex;

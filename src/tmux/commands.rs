@@ -1,4 +1,4 @@
-//! The tmux commands that `loop` sends, all down one connection.
+//! The tmux commands that `loop` sends.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -7,42 +7,15 @@ use std::{
 };
 
 use super::{
+    Tmux,
     panes::{self, Pane, TAG},
     screens,
 };
 use crate::{
-    control::{Client, Command, Connection, Error, PaneId, Reply, Version},
+    control::{Command, Error, PaneId},
     env::Environment,
     store::record::Intent,
 };
-
-/// The commands below, none of which may have been redefined by an alias.
-pub const COMMANDS: [&str; 15] = [
-    "new-window",
-    "capture-pane",
-    "select-pane",
-    "list-panes",
-    "show-options",
-    "respawn-pane",
-    "kill-pane",
-    "send-keys",
-    "set-environment",
-    "list-buffers",
-    "load-buffer",
-    "paste-buffer",
-    "delete-buffer",
-    "if-shell",
-    "copy-mode",
-];
-
-/// With more panes than this, four respawns at a time can hold a key back for over 100 ms.
-const CROWDED: usize = 400;
-
-#[derive(Clone)]
-pub struct Tmux {
-    pub client: Client,
-    pub version: Version,
-}
 
 /// A command for tmux to run in a pane.
 pub struct Spawn<'a> {
@@ -111,28 +84,6 @@ fn unexpected() -> Error {
 }
 
 impl Tmux {
-    pub fn of(connection: &Connection) -> Self {
-        Self { client: connection.client().clone(), version: connection.version().clone() }
-    }
-
-    /// Keeps the operator's keys flowing through a roll. A respawn costs the server more the more
-    /// panes it has, and an echo waits behind several turns of its queue.
-    pub fn pace_for(&self, panes: usize) {
-        self.client.limit_in_flight(if panes > CROWDED { 2 } else { 4 });
-    }
-
-    pub async fn run(&self, command: Command) -> Result<Reply, Error> {
-        self.client.run(command).await
-    }
-
-    /// Runs commands as one line, so that nothing comes between them.
-    pub async fn run_all(&self, commands: impl IntoIterator<Item = Command>) -> Result<(), Error> {
-        match commands.into_iter().reduce(Command::then) {
-            Some(line) => self.run(line).await.map(drop),
-            None => Ok(()),
-        }
-    }
-
     /// The value that is set on the pane itself.
     pub async fn pane_option(&self, pane: PaneId, option: &str) -> Result<Option<String>, Error> {
         let reply = self
@@ -141,21 +92,18 @@ impl Tmux {
         Ok(Some(reply.text()).filter(|value| !value.is_empty()))
     }
 
-    pub async fn panes(&self) -> Result<Vec<Rc<Pane>>, Error> {
-        Ok(panes::parse(self.run(panes::query()).await?.text().lines()))
-    }
-
     /// The pane as it is now, or `None` if it has gone.
     pub async fn pane(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
-        let reply = self.run(panes::query_one(id)).await?;
-        Ok(panes::parse(reply.text().lines()).pop().filter(|pane| pane.id == id))
+        Ok(panes::parse(self.call(panes::query_one(id)).await?.lines())
+            .pop()
+            .filter(|pane| pane.id == id))
     }
 
     /// The same, with its screen.
     pub async fn pane_with_screen(&self, id: PaneId) -> Result<Option<Rc<Pane>>, Error> {
-        let output = match self.run(panes::query_one(id).then(screens::query(id))).await {
+        let output = match self.call(panes::query_one(id).then(screens::query(id))).await {
             Err(Error::Refused(_)) => return self.pane(id).await,
-            reply => reply?.text(),
+            reply => reply?,
         };
         let pane = panes::parse(output.lines()).pop().filter(|pane| pane.id == id);
         screens::fill(pane.as_slice(), &output);
@@ -178,6 +126,15 @@ impl Tmux {
             .text()
             .parse()
             .ok())
+    }
+
+    /// Whether a dead pane shows that its process failed. A person who quits one, or ends it with
+    /// Ctrl-C or `kill`, leaves 0, or HUP, INT or TERM.
+    pub async fn has_crashed(&self, pane: PaneId) -> bool {
+        let ask = show(pane, "#{?pane_dead_signal,-#{pane_dead_signal},#{pane_dead_status}}");
+        let by_hand = ["", "0", "129", "130", "143", "-1", "-2", "-15", "-hup", "-int", "-term"];
+        let end = self.call(ask.public_reply()).await.unwrap_or_default();
+        !by_hand.contains(&&*end.trim().to_lowercase())
     }
 
     pub async fn remains_on_exit(&self, pane: PaneId) -> Result<bool, Error> {
@@ -254,7 +211,7 @@ impl Tmux {
         let reply = self.run(line).await?.text();
         // `-e` stays in the session, and would hand today's values to every later split.
         let unset = |name: &OsStr| {
-            self.client.run(Command::new("set-environment").word("-u").target(&target).arg(name))
+            self.run(Command::new("set-environment").word("-u").target(&target).arg(name))
         };
         futures_util::future::join_all(
             spawn.variables.iter().flat_map(|env| env.iter()).map(|(name, _)| unset(name)),

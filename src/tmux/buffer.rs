@@ -1,0 +1,80 @@
+//! The tmux buffers that text is pasted from.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::{
+        fd::{AsRawFd, RawFd},
+        unix::fs::MetadataExt,
+    },
+};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::control::{Client, Command, Error};
+
+const PREFIX: &str = "loop-paste-";
+
+/// Text in a tmux buffer. Keys would be swallowed by copy mode, and copied to the neighbours by
+/// `synchronize-panes`; and as an argument, the text would be kept in tmux's message log.
+pub struct Buffer {
+    pub name: String,
+    origin: Origin,
+    /// What tmux reads it from.
+    _file: File,
+}
+
+impl Buffer {
+    pub fn new(text: &[u8]) -> io::Result<Self> {
+        let mut file = File::from(memfd_create("paste", MemfdFlags::CLOEXEC)?);
+        file.write_all(text)?;
+        let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
+        Ok(Self { name: origin.buffer()?, origin, _file: file })
+    }
+
+    pub fn load(&self) -> Command {
+        Command::new("load-buffer").word("-b").arg(&self.name).arg(self.origin.path())
+    }
+}
+
+pub fn delete(buffer: &str) -> Command {
+    Command::new("delete-buffer").word("-b").arg(buffer)
+}
+
+/// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a client
+/// goes while its buffer is being loaded.
+pub async fn discard_abandoned(tmux: &Client) -> Result<(), Error> {
+    let list = Command::new("list-buffers").word("-F").word("#{buffer_name}");
+    for buffer in tmux.run(list).await?.text().lines().filter(|name| is_abandoned(name)) {
+        tmux.run(delete(buffer)).await?;
+    }
+    Ok(())
+}
+
+/// The open file that a buffer is loaded from.
+struct Origin {
+    pid: u32,
+    fd: RawFd,
+}
+
+impl Origin {
+    fn of(buffer: &str) -> Option<Self> {
+        let mut numbers = buffer.strip_prefix(PREFIX)?.split('-');
+        let origin = Self { pid: numbers.next()?.parse().ok()?, fd: numbers.next()?.parse().ok()? };
+        numbers.next()?.parse::<u64>().is_ok().then_some(origin)
+    }
+
+    fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", self.pid, self.fd)
+    }
+
+    /// The name holds the inode, since a descriptor's number is soon used again.
+    fn buffer(&self) -> io::Result<String> {
+        Ok(format!("{PREFIX}{}-{}-{}", self.pid, self.fd, fs::metadata(self.path())?.ino()))
+    }
+}
+
+/// Whether this is a buffer of ours whose paste nobody waits for.
+fn is_abandoned(buffer: &str) -> bool {
+    Origin::of(buffer).is_some_and(|origin| !origin.buffer().is_ok_and(|name| name == buffer))
+}
