@@ -15,7 +15,7 @@ use crate::{
     harness::{Agent, Cached, CommandLine, Harness, version_of},
     model::{Change, Settings},
     process::Process,
-    store::record::Baseline,
+    store::{baseline, record::Baseline},
 };
 
 /// Stands in the baseline for a file that had changed before it was first seen.
@@ -127,7 +127,7 @@ impl Changes {
         words.dedup();
         for word in &words {
             let path = program::locate(word, agent);
-            let identify = |path: &Path| Some(program::identity(path)?.fingerprint().to_string());
+            let identify = |path: &Path| program::identity(path);
             let content = path
                 .as_ref()
                 .and_then(|path| PROGRAMS.with(|known| known.get(path, identify)))
@@ -173,7 +173,7 @@ impl Changes {
         content: Option<String>,
         is_later: impl FnOnce(Process) -> bool,
     ) -> bool {
-        let key = fingerprint(format!("{reader:?} {}", name.display()));
+        let key = baseline::key(reader, name);
         let first = || {
             if is_later(reader) { Some(CHANGED.to_owned()) } else { content.clone() }
         };

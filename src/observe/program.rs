@@ -11,9 +11,9 @@ use std::{
 
 use super::command::{find_program, search_path};
 use crate::{
-    env::Secret,
     harness::{Agent, CommandLine, Harness, Momentary, stamp},
     process::Process,
+    store::baseline,
 };
 
 const ELF: &[u8] = b"\x7fELF";
@@ -64,16 +64,12 @@ pub fn is_binary_replaced(
 }
 
 /// What tells one install of a program from the next, and that `touch` and `chmod` leave alone.
-pub fn identity(path: &Path) -> Option<Secret> {
+pub fn identity(path: &Path) -> Option<String> {
     let (real, start) = (path.canonicalize().ok()?, beginning(path, 1 << 16)?);
     let (file, first_line) = (real.metadata().ok()?, start.split(|&byte| byte == b'\n').next()?);
     // A package's entry point can stay the same for many versions. A shim is rewritten for nothing.
     let birth = (!first_line.ends_with(b"sh")).then(|| (file.ino(), file.created().ok()));
-    Some(Secret::new(format!(
-        "{real:?} {} {birth:?} {}",
-        file.len(),
-        String::from_utf8_lossy(&start)
-    )))
+    Some(baseline::program(&real, file.len(), birth, &start))
 }
 
 /// Whether the file, or a link on the way to it, was made after the process began.

@@ -23,7 +23,7 @@ use uuid::Uuid;
 /// One process for all time. A pid alone may name another by the time it is used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
-    boot: Uuid,
+    pub boot: Uuid,
     pub pid: i32,
     /// Clock ticks from boot to its start.
     pub start: u64,

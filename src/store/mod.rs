@@ -1,5 +1,6 @@
 //! What `loop` reads from and keeps on disk. No value is ever among it.
 
+pub mod baseline;
 pub mod config;
 pub mod events;
 mod ledger;
