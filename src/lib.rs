@@ -11,6 +11,8 @@ pub mod control;
 pub mod env;
 
 #[cfg(feature = "cli")]
+mod argv;
+#[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]
 mod commands;

@@ -2,7 +2,9 @@
 
 use std::{
     cell::RefCell,
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
 };
 
 use anstyle::{AnsiColor, Style};

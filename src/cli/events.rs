@@ -1,6 +1,8 @@
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Seek},
+    io::{
+        BufRead, BufReader, Seek, {self},
+    },
     os::unix::fs::MetadataExt,
     path::Path,
     time::Duration,

@@ -50,7 +50,7 @@ pub fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result
         format!("{line} {flag} {}", quote(path))
     });
     let template = if let Shell::Fish = args.shell { FISH } else { POSIX };
-    let names = settings.harnesses.all().iter().filter_map(|harness| harness.programs().first());
+    let names = settings.harnesses.all().iter().filter_map(|harness| harness.programs.first());
     for name in names.filter(|name| is_session_name(name)) {
         let pieces: Vec<_> =
             template.split("LOOP").map(|piece| piece.replace("NAME", name)).collect();

@@ -5,7 +5,9 @@ use std::{ffi::OsStr, path::Path, process::ExitCode};
 use super::{
     block_on,
     console::Console,
-    context::{self, Configs},
+    context::{
+        Configs, {self},
+    },
     global::{Format, Global},
 };
 use crate::{

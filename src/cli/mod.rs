@@ -37,8 +37,8 @@ use self::{
     global::{Format, Global},
 };
 use crate::{
+    argv::launcher_arguments,
     failure::{Failure, Result},
-    harness::launcher_arguments,
     roll::launcher::{VERSION, VERSION_QUESTION},
     secrecy::{Withholding, without_value},
 };

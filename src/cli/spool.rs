@@ -4,7 +4,9 @@
 //! that changes sessions has called [`begin`], a thread of its own does all the writing, in order.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     sync::{Mutex, OnceLock, mpsc},
 };
 

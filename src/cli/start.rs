@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     commands::{
-        self,
         start::{Placing, Wanted},
+        {self},
     },
     failure::Result,
     model::Options,

@@ -4,7 +4,9 @@ use serde_json::json;
 
 use super::{
     console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, count},
-    context::{self, App},
+    context::{
+        App, {self},
+    },
     global::Global,
     offer::{quote, with_source},
     table::Table,

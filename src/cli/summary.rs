@@ -7,7 +7,9 @@ use serde_json::json;
 use super::{
     console::{BOLD, Console, count},
     global::Global,
-    offer::{self, quote},
+    offer::{
+        quote, {self},
+    },
     report::Live,
     signals,
 };

@@ -1,6 +1,8 @@
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     process::{Command, Stdio},
     time::Duration,
 };

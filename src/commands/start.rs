@@ -5,8 +5,9 @@ use std::{collections::HashSet, ffi::OsString, path::PathBuf, time::Duration};
 use tokio::time::sleep;
 
 use crate::{
+    argv::CommandLine,
     failure::{Failure, Result},
-    harness::{COMMAND, CommandLine},
+    harness::COMMAND,
     model::{Report, Session, Skip},
     observe::{
         Observation, Observed, Sources, WayBack, Whereabouts, observe_settled, places, recount,
@@ -159,7 +160,7 @@ fn admit(cx: Context, now: &mut Observation, mut wanted: Wanted) -> Result<Strin
         }
         old => {
             if let (Some(Some(harness)), []) = (&chosen, &wanted.command[..]) {
-                wanted.command.extend(harness.programs().first().map(OsString::from));
+                wanted.command.extend(harness.programs.first().map(OsString::from));
             }
             check_session_name(&wanted.name)?;
             if wanted.command.is_empty() {
@@ -194,7 +195,7 @@ fn first_session(
     let chosen = harness.as_deref().map(|name| settings.harness_named(name)).transpose()?;
     let mut candidates = chosen.as_ref().map_or(settings.harnesses.all(), Option::as_slice).iter();
     let (recognised, line) = candidates
-        .find_map(|harness| Some((harness.name(), harness.recognise_typed(&command)?)))
+        .find_map(|harness| Some((harness.name.as_str(), harness.recognise_typed(&command)?)))
         .unzip();
     let record = Record {
         harness_chosen: harness.is_some(),

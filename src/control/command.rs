@@ -2,7 +2,9 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    fmt::{self, Display, Write},
+    fmt::{
+        Display, Write, {self},
+    },
     os::unix::ffi::{OsStrExt, OsStringExt},
 };
 

@@ -10,7 +10,9 @@
 //! the session removes itself.
 
 use std::{
-    io::{self, PipeReader, PipeWriter, Write},
+    io::{
+        PipeReader, PipeWriter, Write, {self},
+    },
     os::fd::OwnedFd,
 };
 

@@ -9,7 +9,9 @@ use std::{
     os::fd::AsRawFd,
     path::PathBuf,
     sync::mpsc::{SyncSender, sync_channel},
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
 };
 
 /// An idle thread, whose folder in `/proc` goes when this is dropped.

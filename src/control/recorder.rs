@@ -7,7 +7,9 @@
 
 use std::{
     fmt,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Instant,
 };

@@ -3,7 +3,9 @@
 use std::{
     fmt,
     fs::File,
-    io::{self, IsTerminal, Read},
+    io::{
+        IsTerminal, Read, {self},
+    },
     os::unix::fs::FileTypeExt,
     path::{Path, PathBuf},
     process::{ExitStatus, Stdio},

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Momentary;
-use crate::env::{Environment, Secret};
+use crate::env::Environment;
 
 /// What a path leads to. It differs after a write in place, a rename and a swapped symlink alike.
 pub type Stamp = (u64, u64, i64, i64);
@@ -54,42 +54,6 @@ impl<T> Cached<T> {
     }
 }
 
-/// The part of a file that an agent reads only at its start.
-pub struct ReadOnce {
-    pub path: PathBuf,
-    /// `None` where the file is there and makes no sense, as in the middle of a write.
-    pub content: Option<Secret>,
-    pub is_login: bool,
-    /// Whether nothing but a change ever writes it, so that its time says something.
-    pub is_dated: bool,
-}
-
-impl ReadOnce {
-    /// `parts` are the values that count, where the file could be read. One that is empty counts as
-    /// absent, since an agent may write that itself.
-    pub(super) fn settings(path: PathBuf, parts: Option<Vec<&Value>>) -> Self {
-        let is_empty =
-            |part: &Value| part.is_null() || part.as_object().is_some_and(|map| map.is_empty());
-        let spell = |(at, part): (usize, &Value)| {
-            let mut part = part.clone();
-            part.sort_all_objects();
-            (!is_empty(&part)).then(|| format!("{at}{part}"))
-        };
-        let parts = parts.or_else(|| stamp(&path).is_none().then(Vec::new));
-        let content = parts.map(|parts| {
-            Secret::new(parts.into_iter().enumerate().filter_map(spell).collect::<String>())
-        });
-        Self { path, content, is_login: false, is_dated: false }
-    }
-}
-
-/// A variable that an agent's own file sets over its environment.
-pub struct Override {
-    pub name: String,
-    pub value: Secret,
-    pub file: PathBuf,
-}
-
 /// The folder that `variable` names, else `default` under the home of the agent, not of `loop`.
 pub(super) fn home_folder(env: &Environment, cwd: &Path, variable: &str, default: &str) -> PathBuf {
     let value = |name| env.get(name).map(|value| value.expose()).filter(|value| !value.is_empty());
@@ -105,23 +69,6 @@ pub(super) fn read_as<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 pub(super) fn read_json(path: &Path) -> Option<Value> {
     read_as(path)
-}
-
-/// What an env file of the agent's own sets.
-pub(super) fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
-    let declared = (stamp(&file).is_some() && file.is_file())
-        .then(|| crate::env::parse(&fs::read(&file).ok()?).ok())
-        .flatten()
-        .unwrap_or_default();
-    declared
-        .values
-        .iter()
-        .map(|(name, value)| Override {
-            name: name.display().to_string(),
-            value: value.clone(),
-            file: file.clone(),
-        })
-        .collect()
 }
 
 /// The version of an installed program: its file's name, or what its package says.

@@ -1,14 +1,15 @@
 //! What a [`Harness`](super::Harness) is asked about, and what it answers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Arguments;
 use crate::{
+    argv::Arguments,
     env::Environment,
     process::{Process, Table},
 };
 
-/// A running agent.
+/// An agent that runs, or with no processes one that is about to.
+#[derive(Clone, Copy)]
 pub struct Agent<'a> {
     /// The agent's process, then its children that are the same program (npm's launchers).
     pub processes: &'a [Process],
@@ -19,6 +20,14 @@ pub struct Agent<'a> {
     pub table: &'a Table,
 }
 
+impl<'a> Agent<'a> {
+    pub fn next(cwd: &'a Path, env: &'a Environment, table: &'a Table) -> Self {
+        static NONE: Arguments =
+            Arguments { flags: Vec::new(), operands: Vec::new(), ambiguous: None };
+        Self { processes: &[], arguments: &NONE, cwd, env, title: "", table }
+    }
+}
+
 /// What was known of an agent's conversation before looking.
 #[derive(Debug, Clone, Copy)]
 pub enum Known<'a> {
@@ -27,6 +36,12 @@ pub enum Known<'a> {
     Id(&'a str),
     /// the-loop's id, which for some agents is not their own.
     Registered(&'a str),
+}
+
+impl<'a> Known<'a> {
+    pub fn id(self) -> Option<&'a str> {
+        if let Self::Id(id) | Self::Registered(id) = self { Some(id) } else { None }
+    }
 }
 
 /// What an agent's files and title say of it.
@@ -84,21 +99,13 @@ pub enum Tie {
     SharedHistory,
 }
 
-/// How an agent differs from Claude Code in being started and typed at.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Manners {
-    /// It may take much longer than usual to show its prompt.
-    pub is_slow: bool,
-    /// It draws a box around its prompt, which no program can edit with the terminal in line mode.
-    pub has_boxed_prompt: bool,
-    /// An Enter that follows a paste at once is taken for a new line.
-    pub needs_pause: bool,
-    /// "Carry on" cannot be given on its command line.
-    pub takes_prompt_by_paste: bool,
-    /// It overwrites its command line.
-    pub hides_flags: bool,
-    /// A file names its conversation, so a restart can be checked against that.
-    pub names_conversation: bool,
+/// What a process says of itself, in a file that bears its pid.
+pub struct PidFile {
+    pub path: PathBuf,
+    pub conversation: Option<String>,
+    pub version: Option<String>,
+    /// Whether it shows by itself that this very process is an interactive agent.
+    pub is_proof: bool,
 }
 
 /// How the next process begins.
@@ -124,6 +131,11 @@ pub struct Daemon {
     pub process: Process,
     /// Other processes of the service, which are no session's leftovers.
     pub companions: Vec<Process>,
-    /// What follows the program's name in the command that restarts it.
-    pub restart: &'static [&'static str],
+}
+
+/// Whether this can go on a command line and into a path as a conversation's id.
+pub fn is_conversation_id(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }

@@ -4,7 +4,9 @@ use std::{
     collections::HashSet,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    thread::{self, JoinHandle},
+    thread::{
+        JoinHandle, {self},
+    },
 };
 
 use super::*;

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use crate::{
+    argv::CommandLine,
     env::{Environment, Source},
-    harness::{CommandLine, Harness},
+    harness::Harness,
     store::{
         record::{Intent, Record},
         the_loop::{Deployment, Passthrough, Registration, Rule},
@@ -19,7 +20,7 @@ pub struct Session {
     /// The deployment that supplies its values, if one does.
     pub deployment: Option<Rc<Deployment>>,
     /// `None` for a plain command, and for a harness that the config no longer defines.
-    pub harness: Option<Rc<dyn Harness>>,
+    pub harness: Option<Rc<Harness>>,
     /// The source that it was given, or else the default one. A flag may override it.
     pub own_source: Option<Source>,
     /// The source of its folder, which lies over a default one.

@@ -52,10 +52,11 @@ impl Settings {
     }
 
     /// `None` is [`COMMAND`].
-    pub fn harness_named(&self, name: &str) -> Result<Option<Rc<dyn Harness>>> {
+    pub fn harness_named(&self, name: &str) -> Result<Option<Rc<Harness>>> {
         let found = self.harnesses.get(name).cloned();
         if found.is_none() && name != COMMAND {
-            let known: Vec<_> = self.harnesses.all().iter().map(|harness| harness.name()).collect();
+            let known: Vec<_> =
+                self.harnesses.all().iter().map(|harness| harness.name.as_str()).collect();
             return Err(Failure::refusal(
                 format!("no harness is called {name}"),
                 format!("use one of {}, {COMMAND}, or define it in the config", known.join(", ")),

@@ -4,7 +4,8 @@ use std::{path::Path, rc::Rc};
 
 use super::{Observation, Observed, Running};
 use crate::{
-    harness::{CommandLine, Doubt, Harness, Sign, screen::Shown},
+    argv::CommandLine,
+    harness::{Doubt, Harness, Sign, screen::Shown},
     model::{Readiness, Work},
     process::{Stat, Table, Terminal},
     tmux::Pane,
@@ -40,11 +41,11 @@ pub fn work(now: &Observation, observed: &Observed, glance: Option<&Glance>) -> 
 
 /// What an agent's own signs and its screen say together. A screen that is not understood adds
 /// nothing, so that a new release of an agent leaves the signs to decide.
-pub fn work_shown(harness: &dyn Harness, sign: Sign, pane: &Pane) -> Work {
+pub fn work_shown(harness: &Harness, sign: Sign, pane: &Pane) -> Work {
     let shown = pane.screen.get().map_or(Shown::Unknown, |screen| harness.read_screen(screen));
     // Until a new process takes the terminal, its predecessor's prompt may still be on the screen.
     let is_left_over = matches!(shown, Shown::EmptyPrompt | Shown::Working)
-        && harness.manners().has_boxed_prompt
+        && harness.screen.is_boxed()
         && Terminal::is_in_line_mode(&pane.terminal);
     let readiness = match (sign, shown) {
         _ if is_left_over => Readiness::NotYet,
@@ -64,7 +65,7 @@ pub fn work_shown(harness: &dyn Harness, sign: Sign, pane: &Pane) -> Work {
 
 /// An editor is a child that was given the agent's draft, or that has the terminal and was given
 /// any file. An MCP server has neither: it talks through pipes.
-fn has_editor(running: &Running, harness: &dyn Harness, table: &Table) -> bool {
+fn has_editor(running: &Running, harness: &Harness, table: &Table) -> bool {
     let is_editor = |child: &Stat| {
         let argv = child.process.argv();
         // A script that an interpreter runs is the program, and no argument.

@@ -11,9 +11,10 @@ use super::{
     sessions,
 };
 use crate::{
+    argv::{CommandLine, is_interactive_shell},
     env::Source,
     failure::{Failure, Result},
-    harness::{COMMAND, CommandLine, is_interactive_shell},
+    harness::COMMAND,
     model::{Session, Settings, Skip},
     store::{
         ClearedCommand, Secrets,
@@ -140,7 +141,7 @@ pub fn as_session(
     let candidates = chosen.as_ref().map_or(settings.harnesses.all(), Option::as_slice);
     let found =
         agent_in(&now.table, pane, candidates, old.and_then(|old| old.session.record.process));
-    let recognised = found.as_ref().map(|(found, _)| found.harness.name().to_owned());
+    let recognised = found.as_ref().map(|(found, _)| found.harness.name.clone());
     let job = || {
         kept.and_then(Observed::running)
             .map(|running| running.job.clone())

@@ -11,8 +11,9 @@ use std::{
 
 use super::program;
 use crate::{
+    argv::CommandLine,
     env::Secret,
-    harness::{Agent, Cached, CommandLine, Harness, version_of},
+    harness::{Agent, Cached, Harness, version_of},
     model::{Change, Settings},
     process::Process,
     store::{baseline, record::Baseline},
@@ -47,7 +48,7 @@ impl Changes {
     /// `command` is the one that would start it again, which may lead through a shim.
     pub fn read(
         settings: &Settings,
-        harness: &dyn Harness,
+        harness: &Harness,
         agent: &Agent,
         command: Option<&CommandLine>,
         known: &Baseline,
@@ -55,7 +56,7 @@ impl Changes {
         let mut changes = Self::default();
         let Some(&main) = agent.processes.first() else { return changes };
         changes.compare_program(harness, agent, main, command, known);
-        let daemon = harness.daemon(agent).map(|daemon| daemon.process);
+        let daemon = harness.daemon_of(agent).map(|daemon| daemon.process);
         for file in harness.read_once(agent) {
             let daemon = daemon.filter(|_| file.is_login);
             let mut is_rewritten = false;
@@ -101,7 +102,7 @@ impl Changes {
 
     fn compare_program(
         &mut self,
-        harness: &dyn Harness,
+        harness: &Harness,
         agent: &Agent,
         main: Process,
         command: Option<&CommandLine>,
@@ -156,7 +157,10 @@ impl Changes {
                     .program()
                     .filter(|binary| !binary.is_removed && !binaries.is_empty())
             };
-            let old = harness.running_version(agent).or_else(|| version_of(&binary()?.path));
+            let old = harness
+                .pid_file(agent)
+                .and_then(|file| file.version)
+                .or_else(|| version_of(&binary()?.path));
             self.all.push(Change::Program {
                 old,
                 new: self.paths.first().and_then(|path| version_of(path)),

@@ -9,10 +9,10 @@ use crate::{
     store::{Text, record::Record},
 };
 
-const CHOICES: &str = "AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION CLOUDSDK_ACTIVE_CONFIG_NAME CLOUD_ML_REGION
+const CHOICES: &str =
+    "AWS_PROFILE AWS_REGION AWS_DEFAULT_REGION CLOUDSDK_ACTIVE_CONFIG_NAME CLOUD_ML_REGION
     GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION KUBECONFIG GH_HOST GH_CONFIG_DIR
-    ANTHROPIC_BASE_URL ANTHROPIC_MODEL ANTHROPIC_VERTEX_PROJECT_ID CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX
-    OPENAI_BASE_URL OPENAI_API_BASE GOOGLE_GEMINI_BASE_URL COPILOT_PROVIDER_BASE_URL
+    OPENAI_BASE_URL OPENAI_API_BASE
     HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy NODE_EXTRA_CA_CERTS
     VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV JAVA_HOME RUSTUP_TOOLCHAIN";
 
@@ -32,8 +32,10 @@ pub(super) fn store(settings: &Settings, record: &mut Record, observed: &Observe
         return;
     };
     let (secrets, expected) = (observed.secrets(None), &observed.expected);
-    let names =
-        CHOICES.split_whitespace().chain(settings.config.remember.iter().map(String::as_str));
+    let listed = settings.harnesses.all().iter().flat_map(|harness| &harness.remember);
+    let names = CHOICES
+        .split_whitespace()
+        .chain(listed.chain(&settings.config.remember).map(String::as_str));
     for (name, value) in names.filter_map(|name| Some((name, held.get(name)?))) {
         if !(expected.covers(name)
             || is_secret(name, value)

@@ -9,8 +9,9 @@ use std::{
 
 use super::Running;
 use crate::{
+    argv::{CommandLine, Word, base_name, shell_code},
     env::Environment,
-    harness::{CommandLine, Harness, Word, base_name, shell_code},
+    harness::Harness,
     model::{Session, Skip},
     process::Table,
     store::{ClearedCommand, record::Origin},
@@ -49,7 +50,7 @@ fn passes_arguments(
     session: &Session,
     line: &CommandLine,
     running: &Running,
-    harness: &dyn Harness,
+    harness: &Harness,
 ) -> bool {
     let words: Vec<_> = line.words().map(OsString::from).collect();
     let Some(live) = running.line.as_ref().filter(|_| harness.recognise(&words).is_none()) else {
@@ -64,7 +65,7 @@ fn passes_arguments(
     }
     if is_recorded(session, running) && harness.assigns_ids() {
         // It was given a flag that chooses its conversation.
-        return harness.flags().choose_conversation(&running.arguments);
+        return harness.flags.choose_conversation(&running.arguments);
     }
     let (cwd, env) = (
         running.job.root.process.cwd().unwrap_or_default(),
@@ -77,7 +78,7 @@ fn passes_arguments(
 /// The command without its first prompt, or the flags that chose a conversation.
 pub fn without_prompt(session: &Session, line: &CommandLine) -> CommandLine {
     let Some(harness) = &session.harness else { return line.clone() };
-    let args = harness.flags().kept(&line.args).flag_words().iter().map(Word::new).collect();
+    let args = harness.flags.kept(&line.args).flag_words().iter().map(Word::new).collect();
     CommandLine { head: line.head.clone(), args }
 }
 
@@ -96,7 +97,7 @@ fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine
         (Some(_), Some(harness), Some(_)) => registered(session, &**harness, running),
         (Some(running), Some(harness), None) => match &running.line {
             Some(_)
-                if harness.manners().hides_flags
+                if harness.hides_flags
                     && running.main.process.argv().last().is_some_and(|word| word.is_empty()) =>
             {
                 without_flags(running).ok_or_else(unknown)
@@ -122,12 +123,12 @@ fn without_flags(running: &Running) -> Option<CommandLine> {
 }
 
 /// A version manager may reach a program through a link that lasts only as long as one shell.
-fn by_name_if_gone(mut line: CommandLine, harness: &dyn Harness) -> CommandLine {
+fn by_name_if_gone(mut line: CommandLine, harness: &Harness) -> CommandLine {
     let is_gone = |path: &Path| path.is_absolute() && !path.exists();
     let is_direct =
         harness.recognise(&line.words().map(OsString::from).collect::<Vec<_>>()).is_some();
     if is_direct && line.head.last().is_some_and(|program| is_gone(program.as_path())) {
-        line.head = harness.programs().iter().take(1).map(Word::new).collect();
+        line.head = harness.programs.iter().take(1).map(Word::new).collect();
     }
     line
 }
@@ -135,13 +136,13 @@ fn by_name_if_gone(mut line: CommandLine, harness: &dyn Harness) -> CommandLine 
 /// As the-loop would resume it, under whatever wrapper it has now.
 fn registered(
     session: &Session,
-    harness: &dyn Harness,
+    harness: &Harness,
     running: Option<&Running>,
 ) -> Result<CommandLine, Skip> {
     let live = running.and_then(|running| Some((running, running.line.as_ref()?)));
     let head = match live {
         Some((running, line)) if running.is_wrapped() => observed(running, line, harness)?.head,
-        _ => harness.programs().iter().take(1).map(Word::new).collect(),
+        _ => harness.programs.iter().take(1).map(Word::new).collect(),
     };
     let live_args = live.map_or(&[][..], |(_, line)| &line.args);
     let listed = session.registration.as_ref().and_then(|registration| registration.args.as_ref());
@@ -155,11 +156,7 @@ fn registered(
 }
 
 /// The agent's own command line, or its wrapper's.
-fn observed(
-    running: &Running,
-    line: &CommandLine,
-    harness: &dyn Harness,
-) -> Result<CommandLine, Skip> {
+fn observed(running: &Running, line: &CommandLine, harness: &Harness) -> Result<CommandLine, Skip> {
     let wrapper = running.outermost().argv();
     let line = if running.outermost() == running.main.process {
         Some(
@@ -167,7 +164,7 @@ fn observed(
                 .unwrap_or_else(|| without_outgrown_interpreter(line.clone(), &running.cwd)),
         )
     } else {
-        line.within(&wrapper, harness.programs()).or_else(|| through_npx(line, &wrapper, running))
+        line.within(&wrapper, &harness.programs).or_else(|| through_npx(line, &wrapper, running))
     };
     let line = line.ok_or_else(|| Skip::Wrapped(running.job.root.name.clone()))?;
     Ok(running.code.iter().fold(line, |line, (code, _)| code.again(line)))
@@ -197,18 +194,14 @@ fn through_npx(line: &CommandLine, wrapper: &[OsString], running: &Running) -> O
 }
 
 /// A shim or a link may have led to one version's own path, which an upgrade leaves behind.
-fn by_stable_path(
-    line: &CommandLine,
-    running: &Running,
-    harness: &dyn Harness,
-) -> Option<CommandLine> {
+fn by_stable_path(line: &CommandLine, running: &Running, harness: &Harness) -> Option<CommandLine> {
     let (shown, env) = (line.head.last()?.as_path(), running.env.as_ref()?);
     // Shells put the path of the command that they run into `_`.
     let typed = env
         .get("_")
         .map(|word| word.expose())
         .filter(|word| harness.recognise(&[word.into()]).is_some());
-    let command: &OsStr = harness.programs().first()?.as_ref();
+    let command: &OsStr = harness.programs.first()?.as_ref();
     let leads_here = |found: PathBuf| {
         !shown.exists()
             || (found != shown

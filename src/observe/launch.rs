@@ -3,9 +3,11 @@
 use std::{ffi::OsString, path::PathBuf, rc::Rc};
 
 use crate::{
+    argv::{Arguments, CommandLine},
     env::Environment,
-    harness::{Arguments, CommandLine, Harness, Opening},
+    harness::{Agent, Choices, Harness, Opening},
     model::Note,
+    process::Table,
 };
 
 pub struct Launch {
@@ -20,18 +22,18 @@ pub struct Launch {
 
 /// How an agent's arguments are made.
 pub struct Resume {
-    pub harness: Rc<dyn Harness>,
+    pub harness: Rc<Harness>,
     pub opening: Opening,
+    pub choices: Choices,
     pub prompt: Option<&'static str>,
 }
 
 impl Launch {
     /// The flags that an agent gets again.
-    fn kept(&self, Resume { harness, opening, .. }: &Resume) -> Arguments {
-        let mut kept = harness.flags().kept(&self.line.args);
-        if let Opening::Resume(id) = opening {
-            harness.carry_over(&mut kept, id, &self.cwd, &self.env);
-        }
+    fn kept(&self, Resume { harness, opening, choices, .. }: &Resume) -> Arguments {
+        let (mut kept, table) = (harness.flags.kept(&self.line.args), Table::default());
+        let resumed = opening.id().filter(|_| matches!(opening, Opening::Resume(_)));
+        harness.carry_over(&mut kept, resumed, choices, &Agent::next(&self.cwd, &self.env, &table));
         kept
     }
 
@@ -57,6 +59,6 @@ impl Launch {
     /// A warning, if a flag may give the agent more rights than it last had.
     pub fn typed_right(&self) -> Option<Note> {
         let resume = self.resume.as_ref()?;
-        Some(Note::TypedRight(resume.harness.flags().typed_right(&self.kept(resume))?.to_owned()))
+        Some(Note::TypedRight(resume.harness.flags.typed_right(&self.kept(resume))?.to_owned()))
     }
 }

@@ -4,7 +4,8 @@ use std::{ffi::OsString, rc::Rc};
 
 use super::{Running, Whereabouts};
 use crate::{
-    harness::{CommandLine, Harness, base_name, is_interactive_shell, simple_words},
+    argv::{CommandLine, base_name, is_interactive_shell, simple_words},
+    harness::Harness,
     model::{Session, Skip},
     process::{Invocation, Process, Stat, Table},
     store::record::Origin,
@@ -13,7 +14,7 @@ use crate::{
 
 /// A recognised agent.
 pub struct Found {
-    pub harness: Rc<dyn Harness>,
+    pub harness: Rc<Harness>,
     pub stat: Stat,
     pub line: CommandLine,
     /// It, and its children that are the same program.
@@ -35,7 +36,7 @@ pub struct Job {
 pub fn agents<'a>(
     table: &'a Table,
     pid: i32,
-    harnesses: &'a [Rc<dyn Harness>],
+    harnesses: &'a [Rc<Harness>],
 ) -> impl Iterator<Item = Found> + 'a {
     table.family(pid).into_iter().filter_map(move |stat| {
         let Invocation { argv, .. } = &*table.invocation(stat.process);
@@ -63,7 +64,7 @@ pub fn agents<'a>(
 pub fn agent_in(
     table: &Table,
     pane: &Pane,
-    harnesses: &[Rc<dyn Harness>],
+    harnesses: &[Rc<Harness>],
     recorded: Option<Process>,
 ) -> Option<(Found, Job)> {
     let leader = table.get(pane.pid?)?;
@@ -85,7 +86,7 @@ pub fn whereabouts(
     table: &Table,
     session: &Session,
     candidates: &[&Rc<Pane>],
-    harnesses: &[Rc<dyn Harness>],
+    harnesses: &[Rc<Harness>],
 ) -> Whereabouts {
     if let Some(flaw) = session.registration.as_ref().and_then(|registration| registration.flaw)
         && !candidates.is_empty()
@@ -93,7 +94,7 @@ pub fn whereabouts(
         return Whereabouts::Disputed(Skip::InvalidRecord(flaw));
     }
     let is_ours = |pane: &Pane| {
-        let runs_harness = |harness: &Rc<dyn Harness>| {
+        let runs_harness = |harness: &Rc<Harness>| {
             was_started_as(pane, &**harness)
                 || agent_in(table, pane, session.harness.as_slice(), None).is_some()
         };
@@ -150,12 +151,12 @@ impl Job {
 }
 
 /// Whether tmux was told to run this harness's program in the pane.
-pub(super) fn was_started_as(pane: &Pane, harness: &dyn Harness) -> bool {
+pub(super) fn was_started_as(pane: &Pane, harness: &Harness) -> bool {
     let words: Vec<OsString> = shlex::Shlex::new(&pane.start_command).map(OsString::from).collect();
     // tmux hands a lone word to a shell.
     let words =
         if let [script] = &words[..] { simple_words(script).unwrap_or_default() } else { words };
     let by_env = words.first().is_some_and(|first| base_name(first) == "env");
-    CommandLine::of_command(&words, harness.programs())
+    CommandLine::of_command(&words, &harness.programs)
         .is_some_and(|line| by_env || line.head.len() == 1)
 }

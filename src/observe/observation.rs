@@ -15,10 +15,11 @@ use super::{
     survey::{Survey, ask_tmux},
 };
 use crate::{
+    argv::launcher_arguments,
     control::{DEADLINE, Facts},
     env::Source,
     failure::{Failure, Result},
-    harness::{at_one_moment, launcher_arguments},
+    harness::at_one_moment,
     model::{Options, Session, Settings, Site, Skip, Tally},
     process::{Process, Stat, Table, Terminal},
     secrecy::without_value,

@@ -65,7 +65,7 @@ impl Observed {
     }
 
     /// The agent that it runs: its own, or one inside what was taken for a plain command.
-    pub fn agent(&self) -> Option<(&Running, &dyn Harness)> {
+    pub fn agent(&self) -> Option<(&Running, &Harness)> {
         let running = self.running()?;
         let inner = running.inner.as_ref().map(|(inner, harness)| (&**inner, &**harness));
         inner.or(Some(running).zip(self.session.harness.as_deref()))
@@ -242,14 +242,15 @@ impl Observed {
 }
 
 /// The declared values that an agent would not use, even if it held them.
-pub fn ignored_by(harness: &dyn Harness, agent: &Agent, expected: &Expected) -> Vec<Ignored> {
+pub fn ignored_by(harness: &Harness, agent: &Agent, expected: &Expected) -> Vec<Ignored> {
     let winners: BTreeMap<_, _> =
         harness.overrides(agent).into_iter().map(|set| (set.name.clone(), set)).collect();
     let differing = winners.into_values().filter(|set| {
         expected.covers(&set.name) && expected.values.get(&set.name) != Some(&set.value)
     });
     let refused = harness
-        .refused_key(agent.env, agent.cwd)
+        .hooks
+        .refused_key(agent)
         .filter(|(name, _)| expected.values.get(name) == agent.env.get(name));
     (differing.map(|Override { name, file, .. }| Ignored::Overridden { name, file }))
         .chain(refused.map(|(name, file)| Ignored::Refused { name: name.into(), file }))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Observation, Observed};
 use crate::{
-    control::PaneId, harness::is_interactive_shell, model::Seat, store::record::Place, tmux::Pane,
+    argv::is_interactive_shell, control::PaneId, model::Seat, store::record::Place, tmux::Pane,
 };
 
 pub fn place_of(pane: &Pane) -> Place {

@@ -2,7 +2,9 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::Read,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -11,7 +13,8 @@ use std::{
 
 use super::command::{find_program, search_path};
 use crate::{
-    harness::{Agent, CommandLine, Harness, Momentary, stamp},
+    argv::CommandLine,
+    harness::{Agent, Harness, Momentary, stamp},
     process::Process,
     store::baseline,
 };
@@ -45,7 +48,7 @@ pub fn locate(word: &OsStr, agent: &Agent) -> Option<PathBuf> {
 
 /// For a process that is a binary, `/proc` tells exactly.
 pub fn is_binary_replaced(
-    harness: &dyn Harness,
+    harness: &Harness,
     agent: &Agent,
     process: Process,
     word: &OsStr,

@@ -7,8 +7,8 @@ use std::{
 
 use super::{Observation, Observed, Running, choices, command, places::place_of};
 use crate::{
+    argv::{CommandLine, shell_code},
     env::Environment,
-    harness::{CommandLine, shell_code},
     model::{Session, Settings},
     process::Table,
     store::{
@@ -32,10 +32,9 @@ pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
     });
     observed
         .and_then(|running| {
-            let first = session
-                .harness
-                .as_ref()
-                .and_then(|harness| harness.start_folder(&running.agent(&Table::default(), "")));
+            let first = session.harness.as_ref().and_then(|harness| {
+                harness.hooks.start_folder(&running.agent(&Table::default(), ""))
+            });
             first.or_else(|| running.outermost().cwd())
         })
         .unwrap_or_else(|| session.record.cwd.as_path().to_owned())
@@ -163,7 +162,8 @@ fn store_launch(
 ) {
     let (session, secrets) = (&observed.session, observed.secrets(env));
     let line = line.map(|line| command::without_prompt(session, line));
-    let folders = session.harness.iter().flat_map(|harness| harness.folder_variables());
+    let folders =
+        session.harness.iter().flat_map(|harness| harness.folder_variables().map(String::from));
     let variables: Vec<_> = ["PATH".to_owned(), "HOME".to_owned()]
         .into_iter()
         .chain(folders)

@@ -8,11 +8,9 @@ use super::{
     locate::{Found, Job, agent_in, agents, was_started_as},
 };
 use crate::{
+    argv::{Arguments, Code, CommandLine, is_interactive_shell},
     env::Environment,
-    harness::{
-        Agent, Arguments, Code, CommandLine, Daemon, Doubt, Harness, Known, is_conversation_id,
-        is_interactive_shell,
-    },
+    harness::{Agent, Daemon, Doubt, Harness, Known, is_conversation_id},
     model::Session,
     process::{Process, Stat, Table},
     tmux::Pane,
@@ -34,7 +32,7 @@ pub struct Running {
     /// The shell code that its job is, and the process that this started for the agent.
     pub code: Option<(Code, Process)>,
     /// A known agent inside what was taken for a plain command.
-    pub inner: Option<(Box<Running>, Rc<dyn Harness>)>,
+    pub inner: Option<(Box<Running>, Rc<Harness>)>,
 }
 
 impl Running {
@@ -58,7 +56,7 @@ impl Running {
     pub fn of_agent(table: &Table, pane: &Rc<Pane>, found: Found, job: Job) -> Self {
         let Found { harness, stat, line, processes } = found;
         let code = (job.root.process != stat.process)
-            .then(|| Code::of(&job.root.process.argv(), harness.programs()))
+            .then(|| Code::of(&job.root.process.argv(), &harness.programs))
             .flatten();
         let mut lineage = std::iter::successors(Some(stat.clone()), |stat| Stat::read(stat.parent));
         let code = code.and_then(|code| {
@@ -68,7 +66,7 @@ impl Running {
             pane: Rc::clone(pane),
             job,
             processes,
-            arguments: harness.flags().parse(&line.args),
+            arguments: harness.flags.parse(&line.args),
             line: Some(line),
             cwd: table.invocation(stat.process).cwd.clone().unwrap_or_default(),
             env: stat.process.environment(),
@@ -77,7 +75,7 @@ impl Running {
             daemon: None,
             inner: None,
         };
-        running.daemon = harness.daemon(&running.agent(&Table::default(), ""));
+        running.daemon = harness.daemon_of(&running.agent(&Table::default(), ""));
         running
     }
 
@@ -103,7 +101,7 @@ impl Running {
         mut self,
         table: &Table,
         session: &Session,
-        harnesses: &[Rc<dyn Harness>],
+        harnesses: &[Rc<Harness>],
     ) -> Whereabouts {
         if session.is_presumed_plain()
             && let Some(found) = agents(table, self.job.root.pid(), harnesses)
@@ -120,11 +118,12 @@ impl Running {
     }
 
     /// An agent under a name that is not its own, which only its files give away.
-    fn disguised(&self, table: &Table, harnesses: &[Rc<dyn Harness>]) -> Option<Found> {
+    fn disguised(&self, table: &Table, harnesses: &[Rc<Harness>]) -> Option<Found> {
         table.family(self.job.root.pid()).into_iter().find_map(|stat| {
             let processes = vec![stat.process];
             let harness = harnesses.iter().find(|harness| {
-                harness.claims(&Agent { processes: &processes, ..self.agent(table, "") })
+                let agent = Agent { processes: &processes, ..self.agent(table, "") };
+                harness.pid_file(&agent).is_some_and(|file| file.is_proof)
             })?;
             Some(Found {
                 harness: Rc::clone(harness),
@@ -141,7 +140,7 @@ impl Running {
     }
 
     pub fn inner_agent(&self) -> Option<String> {
-        self.inner.as_ref().map(|(_, harness)| harness.name().to_owned())
+        self.inner.as_ref().map(|(_, harness)| harness.name.clone())
     }
 
     /// For a process that is no recognised agent. Whatever else the operator runs in the pane is
@@ -199,7 +198,7 @@ impl Running {
     pub fn conversation(
         &self,
         session: &Session,
-        harness: &dyn Harness,
+        harness: &Harness,
         agent: &Agent,
         all_recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {

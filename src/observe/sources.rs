@@ -14,7 +14,9 @@ use crate::{
     env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
     failure::{Failure, Result},
     model::{Session, Settings},
-    secrecy::{self, WITHHELD},
+    secrecy::{
+        WITHHELD, {self},
+    },
     store::{
         State,
         record::{Keeper, Origin, Record},

@@ -8,10 +8,9 @@ use super::{
     command, program, remember, work,
 };
 use crate::{
+    argv::{CommandLine, Word, is_interactive_shell},
     env::Environment,
-    harness::{
-        COMMAND, CommandLine, Doubt, Opening, Word, is_conversation_id, is_interactive_shell,
-    },
+    harness::{Agent, COMMAND, Doubt, Opening, is_conversation_id},
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
     process::{Process, Stat, Table},
     store::{
@@ -54,7 +53,7 @@ impl WayBack {
             return Err(Skip::NotRunning);
         }
         let seat = seat(now, observed)?;
-        let record = remember::record(settings, now, observed, None);
+        let mut record = remember::record(settings, now, observed, None);
         let base = observed.running().and_then(Running::root_environment);
         let env = expected.apply(
             base.clone().unwrap_or_else(|| remember::recorded_environment(settings, &record)),
@@ -62,6 +61,11 @@ impl WayBack {
         let cwd = remember::folder(session, running);
         let live = running
             .map(|running| (running, &**glance.map_or(&running.pane, |glance| &glance.pane)));
+        if let Some((harness, screen)) =
+            session.harness.as_ref().zip(live.and_then(|(_, pane)| pane.screen.get()))
+        {
+            record.choices = harness.choices_shown(screen);
+        }
         let (line, conversation) = match &session.first_command {
             Some(typed) => first_run(session, typed),
             None => (
@@ -96,7 +100,7 @@ impl WayBack {
                 program::is_half_installed(&reusable, &running.agent(&now.table, ""))
             }),
             refused_key: (session.harness.as_ref())
-                .and_then(|harness| harness.refused_key(&env, &cwd))
+                .and_then(|harness| harness.hooks.refused_key(&Agent::next(&cwd, &env, table)))
                 .filter(|(name, _)| running.is_some() && expected.covers(name))
                 .map(|(name, file)| Ignored::Refused { name: name.into(), file }),
             unresolved: held.and_then(|held| unresolved(observed, held)),
@@ -182,9 +186,9 @@ fn is_occupied(shell: &Stat, intent: &Intent) -> bool {
 fn first_run(session: &Session, typed: &CommandLine) -> (Result<CommandLine, Skip>, Conversation) {
     let (mut line, mut id) = (typed.clone(), None);
     if let Some(harness) = &session.harness {
-        let arguments = harness.flags().parse(&typed.args);
+        let arguments = harness.flags.parse(&typed.args);
         id = harness.named_conversation(&arguments).filter(|id| is_conversation_id(id));
-        if harness.assigns_ids() && !harness.flags().choose_conversation(&arguments) {
+        if harness.assigns_ids() && !harness.flags.choose_conversation(&arguments) {
             id = Some(uuid::Uuid::new_v4().to_string());
             let choice = harness.arguments(&Default::default(), &Opening::Fresh(id.clone()), None);
             line.args.splice(0..0, choice.iter().map(Word::new));
@@ -198,7 +202,7 @@ fn unambiguous(session: &Session, line: CommandLine) -> Result<CommandLine, Skip
     let is_listed =
         session.registration.as_ref().is_some_and(|registration| registration.args.is_some());
     let harness = session.harness.as_ref().filter(|_| !is_listed);
-    let flag = harness.and_then(|harness| harness.flags().parse(&line.args).ambiguous);
+    let flag = harness.and_then(|harness| harness.flags.parse(&line.args).ambiguous);
     flag.map_or(Ok(line), |flag| Err(Skip::AmbiguousFlag(flag)))
 }
 
@@ -214,8 +218,9 @@ fn conversation(
         return Conversation::NotNeeded;
     };
     let agent = live.map(|(running, pane)| running.agent(&now.table, &pane.title));
+    let next = Agent::next(cwd, env, &now.table);
     let answer = glance.and_then(|glance| glance.answer.clone());
-    if harness.question().is_some() && live.is_some() && answer.is_none() {
+    if harness.ask.is_some() && live.is_some() && answer.is_none() {
         return Conversation::ToBeAsked;
     }
     let id = answer.unwrap_or_else(|| match live.zip(agent.as_ref()) {
@@ -223,12 +228,17 @@ fn conversation(
             running.conversation(session, harness, agent, &now.conversations)
         }
         None => (session.record.process)
-            .and_then(|process| harness.last_conversation(process, cwd, env))
+            .and_then(|process| {
+                harness
+                    .pid_file(&Agent { processes: &[process], ..next })
+                    .filter(|file| file.is_proof)?
+                    .conversation
+            })
             .or_else(|| session.record.conversation.clone())
             .or_else(|| session.registration.as_ref()?.conversation.clone())
             .ok_or(Doubt::NoConversation),
     });
-    match id.and_then(|id| harness.check_resumable(&id, cwd, env, agent.as_ref()).map(|()| id)) {
+    match id.and_then(|id| harness.check_resumable(&id, &next, agent.as_ref()).map(|()| id)) {
         Ok(id) => Conversation::Resumable(id),
         Err(doubt) => {
             let fresh_id = match &doubt {
@@ -316,11 +326,11 @@ fn holder(
             let mentions_it =
                 argv.iter().any(|word| word.as_encoded_bytes().ends_with(id.as_bytes()));
             let line = mentions_it.then(|| harness.recognise(argv)).flatten();
-            let named = line
-                .and_then(|line| harness.named_conversation(&harness.flags().parse(&line.args)));
+            let named =
+                line.and_then(|line| harness.named_conversation(&harness.flags.parse(&line.args)));
             named.as_deref() == Some(id)
         };
-        holders.extend(harness.holder(id, cwd, env, table));
+        holders.extend(harness.holder(id, &Agent::next(cwd, env, table)));
         let others = table.invocations().filter(|other| names_it(&other.argv));
         holders.extend(others.map(|other| other.process));
     }

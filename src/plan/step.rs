@@ -53,7 +53,8 @@ impl<'a> Step<'a> {
             notes.extend(is_fresh.then_some(Note::NewConversation));
             let notice = session.registration.is_some().then_some(RELAUNCH_NOTICE);
             let prompt = notice.or((mid_turn && !is_fresh).then_some(CARRY_ON));
-            launch.resume = Some(Resume { harness, opening, prompt });
+            launch.resume =
+                Some(Resume { harness, opening, prompt, choices: record.choices.clone() });
         }
         let pane = observed.pane().cloned();
         Ok(Self {

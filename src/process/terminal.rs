@@ -2,14 +2,18 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     path::Path,
     time::{Duration, Instant},
 };
 
 use rustix::{
     fs::{Mode, OFlags},
-    termios::{self, Action, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector},
+    termios::{
+        Action, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, {self},
+    },
 };
 
 pub struct Terminal(File);

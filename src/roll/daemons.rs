@@ -10,8 +10,9 @@ use tokio::{process::Command, sync::OnceCell};
 
 use super::Context;
 use crate::{
+    argv::Word,
     env::RESERVED,
-    harness::{Daemon, Word},
+    harness::Daemon,
     observe::{Observation, Observed},
     plan::Step,
     process::{Process, run_quietly},
@@ -107,7 +108,7 @@ impl Daemons {
         // Whether it worked is read from the new daemon's environment, with each session's own.
         once.get_or_init(async || {
             let (mut command, mut env) = (Command::new(program), step.observed.expected.apply(step.observed.held().unwrap_or(&step.launch.env).clone()));
-            command.args(words).args(daemon.restart).current_dir(&step.launch.cwd).process_group(0);
+            command.args(words).args(step.observed.session.harness.iter().flat_map(|harness| &harness.daemon.restart)).current_dir(&step.launch.cwd).process_group(0);
             // It serves every session, so it is told of none.
             RESERVED.iter().for_each(|name| env.remove(name));
             // It first lets the turns that are running finish.

@@ -6,7 +6,9 @@
 use std::{
     cell::RefCell,
     collections::HashSet,
-    io::{self, PipeWriter, Write},
+    io::{
+        PipeWriter, Write, {self},
+    },
     process::Stdio,
 };
 

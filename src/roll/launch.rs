@@ -10,7 +10,9 @@ use super::{
     shell::{shell_around, type_into_shell},
 };
 use crate::{
-    control::{self, DEADLINE},
+    control::{
+        DEADLINE, {self},
+    },
     env::{Environment, Secret},
     model::{Seat, Trouble},
     observe::remember,

@@ -11,13 +11,17 @@ use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
     ffi::{OsStr, OsString},
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     net::Shutdown,
     os::{
         linux::net::SocketAddrExt,
         unix::{
             ffi::OsStrExt,
-            net::{self, SocketAddr},
+            net::{
+                SocketAddr, {self},
+            },
             process::CommandExt,
         },
     },
@@ -31,7 +35,7 @@ use tokio::{
     sync::oneshot,
 };
 
-use crate::{env::Environment, harness::LAUNCH, process::Stat};
+use crate::{argv::LAUNCH, env::Environment, process::Stat};
 
 /// The file may have been upgraded since the roll began.
 pub const VERSION: u8 = 2;

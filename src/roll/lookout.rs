@@ -78,7 +78,7 @@ impl<'a> Lookout<'_, 'a> {
     /// An agent whose screen is not understood is not typed at, and its other signs decide.
     pub async fn ask(self, observed: &Observed, work: Work) -> Result<String, Doubt> {
         let (running, harness) = observed.agent().ok_or(Doubt::Unsure)?;
-        let question = harness.question().ok_or(Doubt::Unsure)?;
+        let question = harness.ask.as_ref().ok_or(Doubt::Unsure)?;
         let answer = if work.question || work.draft {
             None
         } else {

@@ -2,7 +2,9 @@
 
 use super::{queue::Roll, shell::silence};
 use crate::{
-    control::{self, Command},
+    control::{
+        Command, {self},
+    },
     model::{Seat, Skip},
     observe::sources::spelled_out,
     plan::Step,

@@ -1,7 +1,9 @@
 //! A path by which a pane or a hook can run `loop`, whatever an upgrade is doing to its file.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},

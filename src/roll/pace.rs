@@ -156,7 +156,7 @@ fn has_announced(step: &Step, root: &Stat, table: &Table) -> bool {
         |found| {
             let agent = Agent {
                 processes: &found.processes,
-                arguments: &found.harness.flags().parse(&found.line.args),
+                arguments: &found.harness.flags.parse(&found.line.args),
                 cwd: &step.launch.cwd,
                 env: &step.launch.env,
                 title: "",

@@ -8,8 +8,9 @@ use super::{
     key_question::KeyAnswer, launch::Miss, queue::Roll, shell::hand_keyboard_over, typing,
 };
 use crate::{
+    argv::Word,
     env::Environment,
-    harness::{Agent, Daemon, Known, Sign, Word},
+    harness::{Agent, Daemon, Known, Sign},
     model::{Activity, Ignored, Readiness, Trouble},
     observe::{Changes, ignored_by, locate::agents, work_shown},
     plan::Step,
@@ -87,7 +88,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         if is_probed && step.observed.session.is_presumed_plain() {
             let table = roll.census.since(Instant::now() - POLL).await;
             let found = agents(&table, root.pid(), roll.cx.settings.harnesses.all()).next();
-            alive.inner_agent = found.map(|found| found.harness.name().to_owned());
+            alive.inner_agent = found.map(|found| found.harness.name.clone());
         }
         return Some(alive);
     };
@@ -118,12 +119,12 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
     alive.env = step.observed.expected.stale_among(&processes[1..]).or(held);
     let Some(env) = &alive.env else { return Some(alive) };
 
-    let arguments = harness.flags().parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
+    let arguments = harness.flags.parse(&argv[head..].iter().map(Word::new).collect::<Vec<_>>());
     let awaits_readiness = (step.record.announces || step.is_first()) && is_probed;
-    let (mut answer, mut began, manners) = (KeyAnswer::default(), began, harness.manners());
+    let (mut answer, mut began) = (KeyAnswer::default(), began);
     let was_legible = step.work.map_or(step.record.is_legible, |old| old.is_legible);
     let patience =
-        if manners.is_slow && was_legible { SLOW_READY_PATIENCE } else { READY_PATIENCE };
+        if !harness.starts_fast && was_legible { SLOW_READY_PATIENCE } else { READY_PATIENCE };
     loop {
         // Both come first: a busy tmux may answer so late that what was read before has aged.
         let is_overdue = began.elapsed() > patience;
@@ -149,7 +150,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         let work = pane.as_ref().map(|pane| work_shown(&**harness, sign, pane)).unwrap_or_default();
         let key_question = pane
             .as_ref()
-            .and_then(|pane| Some((pane.id, harness.key_question(pane.screen.get()?)?)));
+            .and_then(|pane| Some((pane.id, harness.hooks.key_question(pane.screen.get()?)?)));
         let is_answering = roll.cx.options.accept_key
             && key_question.is_some()
             && step.observed.expected.source.is_some();
@@ -167,9 +168,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
         let is_blank = is_probed && was_legible && !is_loaded();
         // Of agents that take no id, the conversation could only be guessed.
         let named = || harness.conversation(&agent, Known::Nothing, &roll.now.conversations).ok();
-        alive.conversation = ((manners.names_conversation || harness.assigns_ids()) && is_probed)
-            .then(named)
-            .flatten();
+        alive.conversation = (harness.names_conversation() && is_probed).then(named).flatten();
         let is_settled = !is_answering
             && (is_asking || !(is_unready || is_blank))
             && step.missed(alive.conversation.as_deref()).is_none();
@@ -179,7 +178,7 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
                 .resume
                 .as_ref()
                 .and_then(|resume| resume.prompt)
-                .filter(|_| manners.takes_prompt_by_paste);
+                .filter(|_| harness.paste_prompt);
             if let Some((prompt, pane)) = prompt
                 .zip(pane)
                 .filter(|_| is_settled && work.is_legible && work.activity() == Activity::Idle)
@@ -202,11 +201,11 @@ async fn inspect(roll: &Roll<'_>, step: &Step<'_>, root: &Stat, began: Instant) 
                 &step.record.baseline,
             );
             alive.has_announced = awaits_readiness && sign.is_announced();
-            alive.daemon = harness.daemon(&agent);
+            alive.daemon = harness.daemon_of(&agent);
             return Some(alive);
         }
         // A slow start needs the cores more than a quick answer is needed.
-        sleep(if manners.is_slow { POLL * 6 } else { POLL }).await;
+        sleep(if !harness.starts_fast { POLL * 6 } else { POLL }).await;
         processes = agent_under(roll, step, root).await.unwrap_or(processes);
     }
 }

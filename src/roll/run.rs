@@ -16,11 +16,11 @@ use super::{
     verdict::judge,
 };
 use crate::{
-    harness::Opening,
+    harness::{Agent, Opening},
     model::{Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers, places::place_of},
     plan::Step,
-    process::{Process, Scope, Stat, Stopped, poll_until, stop},
+    process::{Process, Scope, Stat, Stopped, Table, poll_until, stop},
     store::{
         events::Event,
         record::{Intent, Record},
@@ -134,8 +134,9 @@ impl<'r, 'a> Run<'r, 'a> {
         self.row.why.notes.extend(self.step.losses());
         if stopped.killed {
             let harness = self.step.observed.session.harness.as_ref();
-            self.row
-                .note(Note::Killed { cost: harness.and_then(|harness| harness.cost_of_kill()) });
+            self.row.note(Note::Killed {
+                cost: harness.and_then(|harness| harness.cost_of_kill.clone()),
+            });
         }
     }
 
@@ -248,7 +249,10 @@ impl<'r, 'a> Run<'r, 'a> {
         let Step { launch, base, .. } = &mut self.step;
         if let (Some(resume), Some(env)) = (&mut launch.resume, base)
             && let Opening::Fresh(Some(id)) = &resume.opening
-            && resume.harness.check_resumable(id, &launch.cwd, env, None).is_ok()
+            && resume
+                .harness
+                .check_resumable(id, &Agent::next(&launch.cwd, env, &Table::default()), None)
+                .is_ok()
         {
             resume.opening = Opening::Resume(id.clone());
         }

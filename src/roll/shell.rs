@@ -13,8 +13,8 @@ use super::{
     queue::Roll,
 };
 use crate::{
+    argv::{base_name, is_interactive_shell},
     control::PaneId,
-    harness::{base_name, is_interactive_shell},
     model::{Seat, Skip},
     plan::Step,
     process::{Process, Terminal},

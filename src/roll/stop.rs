@@ -65,7 +65,7 @@ impl<'a> Stopper<'a> {
 
     /// `None` unless it is a running agent. One that tells only when asked is asked.
     async fn conversation(&self, observed: &Observed) -> Option<Result<String, Doubt>> {
-        let must_ask = observed.agent().is_some_and(|(_, harness)| harness.question().is_some());
+        let must_ask = observed.agent().is_some_and(|(_, harness)| harness.ask.is_some());
         if !must_ask {
             return observed.conversation(self.now);
         }

@@ -18,13 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// After this long with the prompt back and no further answer, an earlier one has scrolled away.
 const STILL: Duration = Duration::from_secs(3);
 
-async fn shown(tmux: &Tmux, pane: PaneId, harness: &dyn Harness) -> Shown {
+async fn shown(tmux: &Tmux, pane: PaneId, harness: &Harness) -> Shown {
     let pane = tmux.pane_with_screen(pane).await.ok().flatten();
     pane.and_then(|pane| Some(harness.read_screen(pane.screen.get()?))).unwrap_or(Shown::Unknown)
 }
 
 /// Gives whether the screen came to that in time.
-async fn await_screen(tmux: &Tmux, pane: PaneId, harness: &dyn Harness, wanted: &[Shown]) -> bool {
+async fn await_screen(tmux: &Tmux, pane: PaneId, harness: &Harness, wanted: &[Shown]) -> bool {
     let deadline = Instant::now() + PATIENCE;
     while !wanted.contains(&shown(tmux, pane, harness).await) {
         if Instant::now() > deadline {
@@ -36,17 +36,12 @@ async fn await_screen(tmux: &Tmux, pane: PaneId, harness: &dyn Harness, wanted: 
 }
 
 /// Waits until pasted text shows in the prompt, and a little longer, for the agent's menus to follow.
-pub async fn pause(tmux: &Tmux, pane: PaneId, harness: &dyn Harness) {
+pub async fn pause(tmux: &Tmux, pane: PaneId, harness: &Harness) {
     await_screen(tmux, pane, harness, &[Shown::Draft, Shown::Dialog, Shown::Unknown]).await;
     sleep(POLL * 3).await;
 }
 
-pub async fn say(
-    tmux: &Tmux,
-    pane: PaneId,
-    harness: &dyn Harness,
-    text: &str,
-) -> Result<(), Error> {
+pub async fn say(tmux: &Tmux, pane: PaneId, harness: &Harness, text: &str) -> Result<(), Error> {
     Loaded::new(tmux, text.as_bytes()).await?.submit(pane, Some(pause(tmux, pane, harness))).await
 }
 
@@ -54,7 +49,7 @@ pub async fn say(
 pub async fn ask(
     tmux: &Tmux,
     pane: PaneId,
-    harness: &dyn Harness,
+    harness: &Harness,
     question: &Question,
 ) -> Option<Result<String, Doubt>> {
     const FREE: [Shown; 2] = [Shown::EmptyPrompt, Shown::Working];

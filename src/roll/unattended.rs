@@ -52,7 +52,7 @@ fn last_conversation(session: &Session, now: &Observation) -> Option<String> {
     let root = session.record.process.filter(|process| process.is_alive())?;
     let found = agents(&now.table, root.pid, session.harness.as_slice()).next()?;
     let (cwd, env) = &found.stat.process.cwd().zip(found.stat.process.environment())?;
-    let arguments = &found.harness.flags().parse(&found.line.args);
+    let arguments = &found.harness.flags.parse(&found.line.args);
     let agent =
         Agent { processes: &found.processes, arguments, cwd, env, title: "", table: &now.table };
     let known = session.record.conversation.as_deref().map_or(Known::Nothing, Known::Id);

@@ -11,7 +11,9 @@ use std::{
     borrow::Cow,
     collections::HashSet,
     ffi::OsStr,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     sync::{LazyLock, Mutex, MutexGuard, PoisonError},
 };
 

@@ -13,7 +13,7 @@ use super::{read_text, resolve, the_loop::Rule};
 use crate::{
     env::Source,
     failure::{Failure, Result},
-    harness::{BUILT_IN, Spec},
+    harness::{Spec, is_built_in},
 };
 
 #[derive(Debug, Default)]
@@ -153,8 +153,7 @@ impl Config {
             ))
         })?;
         for (name, spec) in &file.harness {
-            let built_in =
-                BUILT_IN.contains(&name.as_str()).then_some("is built in, and cannot be redefined");
+            let built_in = is_built_in(name).then_some("is built in, and cannot be redefined");
             if let Some(flaw) = built_in.or(spec.flaw()) {
                 return Err(invalid(format!("[harness.{name}] {flaw}")));
             }

@@ -2,7 +2,9 @@
 
 use std::{
     cell::RefCell,
-    io::{self, Seek, Write},
+    io::{
+        Seek, Write, {self},
+    },
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::Stdio,

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{
+        BufRead, BufReader, Write, {self},
+    },
     os::unix::fs::FileExt,
     path::Path,
     time::{Duration, SystemTime},

@@ -13,7 +13,9 @@ pub mod the_loop;
 
 use std::{
     fs::{DirBuilder, File, OpenOptions},
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };

@@ -10,8 +10,11 @@ use super::{ClearedCommand, Secrets, Text, Trace, the_loop::Rule};
 use crate::{
     env::{Environment, Source},
     failure::{Failure, Result},
+    harness::Choices,
     process::Process,
-    secrecy::{self, WITHHELD, without_value},
+    secrecy::{
+        WITHHELD, without_value, {self},
+    },
 };
 
 pub const VERSION: u32 = 1;
@@ -104,6 +107,9 @@ pub struct Record {
     /// The rule of the-loop that its pane showed, before a restart hid that.
     #[serde(default)]
     pub the_loop_rule: Option<Rule>,
+    /// What its screen last showed of the choices that a restart keeps, such as its mode.
+    #[serde(default, skip_serializing_if = "Choices::is_empty")]
+    pub choices: Choices,
     pub intent: Option<Intent>,
 }
 
@@ -178,6 +184,7 @@ impl Record {
             baseline: Baseline::new(),
             kept: Kept::new(),
             the_loop_rule: None,
+            choices: Choices::new(),
             intent: None,
         }
     }
@@ -189,6 +196,7 @@ impl Record {
         record.command = record.command.and_then(|own| ClearedCommand::new(&own.line(), &secrets));
         let secret = record.variables.extract_if(.., |_, value| secrets.are_in(value));
         record.unstored.extend(secret.map(|(name, _)| name));
+        record.choices.retain(|_, choice| !secrets.are_in(&*choice));
         record.names.retain(|name| !secrets.are_in(name));
         record.place.take_if(|place| secrets.are_in(&place.session));
         if let Some(place) = record.place.as_mut().filter(|it| secrets.are_in(&it.window_name)) {

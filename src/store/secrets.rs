@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     env::{Environment, Secret},
-    secrecy::{self, fingerprint, is_secret, names_a_secret, without_value},
+    secrecy::{
+        fingerprint, is_secret, names_a_secret, without_value, {self},
+    },
 };
 
 /// One session's own secrets, beside those that [`secrecy`] knows of by itself.

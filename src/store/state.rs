@@ -3,7 +3,9 @@
 use std::{
     ffi::OsStr,
     fs,
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };

@@ -9,7 +9,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::Secrets;
-use crate::harness::{CommandLine, Word};
+use crate::argv::{CommandLine, Word};
 
 /// A string, or an array of bytes if it is not UTF-8.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,12 @@
 //! The tmux buffers that text is pasted from.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::{
         fd::{AsRawFd, RawFd},
         unix::fs::MetadataExt,

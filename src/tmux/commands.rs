@@ -8,7 +8,9 @@ use std::{
 
 use super::{
     Tmux,
-    panes::{self, Pane, TAG},
+    panes::{
+        Pane, TAG, {self},
+    },
     screens,
 };
 use crate::{

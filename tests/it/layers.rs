@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fs};
 use crate::support::checkout;
 
 /// From the top. Each may use only those after it.
-const LAYERS: [&str; 15] = [
-    "cli", "commands", "roll", "plan", "observe", "model", "tmux", "store", "harness", "process",
-    "keys", "failure", "secrecy", "env", "control",
+const LAYERS: [&str; 16] = [
+    "cli", "commands", "roll", "plan", "observe", "model", "tmux", "store", "harness", "argv",
+    "process", "keys", "failure", "secrecy", "env", "control",
 ];
 
 /// Each path that a file names from the crate's root, with braces expanded.

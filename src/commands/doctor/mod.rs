@@ -4,7 +4,9 @@ mod server_environment;
 
 use std::{
     collections::BTreeSet,
-    fs::{self, Permissions},
+    fs::{
+        Permissions, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::Path,
 };

@@ -9,8 +9,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Delivery, Message};
 use crate::{
+    argv::is_interactive_shell,
     control,
-    harness::{Harness, is_interactive_shell},
+    harness::Harness,
     model::Site,
     observe::{Glance, Observation, Observed, Running, work},
     plan::obstacle_to_message,
@@ -118,9 +119,9 @@ async fn submit(
     tmux: &Tmux,
     loaded: &Loaded<'_>,
     running: &Running,
-    harness: Option<&dyn Harness>,
+    harness: Option<&Harness>,
 ) -> Result<Delivery, String> {
-    let slow = harness.filter(|harness| harness.manners().needs_pause);
+    let slow = harness.filter(|harness| harness.submit_pause);
     match loaded
         .submit(running.pane.id, slow.map(|harness| pause(tmux, running.pane.id, harness)))
         .await

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::settings::config_folder;
 use crate::{
-    harness::{Agent, Momentary, is_conversation_id, read_json, stamp},
+    harness::{Agent, Momentary, files::read_json, stamp},
     process::Process,
 };
 
@@ -30,11 +30,7 @@ pub fn pid_file(agent: &Agent) -> Option<(PathBuf, Value)> {
 }
 
 /// KILL leaves a pid file behind, for the next process that gets the pid.
-pub fn describes(file: &Value, process: Process) -> bool {
+fn describes(file: &Value, process: Process) -> bool {
     let start = &file["procStart"];
     start.is_null() || start.to_string().trim_matches('"') == process.start.to_string()
-}
-
-pub fn conversation_of(pid_file: &Value) -> Option<String> {
-    pid_file["sessionId"].as_str().filter(|id| is_conversation_id(id)).map(String::from)
 }

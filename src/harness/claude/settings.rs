@@ -11,10 +11,14 @@ use serde_json::Value;
 
 use crate::{
     env::{Environment, Secret},
-    harness::{Agent, Cached, Override, ReadOnce, files::read_as, home_folder, stamp},
+    harness::{
+        Agent, Cached, Override, ReadOnce,
+        files::{home_folder, read_as},
+        patterns::git_root,
+    },
 };
 
-pub const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const API_KEY: &str = "ANTHROPIC_API_KEY";
 /// How much of a key's end it remembers an answer by.
 const KEY_TAIL: usize = 20;
@@ -37,7 +41,7 @@ struct Project {
 }
 
 #[derive(Default)]
-pub struct Settings(Cached<File>);
+pub struct ClaudeSettings(Cached<File>);
 
 pub fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
     home_folder(env, cwd, CONFIG_DIR, ".claude")
@@ -45,10 +49,6 @@ pub fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
 
 fn state_file(env: &Environment, cwd: &Path) -> PathBuf {
     home_folder(env, cwd, CONFIG_DIR, "").join(".claude.json")
-}
-
-fn git_root(cwd: &Path) -> &Path {
-    cwd.ancestors().find(|folder| stamp(&folder.join(".git")).is_some()).unwrap_or(cwd)
 }
 
 /// The files that it takes settings from. A later one wins.
@@ -63,7 +63,7 @@ fn paths(env: &Environment, cwd: &Path) -> [PathBuf; 6] {
     ]
 }
 
-impl Settings {
+impl ClaudeSettings {
     pub fn has_default_mode(&self, env: &Environment, cwd: &Path) -> bool {
         let files = paths(env, cwd).into_iter().filter_map(|path| self.file(&path));
         files.into_iter().any(|file| !file.permissions["defaultMode"].is_null())
@@ -111,8 +111,7 @@ impl Settings {
         (is_in("rejected") && !is_in("approved")).then_some((API_KEY, path))
     }
 
-    /// Its login and `settings.json` are not among them: it reads those again by itself.
-    pub fn read_once(&self, agent: &Agent) -> Vec<ReadOnce> {
+    pub fn read_once(&self, agent: &Agent) -> ReadOnce {
         let (path, root) = (state_file(agent.env, agent.cwd), git_root(agent.cwd));
         let state = self.file(&path);
         let parts = state.as_ref().map(|state| {
@@ -121,22 +120,6 @@ impl Settings {
             };
             vec![&state.env, &state.mcp_servers, local(agent.cwd), local(root)]
         });
-        let given = agent
-            .arguments
-            .value(&["--mcp-config"])
-            .map(|file| agent.cwd.join(file))
-            .filter(|file| file.is_file());
-        let shared = [Some(agent.cwd), (root != agent.cwd).then_some(root)]
-            .into_iter()
-            .flatten()
-            .map(|folder| folder.join(".mcp.json"));
-        let servers = |path: PathBuf| {
-            let file = self.file(&path);
-            ReadOnce::settings(path, file.as_ref().map(|file| vec![&file.mcp_servers]))
-        };
-        [ReadOnce::settings(path, parts)]
-            .into_iter()
-            .chain(shared.chain(given).map(servers))
-            .collect()
+        ReadOnce::settings(path, parts)
     }
 }

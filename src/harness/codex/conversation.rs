@@ -13,16 +13,16 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    home, is_spinner,
+    places::{home, workspace},
     rollouts::{Meta, Rollout, Rollouts},
-    workspace,
 };
 use crate::{
-    harness::{Agent, Cached, CommandLine, Doubt, Harness, Known},
+    argv::CommandLine,
+    harness::{Agent, Cached, Doubt, Known, Spec},
     process::Invocation,
 };
 
-pub const INDEX: &str = "session_index.jsonl";
+const INDEX: &str = "session_index.jsonl";
 /// Codex cuts a title at 45 characters, of which a spinner takes two.
 const SHORTEST_CUT_TITLE: usize = 40;
 
@@ -30,7 +30,7 @@ const SHORTEST_CUT_TITLE: usize = 40;
 pub type Indexes = Cached<HashMap<String, String>>;
 
 pub struct Search<'a> {
-    pub codex: &'a dyn Harness,
+    pub codex: &'a Spec,
     pub rollouts: &'a Rollouts,
     pub indexes: &'a Indexes,
 }
@@ -84,16 +84,14 @@ impl Search<'_> {
         let others =
             agent.table.invocations().filter(|other| !agent.processes.contains(&other.process));
         let neighbour = |Invocation { process, argv, cwd, .. }: &Invocation| {
-            let arguments = self
-                .codex
-                .flags()
-                .parse(&CommandLine::of_process(argv, self.codex.programs())?.args);
+            let arguments =
+                self.codex.flags.parse(&CommandLine::of_process(argv, &self.codex.programs)?.args);
             let is_ancestor = agent
                 .table
                 .lineage(agent.processes.first()?.pid)
                 .any(|stat| stat.process == *process);
             let shares = !is_ancestor
-                && self.codex.flags().is_interactive(&arguments)
+                && self.codex.flags.is_interactive(&arguments)
                 && workspace(cwd.as_ref()?, &arguments) == folder;
             shares.then(|| self.codex.named_conversation(&arguments))
         };
@@ -229,4 +227,8 @@ impl Search<'_> {
         only(here.filter(|(rollout, _)| rollout.marker().as_deref() == Some(id)))
             .map(|(_, meta)| meta.id.clone())
     }
+}
+
+pub fn is_spinner(c: char) -> bool {
+    ('\u{2800}'..='\u{28ff}').contains(&c)
 }

@@ -3,7 +3,9 @@
 use std::{
     cell::{OnceCell, RefCell},
     collections::HashMap,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
     rc::Rc,

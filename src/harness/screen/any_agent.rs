@@ -1,6 +1,6 @@
 //! What can be told from the screen of an agent whose layout is not known: only an open question.
 
-use super::{Screen, Shown, after_number, trimmed};
+use super::rows::{Screen, Shown, after_number, trimmed};
 
 /// A dialog is at the end of the screen. Further up, a numbered list is part of the conversation.
 const ROWS: usize = 16;

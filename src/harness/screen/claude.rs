@@ -1,6 +1,6 @@
 //! Claude Code's screen.
 
-use super::{
+use super::rows::{
     Row, Screen, Shown, after_number, key_hints, last_paragraph, trailing, trimmed, unwrapped,
 };
 

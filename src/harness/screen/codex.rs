@@ -1,6 +1,6 @@
 //! Codex's screen.
 
-use super::{Row, Screen, Shown, after_number, key_hints, last_paragraph, unwrapped};
+use super::rows::{Row, Screen, Shown, after_number, key_hints, last_paragraph, unwrapped};
 
 pub fn codex(screen: &Screen) -> Shown {
     // A search of the history leaves the prompt in place, and takes the keys.

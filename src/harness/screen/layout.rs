@@ -2,10 +2,15 @@
 
 use serde::Deserialize;
 
-use super::{Row, Screen, Shown, any_agent, trailing, unwrapped};
+use super::{
+    any_agent::any_agent,
+    rows::{Row, Screen, Shown, trailing, unwrapped},
+};
 
 /// More rows than this below a prompt mean that it is an old one.
 const FOOTER_ROWS: usize = 4;
+/// How far above its prompt an agent may show its mode or its tasks.
+const HEADER_ROWS: usize = 2;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,6 +33,7 @@ pub struct Layout {
     ready: Vec<String>,
     busy: Vec<String>,
     asking: Vec<String>,
+    task: Vec<String>,
 }
 
 fn is_rule(row: &Row) -> bool {
@@ -39,8 +45,21 @@ impl Layout {
         matches!(self.frame, Some(Frame::Rules | Frame::Bar))
     }
 
+    /// The text from just above a live prompt down.
+    pub fn around_prompt(&self, screen: &Screen) -> Option<String> {
+        let rows = screen.filled();
+        let (start, _) = self.prompt(rows, screen.cursor_row)?;
+        Some(
+            rows[start.saturating_sub(HEADER_ROWS)..]
+                .iter()
+                .flat_map(|row| [&row.text, "\n"])
+                .collect(),
+        )
+    }
+
     pub fn read(&self, screen: &Screen) -> Shown {
-        let rows = &screen.rows[..screen.rows.len() - trailing(&screen.rows, Row::is_blank).len()];
+        let rows = screen.filled();
+        let has_task = |text: String| self.task.iter().any(|sign| text.contains(sign));
         let shows = |signs: &[String], rows: &[Row]| {
             let text = unwrapped(rows);
             signs.iter().any(|sign| text.contains(sign))
@@ -59,6 +78,7 @@ impl Layout {
                 Shown::Draft
             }
             _ if shows(&self.busy, around) => Shown::Working,
+            _ if self.around_prompt(screen).is_some_and(has_task) => Shown::Background,
             _ if self.ready.is_empty() || shows(&self.ready, around) => Shown::EmptyPrompt,
             _ => Shown::Unknown,
         }

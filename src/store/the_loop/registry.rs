@@ -71,7 +71,7 @@ impl Registration {
             .map(|args| args.iter().filter_map(|arg| Some(arg.as_str()?.to_owned())).collect());
         (text("status") != "closed").then(|| Self {
             name,
-            harness: fields["harness"].as_str().unwrap_or("claude").to_owned(),
+            harness: fields["harness"].as_str().unwrap_or(crate::harness::DEFAULT).to_owned(),
             conversation: is_conversation_id(id).then(|| id.to_owned()),
             cwd: text("cwd").into(),
             is_active: !target.is_empty() && matches!(text("status"), "active" | "running"),

@@ -197,6 +197,12 @@ impl Arguments {
         Self { flags, operands: Vec::new(), ambiguous: self.ambiguous.clone() }
     }
 
+    /// Adds flags that stand for what the conversation last had.
+    pub fn carry_over_all(&mut self, more: Self) {
+        let carried = |flag| Flag { is_carried_over: true, ..flag };
+        self.flags.extend(more.flags.into_iter().map(carried));
+    }
+
     /// Sets a flag to what the conversation last had, in place of any that was typed.
     pub fn carry_over(&mut self, name: &str, value: Option<&str>) {
         self.flags.retain(|flag| flag.name != name);
@@ -209,11 +215,11 @@ impl Arguments {
     }
 
     /// The last flag that has one of these names.
-    pub fn find(&self, names: &[&str]) -> Option<&Flag> {
-        self.flags.iter().rfind(|flag| names.contains(&flag.name.as_str()))
+    pub fn find(&self, names: &[impl AsRef<str>]) -> Option<&Flag> {
+        self.flags.iter().rfind(|flag| names.iter().any(|name| name.as_ref() == flag.name))
     }
 
-    pub fn value(&self, names: &[&str]) -> Option<&OsStr> {
+    pub fn value(&self, names: &[impl AsRef<str>]) -> Option<&OsStr> {
         self.find(names)?.value.as_deref()
     }
 

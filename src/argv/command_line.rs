@@ -3,7 +3,9 @@
 use std::{
     ffi::{OsStr, OsString},
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     ops::Deref,
     os::unix::{
         ffi::{OsStrExt, OsStringExt},
@@ -12,6 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// Stands in shell code for a command whose words follow the code.
+pub(super) const PASS_ON: &str = r#""$0" "$@""#;
 const SHELLS: [&str; 13] = [
     "sh", "bash", "zsh", "fish", "dash", "ash", "ksh", "mksh", "tcsh", "csh", "nu", "elvish",
     "yash",
@@ -85,7 +89,7 @@ impl CommandLine {
         let [before @ .., _] = &self.head[..] else { return false };
         let is_known =
             |word: &Word| PASS_WORDS_ON.split_whitespace().any(|name| name == base_name(word));
-        let is_own_code = |word: &Word| word.to_string_lossy().contains(super::shell_code::PASS_ON);
+        let is_own_code = |word: &Word| word.to_string_lossy().contains(PASS_ON);
         let head: Vec<_> = self.head.iter().map(OsString::from).collect();
         let passes_its_own = || {
             let file = File::open(find(&head[script_position(&head).unwrap_or(0)])?).ok()?;
@@ -241,5 +245,5 @@ mod cannot_leak {
 
     assert_not_impl_any!(super::Word: Debug, Display, Serialize);
     assert_not_impl_any!(super::CommandLine: Debug, Display, Serialize);
-    assert_not_impl_any!(crate::harness::Arguments: Debug, Display, Serialize);
+    assert_not_impl_any!(crate::argv::Arguments: Debug, Display, Serialize);
 }

@@ -5,9 +5,12 @@
 
 use std::ffi::OsString;
 
-use super::{CommandLine, Word, base_name, command_line::is_one_of, shell_code};
+use super::{
+    CommandLine, Word, base_name,
+    command_line::{PASS_ON, is_one_of},
+    shell_code,
+};
 
-pub(super) const PASS_ON: &str = r#""$0" "$@""#;
 /// After these, a command may run again, or not be the line's own.
 const KEYWORDS: [&str; 12] = [
     "if", "then", "else", "while", "until", "for", "do", "case", "begin", "eval", "trap",

@@ -1,0 +1,12 @@
+//! Command lines: which word is the program, which are flags, and which shell code is around them.
+
+mod command_line;
+mod flags;
+mod shell_code;
+
+pub use command_line::{
+    CommandLine, LAUNCH, Word, base_name, is_interactive_shell, launcher_arguments, shell_code,
+    simple_words,
+};
+pub use flags::{Arguments, Flags};
+pub use shell_code::Code;

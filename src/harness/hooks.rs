@@ -1,0 +1,91 @@
+//! What a table cannot say of an agent. With no hook, the table decides.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use super::{
+    Agent, Daemon, Doubt, Known, Override, ReadOnce, Sign, Spec, Tie,
+    screen::{Screen, Shown},
+    terms::PidFile,
+};
+use crate::argv::Arguments;
+
+pub trait Hooks {
+    fn pid_file(&self, spec: &Spec, agent: &Agent) -> Option<PidFile> {
+        spec.read_pid_file(agent)
+    }
+
+    /// The conversation that it is on now. Those that others have `recorded` are never guessed.
+    fn conversation(
+        &self,
+        spec: &Spec,
+        agent: &Agent,
+        known: Known,
+        _recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
+        spec.find_conversation(agent, known)
+    }
+
+    fn transcript(&self, spec: &Spec, id: &str, agent: &Agent) -> Option<PathBuf> {
+        spec.transcripts(id, agent).pop()
+    }
+
+    /// Whether the `next` process would find the conversation of the `old`.
+    fn check_resumable(
+        &self,
+        spec: &Spec,
+        id: &str,
+        next: &Agent,
+        _old: Option<&Agent>,
+    ) -> Result<(), Doubt> {
+        spec.check_transcript(id, next)
+    }
+
+    /// Brings the flags of a resume in line with what was chosen inside conversation `id`.
+    fn carry_over(&self, _kept: &mut Arguments, _id: &str, _next: &Agent) {}
+
+    /// `conversation` finds the one that it is on, which may take a while.
+    fn sign(&self, _agent: &Agent, _conversation: &dyn Fn() -> Option<String>) -> Sign {
+        Sign::Unknown
+    }
+
+    fn read_screen(&self, spec: &Spec, screen: &Screen) -> Shown {
+        spec.screen.read(screen)
+    }
+
+    /// At its question about a new key, and at no other, whether yes is the selected answer.
+    fn key_question(&self, _screen: &Screen) -> Option<bool> {
+        None
+    }
+
+    /// What ties it to other processes, so that a restart of its pane would lose something.
+    fn tie(&self, _agent: &Agent) -> Option<Tie> {
+        None
+    }
+
+    /// The folder to start it in, where that is not the one it is in now.
+    fn start_folder(&self, _agent: &Agent) -> Option<PathBuf> {
+        None
+    }
+
+    fn daemon(&self, _agent: &Agent) -> Option<Daemon> {
+        None
+    }
+
+    /// What its own settings set over its environment. Of two for one name, the later wins.
+    fn overrides(&self, spec: &Spec, agent: &Agent) -> Vec<Override> {
+        spec.overrides_in_files(agent)
+    }
+
+    /// The variable whose key it would not use, since somebody said no to that, and the file that
+    /// remembers the answer.
+    fn refused_key(&self, _agent: &Agent) -> Option<(&'static str, PathBuf)> {
+        None
+    }
+
+    /// One more file that it reads only at its start.
+    fn read_once(&self, _agent: &Agent) -> Option<ReadOnce> {
+        None
+    }
+}
+
+impl Hooks for () {}

@@ -1,0 +1,67 @@
+//! Choices that are made inside an agent, such as its mode, and the flags that bring them back.
+
+use std::{collections::BTreeMap, path::Path};
+
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use super::backwards::{WHOLE, lines_backwards};
+use crate::argv::{Arguments, Flags, Word};
+
+/// What a screen showed, by the `what` of each [`Keep`].
+pub type Choices = BTreeMap<String, String>;
+
+/// A `[[harness.NAME.keep]]` table. The keys are described in the manual's page on agents.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Keep {
+    pub what: String,
+    pattern: Expression,
+    line: Option<String>,
+    #[serde(default)]
+    replaces: Vec<String>,
+    flags: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+struct Expression(Regex);
+
+impl TryFrom<String> for Expression {
+    type Error = regex_lite::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+impl Keep {
+    fn last_in(&self, text: &str) -> Option<String> {
+        let found = self.pattern.0.captures_iter(text).last()?;
+        Some(found.iter().flatten().last()?.as_str().to_owned())
+    }
+
+    /// `text` is what stands around the prompt.
+    pub fn shown(&self, text: &str) -> Option<String> {
+        self.line.is_none().then(|| self.last_in(text))?
+    }
+
+    pub fn written(&self, transcript: &Path) -> Option<String> {
+        let mut lines = lines_backwards(transcript, self.line.as_ref()?, WHOLE);
+        lines.find_map(|line| self.last_in(&String::from_utf8_lossy(&line)))
+    }
+
+    /// Puts the flags for `choice` in place of those that were typed.
+    pub fn apply(&self, choice: &str, flags: &Flags, kept: &mut Arguments) {
+        // It becomes a flag's value, and must not be taken for a flag.
+        let any = || self.flags.get("*").filter(|_| !choice.starts_with('-'));
+        let Some(words) = self.flags.get(choice).or_else(any) else { return };
+        let words: Vec<_> =
+            words.iter().map(|word| Word::new(word.replace("{}", choice))).collect();
+        let new = flags.parse(&words);
+        *kept = kept.without(|flag| {
+            self.replaces.contains(&flag.name) || new.find(&[&flag.name]).is_some()
+        });
+        kept.carry_over_all(new);
+    }
+}

@@ -1,0 +1,213 @@
+//! Every kind of agent, each a table and its hooks.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops::Deref,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use glob::Pattern;
+
+use super::{
+    Agent, Choices, Daemon, Doubt, Known, Override, ReadOnce, Sign, Spec, Tie,
+    claude::Claude,
+    codex::Codex,
+    hooks::Hooks,
+    patterns::matching,
+    screen::{Screen, Shown},
+    terms::PidFile,
+    version_of,
+};
+use crate::{
+    argv::Arguments,
+    process::{Invocation, Process, Terminal},
+};
+
+/// The harness of a program that simply runs again.
+pub const COMMAND: &str = "command";
+/// The one that examples name, and that the-loop means where it names none.
+pub const DEFAULT: &str = "claude";
+const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+
+fn hooks_of(name: &str) -> Option<Box<dyn Hooks>> {
+    match name {
+        "claude" => Some(Box::<Claude>::default()),
+        "codex" => Some(Box::<Codex>::default()),
+        _ => None,
+    }
+}
+
+/// Hooks go with one table, so a config cannot replace that.
+pub fn is_built_in(name: &str) -> bool {
+    name == COMMAND || hooks_of(name).is_some()
+}
+
+/// Every harness. [`COMMAND`] is the absence of one.
+pub struct Harnesses(Vec<Rc<Harness>>);
+
+impl Harnesses {
+    pub fn new(configured: &BTreeMap<String, Spec>) -> Self {
+        let parse = |table| toml::from_str(table).expect("the shipped tables are valid");
+        let mut specs: BTreeMap<_, Spec> =
+            SHIPPED.iter().map(|(name, table)| (*name, parse(table))).collect();
+        specs.extend(configured.iter().map(|(name, spec)| (&**name, spec.clone())));
+        let harness = |(name, spec): (&str, Spec)| {
+            let hooks = hooks_of(name).unwrap_or(Box::new(()));
+            Rc::new(Harness { spec: spec.completed(name), hooks })
+        };
+        let mut all: Vec<_> = specs.into_iter().map(harness).collect();
+        all.sort_by_key(|harness| !is_built_in(&harness.name));
+        Self(all)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Rc<Harness>> {
+        self.0.iter().find(|harness| harness.name == name)
+    }
+
+    pub fn all(&self) -> &[Rc<Harness>] {
+        &self.0
+    }
+}
+
+pub struct Harness {
+    spec: Spec,
+    pub hooks: Box<dyn Hooks>,
+}
+
+impl Deref for Harness {
+    type Target = Spec;
+
+    fn deref(&self) -> &Spec {
+        &self.spec
+    }
+}
+
+impl Harness {
+    pub fn pid_file(&self, agent: &Agent) -> Option<PidFile> {
+        self.hooks.pid_file(self, agent)
+    }
+
+    pub fn conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
+        self.hooks.conversation(self, agent, known, recorded)
+    }
+
+    pub fn transcript(&self, id: &str, agent: &Agent) -> Option<PathBuf> {
+        self.hooks.transcript(self, id, agent)
+    }
+
+    pub fn check_resumable(
+        &self,
+        id: &str,
+        next: &Agent,
+        old: Option<&Agent>,
+    ) -> Result<(), Doubt> {
+        self.hooks.check_resumable(self, id, next, old)
+    }
+
+    /// A process that says it is on this conversation.
+    pub fn holder(&self, id: &str, next: &Agent) -> Option<Process> {
+        let patterns = self.globs(&self.id_file, next);
+        let mut files = patterns.iter().flat_map(|it| matching(&it.replace("{pid}", "[0-9]*")));
+        files.find_map(|file| {
+            let pid = file.file_stem()?.to_str()?.rsplit(|c: char| !c.is_ascii_digit()).next()?;
+            let process = next.table.get(pid.parse().ok()?)?.process;
+            (self.pid_file(&Agent { processes: &[process], ..*next })?.conversation? == id)
+                .then_some(process)
+        })
+    }
+
+    /// A file that changes when its conversation or activity does. It need not exist yet.
+    pub fn witness(&self, agent: &Agent) -> Option<PathBuf> {
+        let pid = agent.processes.last()?.pid.to_string();
+        let pattern = self.witness.iter().chain(&self.id_file).next_back()?.replace("{pid}", &pid);
+        self.pid_file(agent).map(|file| file.path).or_else(|| self.path(&pattern, agent))
+    }
+
+    pub fn choices_shown(&self, screen: &Screen) -> Choices {
+        let text = self.screen.around_prompt(screen).unwrap_or_default();
+        self.keep.iter().filter_map(|keep| Some((keep.what.clone(), keep.shown(&text)?))).collect()
+    }
+
+    /// Brings the flags of a restart in line with what was chosen inside the agent. One that exits
+    /// may write that down only then, so this is asked after the stop.
+    pub fn carry_over(
+        &self,
+        kept: &mut Arguments,
+        resumed: Option<&str>,
+        shown: &Choices,
+        next: &Agent,
+    ) {
+        for keep in &self.keep {
+            let written = || keep.written(&self.transcript(resumed?, next)?);
+            if let Some(choice) = shown.get(&keep.what).cloned().or_else(written) {
+                keep.apply(&choice, &self.flags, kept);
+            }
+        }
+        resumed.into_iter().for_each(|id| self.hooks.carry_over(kept, id, next));
+    }
+
+    pub fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign {
+        let shows = |signs: &[String]| signs.iter().any(|sign| agent.title.contains(sign));
+        let is_in_line_mode = |process: &Process| {
+            Terminal::is_in_line_mode(format!("/proc/{}/fd/0", process.pid).as_ref())
+        };
+        if shows(&self.asking_title) {
+            Sign::Asking
+        } else if shows(&self.busy_title)
+            || (self.busy_in_line_mode && agent.processes.first().is_some_and(is_in_line_mode))
+        {
+            Sign::Busy
+        } else {
+            self.hooks.sign(agent, conversation)
+        }
+    }
+
+    pub fn read_screen(&self, screen: &Screen) -> Shown {
+        self.hooks.read_screen(self, screen)
+    }
+
+    /// Whether this is the file in which it hands its prompt to an editor.
+    pub fn is_draft(&self, file: &Path) -> bool {
+        self.draft_files.iter().any(|it| Pattern::new(it).is_ok_and(|it| it.matches_path(file)))
+    }
+
+    pub fn tie(&self, agent: &Agent) -> Option<Tie> {
+        let is_neighbour = |other: &Invocation| {
+            other.cwd.as_deref() == Some(agent.cwd)
+                && !agent.processes.contains(&other.process)
+                && self.recognise(&other.argv).is_some()
+        };
+        let shares = self.one_per_folder && agent.table.invocations().any(is_neighbour);
+        shares.then_some(Tie::SharedHistory).or_else(|| self.hooks.tie(agent))
+    }
+
+    pub fn daemon_of(&self, agent: &Agent) -> Option<Daemon> {
+        agent.arguments.find(&self.daemon.without).is_none().then(|| self.hooks.daemon(agent))?
+    }
+
+    /// What to do about a daemon that runs an older version than its agent.
+    pub fn advice(&self, agent: &Agent) -> Option<String> {
+        let theirs = version_of(&self.daemon_of(agent)?.process.program()?.path)?;
+        let ours = version_of(&agent.processes.last()?.program()?.path)?;
+        let numbers = |version: &str| {
+            version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
+        };
+        let (name, cure) = (&self.name, &self.daemon.update);
+        (numbers(&theirs) < numbers(&ours))
+            .then(|| format!("The {name} daemon runs {theirs}, and its agents {ours}; {cure}"))
+    }
+
+    pub fn overrides(&self, agent: &Agent) -> Vec<Override> {
+        self.hooks.overrides(self, agent)
+    }
+
+    pub fn read_once(&self, agent: &Agent) -> Vec<ReadOnce> {
+        self.settings_read(agent).into_iter().chain(self.hooks.read_once(agent)).collect()
+    }
+}

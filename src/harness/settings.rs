@@ -1,0 +1,111 @@
+//! What an agent takes from files of its own.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::{Agent, Cached, Spec, files::read_json, spec::SettingsFile, stamp};
+use crate::env::Secret;
+
+thread_local! {
+    static FILES: Cached<Value> = Cached::default();
+}
+
+/// The part of a file that an agent reads only at its start.
+pub struct ReadOnce {
+    pub path: PathBuf,
+    /// `None` where the file is there and makes no sense, as in the middle of a write.
+    pub content: Option<Secret>,
+    pub is_login: bool,
+    /// Whether nothing but a change ever writes it, so that its time says something.
+    pub is_dated: bool,
+}
+
+impl ReadOnce {
+    /// `parts` are the values that count, where the file could be read. One that is empty counts as
+    /// absent, since an agent may write that itself.
+    pub(super) fn settings(path: PathBuf, parts: Option<Vec<&Value>>) -> Self {
+        let is_empty =
+            |part: &Value| part.is_null() || part.as_object().is_some_and(|map| map.is_empty());
+        let spell = |(at, part): (usize, &Value)| {
+            let mut part = part.clone();
+            part.sort_all_objects();
+            (!is_empty(&part)).then(|| format!("{at}{part}"))
+        };
+        let parts = parts.or_else(|| stamp(&path).is_none().then(Vec::new));
+        let content = parts.map(|parts| {
+            Secret::new(parts.into_iter().enumerate().filter_map(spell).collect::<String>())
+        });
+        Self { path, content, is_login: false, is_dated: false }
+    }
+}
+
+/// A variable that an agent's own file sets over its environment.
+pub struct Override {
+    pub name: String,
+    pub value: Secret,
+    pub file: PathBuf,
+}
+
+/// What an env file of the agent's own sets.
+fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
+    let declared = (stamp(&file).is_some() && file.is_file())
+        .then(|| crate::env::parse(&fs::read(&file).ok()?).ok())
+        .flatten()
+        .unwrap_or_default();
+    declared
+        .values
+        .iter()
+        .map(|(name, value)| Override {
+            name: name.display().to_string(),
+            value: value.clone(),
+            file: file.clone(),
+        })
+        .collect()
+}
+
+fn read_table(path: &Path) -> Option<Value> {
+    match path.extension().and_then(|ending| ending.to_str()) {
+        Some("toml") => toml::from_slice(&fs::read(path).ok()?).ok(),
+        Some("yml" | "yaml") => serde_saphyr::from_slice(&fs::read(path).ok()?).ok(),
+        _ => read_json(path),
+    }
+}
+
+impl Spec {
+    pub(super) fn settings_read(&self, agent: &Agent) -> Vec<ReadOnce> {
+        let read = |SettingsFile { file, keys }: &SettingsFile| {
+            let path = self.path(file, agent)?;
+            let table = FILES.with(|files| files.get(&path, read_table));
+            let parts = table.as_ref().map(|table| keys.iter().map(|key| &table[key]).collect());
+            Some(ReadOnce::settings(path, parts))
+        };
+        let mut all: Vec<_> = self.settings.iter().filter_map(read).collect();
+        all.dedup_by(|one, other| one.path == other.path);
+        all
+    }
+
+    pub(super) fn overrides_in_files(&self, agent: &Agent) -> Vec<Override> {
+        let env_files = self.existing(&self.env_files, agent).into_iter();
+        let mut all: Vec<_> = env_files.flat_map(dotenv_overrides).collect();
+        for file in self.existing(&self.key_files, agent) {
+            let keys = read_table(&file).unwrap_or_default();
+            for (name, entry) in keys.as_object().into_iter().flatten() {
+                // Either `"openai": {"key": …}` or `openai-api-key: …`.
+                let stored = entry["key"]
+                    .as_str()
+                    .zip(Some(&**name))
+                    .or(entry.as_str().zip(name.strip_suffix("-api-key")));
+                all.extend(stored.map(|(key, provider)| Override {
+                    name: format!("{}_API_KEY", provider.to_uppercase().replace('-', "_")),
+                    value: Secret::new(key),
+                    file: file.clone(),
+                }));
+            }
+        }
+        all
+    }
+}
