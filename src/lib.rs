@@ -35,6 +35,10 @@ mod roll;
 #[cfg(feature = "cli")]
 mod secrecy;
 #[cfg(feature = "cli")]
+mod site;
+#[cfg(feature = "cli")]
 mod store;
+#[cfg(feature = "cli")]
+mod the_loop;
 #[cfg(feature = "cli")]
 mod tmux;

@@ -5,10 +5,10 @@ use super::{
     context::App,
 };
 use crate::{
-    commands::adopt::{Adoption, adopt},
+    commands::adopt::adopt,
     env::is_name,
     failure::{Failure, Result},
-    model::Options,
+    model::{Adoption, Options, Pick},
 };
 
 #[derive(clap::Args)]
@@ -45,9 +45,12 @@ pub async fn run(args: Args, app: &App, console: &Console) -> Result<u8> {
         ));
     }
     let (options, cancel) = (Options { dry_run, ..Options::default() }, Default::default());
-    let adopted =
-        adopt(app.context(&options, console, &cancel), &Adoption { panes, name, harness, keep })
-            .await?;
+    let adopted = adopt(
+        app.context(&options, console, &cancel),
+        Pick::named(panes),
+        Adoption { name, harness, keep },
+    )
+    .await?;
     let (style, verb) = if dry_run { (PLAIN, "Would adopt") } else { (GOOD, "Adopted") };
     for session in &adopted {
         console.say_in(

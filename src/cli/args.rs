@@ -18,11 +18,11 @@ pub struct Cli {
     #[command(flatten)]
     pub global: Global,
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Action,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Action {
     /// Show what each agent is doing, and whether it needs a restart
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
@@ -73,7 +73,7 @@ pub enum Command {
     Man,
     /// `sessions restart` is the-loop's name for `restart`
     #[command(subcommand, after_help = example("loop sessions restart --all"))]
-    Sessions(Sessions),
+    Sessions(SessionsAction),
     /// Print the sessions' names, for the completion scripts
     #[command(hide = true)]
     Names,
@@ -82,7 +82,7 @@ pub enum Command {
 }
 
 #[derive(Subcommand)]
-pub enum Sessions {
+pub enum SessionsAction {
     /// The same as `loop restart`
     #[command(after_help = example("loop sessions restart --work-item github:octo/repo#15"))]
     Restart(restart::Args),

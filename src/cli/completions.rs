@@ -2,11 +2,10 @@
 
 use std::io;
 
-use clap::{Arg, CommandFactory, ValueHint};
+use clap::{Arg, ValueHint};
 use clap_complete::Shell;
 
 use super::{
-    args::Cli,
     console::{Console, clean},
     context::App,
 };
@@ -67,8 +66,7 @@ fn with_session_hints(command: clap::Command) -> clap::Command {
         .mut_subcommands(with_session_hints)
 }
 
-pub fn run(args: &Args, console: &Console) -> Result<u8> {
-    let command = Cli::command();
+pub fn run(args: &Args, command: clap::Command, console: &Console) -> Result<u8> {
     let script = match args.shell {
         Shell::Bash => {
             let all = command
@@ -95,17 +93,17 @@ pub fn run(args: &Args, console: &Console) -> Result<u8> {
 }
 
 pub fn names(app: &App, console: &Console) -> Result<u8> {
-    sessions::all(&app.site.state, &app.settings)
-        .0
+    sessions::read(&app.site.state, &app.settings)
+        .all
         .iter()
         .for_each(|session| console.print(&clean(session.name())));
     Ok(0)
 }
 
 /// One page for all the subcommands, so that it can be piped to `man`.
-pub fn man(console: &Console) -> Result<u8> {
+pub fn man(command: clap::Command, console: &Console) -> Result<u8> {
     let render = || -> io::Result<Vec<u8>> {
-        let (command, mut page) = (Cli::command().disable_help_subcommand(true), Vec::new());
+        let (command, mut page) = (command.disable_help_subcommand(true), Vec::new());
         let whole = clap_mangen::Man::new(command.clone());
         whole.render_title(&mut page)?;
         whole.render_name_section(&mut page)?;

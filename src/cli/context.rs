@@ -20,16 +20,12 @@ use crate::{
     env::Source,
     failure::{Failure, Result},
     harness::Harnesses,
-    model::{Caller, Options, Progress, Settings, Site, Timing},
-    roll::{Context, own_program::is_this_program},
+    model::{Caller, Options, Progress, Settings},
+    roll::{Context, tools::own_program::is_this_program},
     secrecy::Withholding,
-    store::{
-        State,
-        config::Config,
-        events::Events,
-        resolve,
-        the_loop::{Deployment, Rule},
-    },
+    site::Site,
+    store::{Config, Events, Rule, State, Tuning, resolve},
+    the_loop::{Deployment, describe_rule},
     tmux::Tmux,
 };
 
@@ -44,6 +40,11 @@ pub struct App {
 }
 
 impl App {
+    /// Flags beat the config.
+    pub fn options(&self, flags: Tuning) -> Options {
+        Options { tuning: flags.or(&self.settings.config.restart), ..Options::default() }
+    }
+
     pub fn context<'a>(
         &'a self,
         options: &'a Options,
@@ -259,44 +260,28 @@ fn recorder(path: &Path) -> Result<Recorder> {
     Ok(Recorder::new(Withholding(file)))
 }
 
-/// How a roll goes when no flag says otherwise: our config, then the-loop's, then the defaults.
-pub fn roll_defaults(app: &App) -> Options {
-    let (settings, default) = (&app.settings, Options::default());
-    let config = &settings.config.restart;
-    let timing = |deployment: &Option<Rc<Deployment>>| {
-        let theirs = deployment.as_deref();
-        Timing {
-            probe: config.probe.or_else(|| theirs?.probe).map_or(default.timing.probe, |it| it.0),
-            grace: config.grace.or_else(|| theirs?.grace).map_or(default.timing.grace, |it| it.0),
-        }
-    };
-    Options {
-        verify: config.verify.clone(),
-        wait: config.wait.map_or(default.wait, |seconds| seconds.0),
-        timing: timing(&settings.own_deployment),
-        registered_timing: timing(&settings.deployment),
-        parallel: config.parallel.map_or(default.parallel, usize::from),
-        canary: config.canary.unwrap_or(default.canary),
-        rollback: config.rollback.unwrap_or(default.rollback),
-        delivery: config.delivery.unwrap_or(default.delivery),
-        allow_fresh: config.allow_fresh,
-        kill_leftovers: config.kill_leftovers,
-        refresh_daemons: config.refresh_daemons,
-        check_keys: config.check_keys,
-        accept_key: config.accept_key,
-        ..default
-    }
-}
-
 /// Says which of the-loop's rules applies, where there is a deployment with an env file.
-pub fn announce_rule(app: &App, console: &super::Console) {
-    let Some(deployment) = app.settings.deployment.as_ref().filter(|deployment| {
-        deployment.source.is_some() || deployment.rule() == Some(Rule::Passthrough)
-    }) else {
+pub fn announce_rule(app: &App, rule: Option<Rule>, console: &super::console::Console) {
+    let Some(deployment) = app
+        .settings
+        .deployment
+        .as_ref()
+        .filter(|deployment| deployment.source.is_some() || rule == Some(Rule::Passthrough))
+    else {
         return;
     };
-    console.say(deployment.describe_rule());
+    console.say(describe_rule(rule));
     for name in &deployment.passthrough.refused {
         console.warning(format!("{name} is a credential of the-loop's own, and is not passed through; remove it from env.sessionPassthrough"));
     }
+}
+
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().max_blocking_threads(4).enable_all().build();
+    runtime
+        .map_err(|error| {
+            Failure::refusal(format!("cannot start: {error}"), "check the limit on open files")
+        })?
+        .block_on(work)
 }

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
-    let mut findings = doctor(&app.site, &app.settings, args.fix).await;
+    let mut findings = doctor(&app.site, &app.settings, args.fix).await?;
     findings.iter_mut().for_each(|finding| finding.cure = console.aim(&finding.cure));
     for finding in findings.iter().filter(|_| !console.is_json()) {
         let (style, label, lead) = match finding.level {

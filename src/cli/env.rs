@@ -13,8 +13,8 @@ use crate::{
     commands::exec,
     env::{Declared, Source},
     failure::{Failure, Result},
-    observe::{observe, sources},
-    roll::launcher::Order,
+    observe::{session_here, sources},
+    roll::tools::launcher::Order,
     secrecy::{fingerprints, without_value},
 };
 
@@ -29,9 +29,8 @@ pub struct ExecArgs {
 }
 
 pub async fn show(app: &App, console: &Console) -> Result<u8> {
-    let source = sources::session_here(&app.site.state, &app.settings)?
-        .source
-        .ok_or_else(sources::no_source)?;
+    let session = session_here(&app.site, &app.settings).await?;
+    let source = session.source.ok_or_else(sources::no_source)?;
     // Each file is read by itself, to tell which one a name comes from.
     let apart = |layer: &Source| match layer.files() {
         [] => vec![layer.clone()],
@@ -65,15 +64,10 @@ pub async fn show(app: &App, console: &Console) -> Result<u8> {
         };
         console.print(&format!("{fingerprint}  {}", clean(&line)));
     }
-    if app
-        .settings
-        .deployment
-        .as_ref()
-        .is_some_and(|deployment| deployment.source.as_ref() == Some(&source))
+    if let Some(handover) =
+        session.handover.filter(|it| it.deployment.source.as_ref() == Some(&source))
     {
-        // the-loop's panes may show its rule.
-        let _ = observe(&app.site, &app.settings).await;
-        context::announce_rule(app, console);
+        context::announce_rule(app, handover.rule, console);
     }
     declared.warnings.iter().for_each(|warning| console.warning(sources::locate(warning, &source)));
     Ok(0)

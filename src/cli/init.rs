@@ -4,7 +4,7 @@ use super::{console::Console, context::App, global::Global, offer::quote};
 use crate::{
     env::Source,
     failure::{Failure, Result},
-    store::record::is_session_name,
+    store::is_session_name,
 };
 
 #[derive(clap::Args)]

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     failure::{Failure, Result},
     roll::{
-        launcher::{Order, ask_and_exec},
-        unattended::order_from_record,
+        step::unattended::order_from_record,
+        tools::launcher::{Order, ask_and_exec},
     },
     store::State,
 };

@@ -22,24 +22,26 @@ mod start;
 mod status;
 mod summary;
 mod table;
+mod tuning;
 mod watch;
 
 use std::process::ExitCode;
 
 use clap::{
-    Parser,
+    CommandFactory, Parser,
     error::{ContextKind, ContextValue},
 };
 
 use self::{
-    args::{Cli, Command, Sessions},
+    args::{Action, Cli, SessionsAction},
     console::Console,
+    context::block_on,
     global::{Format, Global},
 };
 use crate::{
     argv::launcher_arguments,
-    failure::{Failure, Result},
-    roll::launcher::{VERSION, VERSION_QUESTION},
+    failure::Result,
+    roll::tools::launcher::{VERSION, VERSION_QUESTION},
     secrecy::{Withholding, without_value},
 };
 
@@ -65,40 +67,40 @@ pub fn main() -> ExitCode {
     });
     start_tracing(global.verbose);
     let console = Console::new(global.format, &offer::invocation(&global));
-    let is_status = matches!(command, Command::Status(_));
+    let is_status = matches!(command, Action::Status(_));
     let code = block_on(run(command, &global, &console))
         .unwrap_or_else(|failure| console.fail(&failure, is_status));
     code.max(console.close().into()).into()
 }
 
-async fn run(command: Command, global: &Global, console: &Console) -> Result<u8> {
+async fn run(command: Action, global: &Global, console: &Console) -> Result<u8> {
     match command {
-        Command::Replay(args) => return replay::run(&args, console),
-        Command::Completions(args) => return completions::run(&args, console),
-        Command::Exec(args) => return env::exec(args, context::app(global), console).await,
-        Command::Man => return completions::man(console),
-        Command::Watch(ref args) if args.detach => return watch::detach(console),
+        Action::Replay(args) => return replay::run(&args, console),
+        Action::Completions(args) => return completions::run(&args, Cli::command(), console),
+        Action::Exec(args) => return env::exec(args, context::app(global), console).await,
+        Action::Man => return completions::man(Cli::command(), console),
+        Action::Watch(ref args) if args.detach => return watch::detach(console),
         _ => {}
     }
     let app = context::app(global)?;
     let result = match command {
-        Command::Restart(args) | Command::Sessions(Sessions::Restart(args)) => {
+        Action::Restart(args) | Action::Sessions(SessionsAction::Restart(args)) => {
             restart::run(args, &app, global, console).await
         }
-        Command::Status(args) => status::run(&args, &app, global, console).await,
-        Command::Start(args) => start::start(args, &app, global, console).await,
-        Command::Stop(args) => start::stop(&args, &app, console).await,
-        Command::Adopt(args) => adopt::run(args, &app, console).await,
-        Command::Send(args) => send::run(&args, &app, console).await,
-        Command::Watch(args) => watch::run(&args, &app, global, console).await,
-        Command::Env => env::show(&app, console).await,
-        Command::Forget(args) => start::forget(&args, &app, console).await,
-        Command::Init(args) => init::run(&args, &app, global, console),
-        Command::Events(args) => events::run(&args, &app, console).await,
-        Command::Doctor(args) => doctor::run(&args, &app, console).await,
-        Command::ResurrectHook(args) => watch::resurrect_hook(&args, &app, console).await,
-        Command::Names => completions::names(&app, console),
-        Command::Replay(_) | Command::Completions(_) | Command::Exec(_) | Command::Man => Ok(0),
+        Action::Status(args) => status::run(&args, &app, global, console).await,
+        Action::Start(args) => start::start(args, &app, global, console).await,
+        Action::Stop(args) => start::stop(&args, &app, console).await,
+        Action::Adopt(args) => adopt::run(args, &app, console).await,
+        Action::Send(args) => send::run(&args, &app, console).await,
+        Action::Watch(args) => watch::run(&args, &app, global, console).await,
+        Action::Env => env::show(&app, console).await,
+        Action::Forget(args) => start::forget(&args, &app, console).await,
+        Action::Init(args) => init::run(&args, &app, global, console),
+        Action::Events(args) => events::run(&args, &app, console).await,
+        Action::Doctor(args) => doctor::run(&args, &app, console).await,
+        Action::ResurrectHook(args) => watch::resurrect_hook(&args, &app, console).await,
+        Action::Names => completions::names(&app, console),
+        Action::Replay(_) | Action::Completions(_) | Action::Exec(_) | Action::Man => Ok(0),
     };
     app.site.tmux.detach().await;
     let unrecorded = app.site.tmux.recorder.as_ref().and_then(|recorder| recorder.finish().err());
@@ -108,16 +110,6 @@ async fn run(command: Command, global: &Global, console: &Console) -> Result<u8>
         .chain(app.site.events.take_failure());
     warnings.for_each(|warning| console.complain("warning", &warning));
     result
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().max_blocking_threads(4).enable_all().build();
-    runtime
-        .map_err(|error| {
-            Failure::refusal(format!("cannot start: {error}"), "check the limit on open files")
-        })?
-        .block_on(work)
 }
 
 fn start_tracing(verbosity: u8) {

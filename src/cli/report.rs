@@ -46,7 +46,7 @@ impl<'a> Live<'a> {
     ) -> Self {
         let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
         let live = console.columns.filter(|_| !console.is_json() && !is_dumb).map(|columns| {
-            let terminal = spool::Terminal(columns.try_into().unwrap_or(u16::MAX));
+            let terminal = spool::LiveLines(columns.try_into().unwrap_or(u16::MAX));
             MultiProgress::with_draw_target(ProgressDrawTarget::term_like(Box::new(terminal)))
         });
         let progress = Self {

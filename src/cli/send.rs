@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::{console::Console, context::App, signals};
 use crate::{
-    commands::send::{Delivery, MAX_MESSAGE, Message, send},
+    commands::send::{Letter, MAX_MESSAGE, Sent, send},
     failure::{Failure, Result},
+    model::Pick,
 };
 
 #[derive(clap::Args)]
@@ -47,19 +48,26 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
             )
         })?;
     }
-    let message = Message::new(if text == "-" { &input } else { text.as_bytes() })?;
+    let message = Letter::new(if text == "-" { &input } else { text.as_bytes() })?;
     let (options, cancel) = (Default::default(), signals::cancellation()?);
     let cx = app.context(&options, console, &cancel);
-    let deliveries = send(cx, named.as_deref(), &message, args.id.as_deref(), args.retries).await?;
+    let deliveries = send(
+        cx,
+        Pick::named(named.iter().cloned().collect()),
+        &message,
+        args.id.as_deref(),
+        args.retries,
+    )
+    .await?;
     let mut rows = Vec::new();
     for (name, delivery) in &deliveries {
         let name = named.as_ref().unwrap_or(name);
         match delivery {
-            Delivery::Delivered => console.say(&format!("Delivered to {name}.")),
-            Delivery::Duplicate => {
+            Sent::Delivered => console.say(&format!("Delivered to {name}.")),
+            Sent::Duplicate => {
                 console.say(&format!("Already delivered to {name}; not sent again."))
             }
-            Delivery::Abandoned { detail } => console.error(&Failure::fault(
+            Sent::Abandoned { detail } => console.error(&Failure::fault(
                 format!("delivery to {name} abandoned: {detail}"),
                 "see to that, then send it again with the same id",
             )),
@@ -72,7 +80,7 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
         console.say("No managed agent is running, so nothing was sent.");
     }
     let is_incomplete =
-        deliveries.iter().any(|(_, delivery)| matches!(delivery, Delivery::Abandoned { .. }));
+        deliveries.iter().any(|(_, delivery)| matches!(delivery, Sent::Abandoned { .. }));
     let document = || if args.all { json!({"sessions": rows}) } else { json!(rows.first()) };
     Ok(console.finish(document, signals::exit_code().unwrap_or(is_incomplete.into())))
 }

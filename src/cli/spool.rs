@@ -10,14 +10,14 @@ use std::{
     sync::{Mutex, OnceLock, mpsc},
 };
 
-type Job = Box<dyn FnOnce() + Send>;
+type Output = Box<dyn FnOnce() + Send>;
 
-static QUEUE: OnceLock<mpsc::Sender<Job>> = OnceLock::new();
+static QUEUE: OnceLock<mpsc::Sender<Output>> = OnceLock::new();
 static STDOUT_FAILURE: Mutex<Option<io::ErrorKind>> = Mutex::new(None);
 
 pub fn begin() -> io::Result<()> {
     // A second call makes a thread that ends at once.
-    let (queue, jobs) = mpsc::channel::<Job>();
+    let (queue, jobs) = mpsc::channel::<Output>();
     std::thread::Builder::new().spawn(|| jobs.into_iter().for_each(|job| job()))?;
     let _ = QUEUE.set(queue);
     Ok(())
@@ -76,16 +76,16 @@ pub fn stderr() -> Spooled<io::Stderr> {
 
 /// stdout as a terminal of this width, for the live lines of a roll.
 #[derive(Debug)]
-pub struct Terminal(pub u16);
+pub struct LiveLines(pub u16);
 
-impl Terminal {
+impl LiveLines {
     fn shift(&self, cells: usize, direction: char) -> io::Result<()> {
         use indicatif::TermLike;
         if cells == 0 { Ok(()) } else { self.write_str(&format!("\x1b[{cells}{direction}")) }
     }
 }
 
-impl indicatif::TermLike for Terminal {
+impl indicatif::TermLike for LiveLines {
     fn width(&self) -> u16 {
         self.0
     }

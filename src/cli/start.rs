@@ -5,17 +5,13 @@ use std::{ffi::OsString, path::PathBuf};
 use serde_json::json;
 
 use super::{
-    console::Console, context, context::App, global::Global, offer, report::Live,
-    restart::LaunchArgs, signals, summary,
+    console::Console, context::App, global::Global, offer, report::Live, signals, summary,
+    tuning::TuningArgs,
 };
 use crate::{
-    commands::{
-        start::{Placing, Wanted},
-        {self},
-    },
+    commands::{self},
     failure::Result,
-    model::Options,
-    store::config::Seconds,
+    model::{Goal, NewCommand, Options, Pick, Placing},
 };
 
 #[derive(clap::Args)]
@@ -44,7 +40,7 @@ pub struct StartArgs {
     #[arg(help_heading = "Special cases", hide_short_help = true)]
     harness: Option<String>,
     #[command(flatten)]
-    launch: LaunchArgs,
+    tuning: TuningArgs<true, false>,
     /// What to run; without it, the agent resumes its conversation
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -61,10 +57,8 @@ pub struct StopArgs {
     /// Stop managing them too
     #[arg(long)]
     forget: bool,
-    /// How long a process gets between TERM and KILL [default: 5]
-    #[arg(long, value_name = "SECS")]
-    #[arg(help_heading = "Timing", hide_short_help = true)]
-    grace: Option<Seconds>,
+    #[command(flatten)]
+    tuning: TuningArgs<false, true>,
 }
 
 #[derive(clap::Args)]
@@ -76,8 +70,11 @@ pub struct ForgetArgs {
 
 pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u8> {
     let (options, cancel) = Default::default();
-    let names =
-        commands::forget::forget(app.context(&options, console, &cancel), &args.names).await?;
+    let names = commands::forget::forget(
+        app.context(&options, console, &cancel),
+        Pick::named(args.names.clone()),
+    )
+    .await?;
     names
         .iter()
         .for_each(|name| console.say(&format!("Forgot {name}, and left its process alone.")));
@@ -86,30 +83,32 @@ pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u
 }
 
 pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let StartArgs { name, cwd, harness, command, launch, in_place, pane, dry_run, .. } = args;
+    let StartArgs { name, cwd, harness, command, tuning, in_place, pane, dry_run, .. } = args;
     let placing =
         pane.map_or(if in_place { Placing::InPlace } else { Placing::Apart }, Placing::Pane);
-    let (wanted, options) = (
-        name.map(|name| Wanted { name, cwd, harness, command }),
-        Options { dry_run, ..launch.options(app) },
-    );
+    let options = Options { goal: Goal::Start, dry_run, ..app.options(tuning.0) };
+    let (pick, command) =
+        (Pick::named(name.into_iter().collect()), NewCommand { cwd, harness, words: command });
     let cancel = signals::cancellation()?;
     let mut progress = Live::new(console, Some(&cancel), "started");
     progress.source_flags = offer::source_flags(global).unwrap_or_default();
     let report =
-        commands::start::start(app.context(&options, &progress, &cancel), wanted, &placing).await?;
+        commands::start::start(app.context(&options, &progress, &cancel), pick, command, placing)
+            .await?;
     summary::sum_up(&progress, console, &report, &options);
     console.say(&format!("Next: {}", summary::next_step(&report, &options, None, global)));
-    Ok(summary::finish(&progress, console, &report, dry_run))
+    Ok(summary::finish(&progress, console, &report, &options))
 }
 
 pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
     // All of them are stopped at once, so a signal changes only the exit code.
-    let (cancel, options) =
-        (signals::cancellation()?, context::roll_defaults(app).with_timing(None, args.grace));
+    let (cancel, options) = (signals::cancellation()?, app.options(args.tuning.0.clone()));
     let progress = Live::new(console, None, "stopped");
-    let report =
-        commands::stop::stop(app.context(&options, &progress, &cancel), &args.names, args.forget)
-            .await?;
-    Ok(summary::finish(&progress, console, &report, false))
+    let report = commands::stop::stop(
+        app.context(&options, &progress, &cancel),
+        Pick::named(args.names.clone()),
+        args.forget,
+    )
+    .await?;
+    Ok(summary::finish(&progress, console, &report, &options))
 }

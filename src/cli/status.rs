@@ -9,11 +9,12 @@ use super::{
     },
     global::Global,
     offer::{quote, with_source},
-    table::Table,
+    table::Columns,
 };
 use crate::{
     commands::status::{Status, StatusRow, Verdict, status},
     failure::Result,
+    model::{Filter, Pick},
 };
 
 #[derive(clap::Args)]
@@ -27,28 +28,31 @@ pub struct Args {
     /// Let unmanaged agents count too; nothing is recorded
     #[arg(long)]
     adopt: bool,
+    /// Show the memory that each agent takes
+    #[arg(long)]
+    memory: bool,
 }
 
 pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let status = status(&app.site, &app.settings, args.adopt).await?;
-    let managed = status.session_environment.sessions.iter().filter(|row| row.is_managed);
-    let rows: Vec<_> = managed.chain(&status.unmanaged).collect();
+    let status = status(&app.site, &app.settings, Pick::default(), args.adopt, args.memory).await?;
+    let rows: Vec<_> = status.agents.iter().collect();
     status.warnings.iter().for_each(|warning| console.warning(warning.clone()));
     if !console.is_json() && !rows.is_empty() {
         table(&rows, &app.settings.caller.home).print(console);
     }
-    context::announce_rule(app, console);
+    context::announce_rule(app, status.rule, console);
     tell_of_trouble(&status, &rows, global, console);
     conclude(&status, &rows, args.adopt, global, console);
-    let is_outdated =
-        args.outdated && status.session_environment.sessions.iter().any(|row| row.is_outdated);
+    let is_outdated = args.outdated
+        && status.session_environment.sessions.iter().any(|row| row.behind.is_outdated());
     Ok(console.finish(|| json!(status), (args.check && (is_outdated || !status.is_healthy)).into()))
 }
 
-fn table(rows: &[&StatusRow], home: &Path) -> Table {
-    let mut table = Table::new(&["SESSION", "PANE", "AGENT", "DOING", "STATE", "DETAIL", "FOLDER"]);
+fn table(rows: &[&StatusRow], home: &Path) -> Columns {
+    let mut table =
+        Columns::new(&["SESSION", "PANE", "AGENT", "DOING", "STATE", "DETAIL", "FOLDER"]);
     for row in rows {
-        let is_outdated = row.is_outdated && row.verdict != Verdict::Stale;
+        let is_outdated = row.behind.is_outdated() && row.verdict != Verdict::Stale;
         let style = match row.verdict {
             _ if is_outdated => NOTICE,
             Verdict::Fresh => GOOD,
@@ -56,7 +60,7 @@ fn table(rows: &[&StatusRow], home: &Path) -> Table {
             Verdict::Unverified => NOTICE,
             Verdict::NotRunning => DIM,
         };
-        let name = format!("{}{}", row.name, if row.is_managed { "" } else { "*" });
+        let name = format!("{}{}", row.name, if row.managed { "" } else { "*" });
         let pane = row.pane.map(|pane| pane.to_string()).unwrap_or_default();
         let activity = if row.pids.is_empty() { "" } else { row.activity.into() };
         let kept: Vec<_> =
@@ -136,11 +140,15 @@ fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, 
     if keeping > 0 {
         console.say(&format!("{}.", super::summary::keeping(keeping)));
     }
-    let outdated: Vec<_> = running.iter().filter(|row| row.is_outdated).collect();
+    let outdated: Vec<_> = running.iter().filter(|row| row.behind.is_outdated()).collect();
     if !outdated.is_empty() {
-        let adopt = if outdated.iter().any(|row| !row.is_managed) { " --adopt" } else { "" };
+        let adopt = if outdated.iter().any(|row| !row.managed) { " --adopt" } else { "" };
         let daemons =
-            if outdated.iter().any(|row| row.needs_daemon) { " --refresh-daemons" } else { "" };
+            if outdated.iter().any(|row| row.behind.only(Filter::OUTDATED).daemon().is_some()) {
+                " --refresh-daemons"
+            } else {
+                ""
+            };
         let command = with_source(global, &format!("restart --outdated{adopt}{daemons}"));
         console.say_in(
             NOTICE,
@@ -155,7 +163,7 @@ fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, 
         console.say("No agent was found, and no session is managed yet.");
     } else if !stale.is_empty() {
         let mut arguments = "restart --stale".to_owned();
-        arguments += if adopt || stale.iter().any(|row| !row.is_managed) { " --adopt" } else { "" };
+        arguments += if adopt || stale.iter().any(|row| !row.managed) { " --adopt" } else { "" };
         arguments += if stale.iter().any(|row| row.stale_daemon.is_some()) {
             " --refresh-daemons"
         } else {

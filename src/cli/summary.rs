@@ -13,13 +13,12 @@ use super::{
     report::Live,
     signals,
 };
-use crate::{
-    model::{Options, Outcome, Report, Row, Skip, Tally, Trouble},
-    plan::{Selection, Selector},
+use crate::model::{
+    Admission, Filter, Options, Outcome, Report, Request, Row, Skip, Tally, Trouble,
 };
 
 /// Prints the JSON document, and gives the exit code.
-pub fn finish(live: &Live, console: &Console, report: &Report, dry_run: bool) -> u8 {
+pub fn finish(live: &Live, console: &Console, report: &Report, options: &Options) -> u8 {
     report.failure.iter().for_each(|failure| console.error(failure));
     let row = |row: &Row| {
         let mut value = json!(row);
@@ -32,10 +31,11 @@ pub fn finish(live: &Live, console: &Console, report: &Report, dry_run: bool) ->
             "declared": report.fingerprints.keys().collect::<Vec<_>>(),
             "removed": report.removed,
             "fingerprints": report.fingerprints,
-            "dryRun": dry_run,
+            "dryRun": options.dry_run,
         })
     };
-    console.finish(document, signals::exit_code().unwrap_or((!report.is_success()).into()))
+    console
+        .finish(document, signals::exit_code().unwrap_or((!report.is_success(options.goal)).into()))
 }
 
 /// Says what was done, and who still holds a retired value.
@@ -46,11 +46,12 @@ pub fn sum_up(live: &Live, console: &Console, report: &Report, options: &Options
         .into_iter()
         .map(|(outcome, number)| format!("{number} {}", live.label(outcome)))
         .collect();
-    let Tally { stale, found_stale, outdated, found_outdated, unchecked, is_compared, .. } =
-        &report.tally;
+    let Tally { unchecked, is_compared, .. } = &report.tally;
+    let ((stale, found_stale), (outdated, found_outdated)) =
+        (split(&report.tally, Filter::STALE), split(&report.tally, Filter::OUTDATED));
     let behind = stale.len()
         + found_stale
-        + if options.outdated { outdated.len() + found_outdated } else { 0 };
+        + if options.counted().outdated { outdated.len() + found_outdated } else { 0 };
     let done = match &done[..] {
         [] if behind > 0 => "Nothing was restarted".into(),
         [] => "Nothing to do".into(),
@@ -65,16 +66,16 @@ pub fn sum_up(live: &Live, console: &Console, report: &Report, options: &Options
         format!("{who} {}", if sessions + found == 1 { one } else { many })
     };
     let mut summary = format!("{done}. ");
-    if options.outdated {
+    if options.counted().outdated {
         summary +=
-            &tell(outdated.len(), *found_outdated, ["is still outdated. ", "are still outdated. "]);
+            &tell(outdated.len(), found_outdated, ["is still outdated. ", "are still outdated. "]);
     }
-    if !is_compared && (options.outdated || options.keep_env) {
+    if !is_compared && (options.counted().outdated || options.keep_env) {
         return console.say_in(BOLD, &(summary + "No values were compared."));
     }
     summary += &tell(
         stale.len(),
-        *found_stale,
+        found_stale,
         ["still holds a retired value", "still hold a retired value"],
     );
     let leftovers: usize = report.rows.iter().map(|row| row.leftovers.len()).sum();
@@ -101,19 +102,21 @@ pub fn keeping(sessions: usize) -> String {
 pub fn next_step(
     report: &Report,
     options: &Options,
-    selection: Option<&Selection>,
+    selection: Option<&Request>,
     global: &Global,
 ) -> String {
+    let ((stale, found_stale), (outdated, found_outdated)) =
+        (split(&report.tally, Filter::STALE), split(&report.tally, Filter::OUTDATED));
+    let adopts = selection.is_some_and(|it| matches!(it.admission, Admission::Picked));
     let has_flag = global.env_command.is_some() || !global.env_file.is_empty();
-    let except = selection.map_or(&[][..], |selection| &selection.except);
+    let except = selection.map_or(&[][..], |selection| &selection.pick.except);
     let mut chosen: String =
         except.iter().map(|name| format!(" --except {}", quote(name))).collect();
-    let is_whole =
-        selection.is_some_and(|selection| !matches!(selection.selector, Selector::Named { .. }));
-    let is_left = |row: &&Row| report.tally.stale.contains(&row.name) && !options.dry_run;
-    let tally = &report.tally;
-    let is_outdated = options.outdated && tally.outdated.len() + tally.found_outdated > 0;
-    let selector = match (is_outdated, tally.stale.len() + tally.found_stale) {
+    let is_whole = selection.is_some_and(|selection| !selection.pick.is_by_name());
+    let is_left = |row: &&Row| stale.contains(&row.name) && !options.dry_run;
+
+    let is_outdated = options.counted().outdated && outdated.len() + found_outdated > 0;
+    let selector = match (is_outdated, stale.len() + found_stale) {
         (true, 0) if options.keep_env => " --outdated --keep-env",
         (true, 0) => " --outdated",
         (true, _) => " --stale --outdated",
@@ -124,7 +127,7 @@ pub fn next_step(
     // A source that was given for some sessions must not reach the others.
     let keeps_flag = is_whole || (has_flag && !left.is_empty());
     chosen = if keeps_flag && !is_whole { left } else { format!("{selector}{chosen}") };
-    let adopt = if is_whole && options.adopt && has_flag { " --adopt" } else { "" };
+    let adopt = if is_whole && adopts && has_flag { " --adopt" } else { "" };
     let command = |arguments: String| {
         if keeps_flag {
             offer::with_source(global, &arguments)
@@ -138,10 +141,9 @@ pub fn next_step(
 
     let any = |pick: fn(&Row) -> bool| report.rows.iter().any(pick);
     let others_are_stale = (is_whole || !has_flag)
-        && tally
-            .stale
+        && stale
             .iter()
-            .chain(tally.outdated.iter().filter(|_| is_outdated))
+            .chain(outdated.iter().filter(|_| is_outdated))
             .any(|name| !except.contains(name));
     if options.dry_run && any(|row| row.outcome == Outcome::WouldRestart) {
         "the same command without --dry-run".into()
@@ -163,9 +165,7 @@ pub fn next_step(
         again(" --refresh-daemons")
     } else if any(|row| matches!(row.why.skip, Some(Skip::Busy(_)))) {
         format!("{}, with --now if it cannot wait", again(""))
-    } else if (tally.found_stale > 0 || (is_outdated && tally.found_outdated > 0))
-        && (is_whole || !has_flag)
-    {
+    } else if (found_stale > 0 || (is_outdated && found_outdated > 0)) && (is_whole || !has_flag) {
         again(" --adopt")
     } else if others_are_stale || (keeps_flag && !is_whole) {
         let is_in_the_way = |row: &Row| {
@@ -176,9 +176,15 @@ pub fn next_step(
         format!("{}{}", first.unwrap_or_default(), again(""))
     } else if let Some(row) = report.rows.iter().find(|row| !row.leftovers.is_empty()) {
         offer::with_source(global, &format!("restart {} --kill-leftovers", quote(&row.name)))
-    } else if options.adopt {
+    } else if adopts {
         "`loop status`".into()
     } else {
         command("status".into())
     }
+}
+
+/// The managed agents that are behind in this way, and how many found ones are.
+fn split(tally: &Tally, filter: Filter) -> (Vec<String>, usize) {
+    let (managed, found): (Vec<_>, Vec<_>) = tally.laggards(filter).partition(|it| it.is_managed);
+    (managed.into_iter().map(|it| it.name.clone()).collect(), found.len())
 }

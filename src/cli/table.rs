@@ -7,11 +7,11 @@ use super::console::{BOLD, Console, clean, paint};
 
 const GAP: usize = 2;
 
-pub struct Table {
+pub struct Columns {
     rows: Vec<Vec<(Style, String)>>,
 }
 
-impl Table {
+impl Columns {
     pub fn new(headings: &[&str]) -> Self {
         Self { rows: vec![headings.iter().map(|heading| (BOLD, (*heading).to_owned())).collect()] }
     }

@@ -21,8 +21,8 @@ use super::{
 use crate::{
     commands::watch::{Watch, WatchOptions, dismiss, resurrect},
     failure::{Failure, Result},
-    model::Options,
-    store::config::Seconds,
+    model::{Filter, Goal, Options},
+    store::{Seconds, Tuning},
 };
 
 /// What a detached watcher prints once nothing can refuse it any more.
@@ -87,17 +87,15 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
     let config = &app.settings.config.watch;
     let watching = WatchOptions {
         auto: args.auto,
+        adopt: args.adopt.or(app.settings.config.adopt),
         attach: (args.attach || args.no_attach).then_some(args.attach),
-        settle: args.settle.or(config.settle).map_or(Duration::from_secs(2), |seconds| seconds.0),
-        interval: config.interval.map_or(Duration::from_secs(300), |seconds| seconds.0),
+        settle: Seconds::or(args.settle.or(config.settle), 2),
+        interval: Seconds::or(config.interval, 300),
     };
     // A busy agent is come back to, rather than waited for with the lock held.
-    let options = Options {
-        adopt: args.adopt.or(app.settings.config.adopt),
-        outdated: args.outdated,
-        wait: Duration::ZERO,
-        ..context::roll_defaults(app)
-    };
+    let tuning = Tuning { wait: Some(Seconds(Duration::ZERO)), ..Tuning::default() };
+    let goal = Goal::Cure(Filter { stale: true, outdated: args.outdated });
+    let options = Options { goal, ..app.options(tuning) };
     let cancel = signals::cancellation()?;
     // It runs for days, so it says things as they happen, and keeps none for a JSON document.
     let log = Console::new(Format::Text, &offer::invocation(global));

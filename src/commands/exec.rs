@@ -3,8 +3,9 @@
 use crate::{
     env::Environment,
     failure::{Failure, Result},
-    model::{Progress, Settings, Site, Skip},
-    observe::{Expected, Holder, Sources, observe, sources::session_here},
+    model::{Progress, Settings},
+    observe::{Expected, Holder, Sources, session_here},
+    site::Site,
 };
 
 /// The caller's environment, as a session would get it.
@@ -13,11 +14,7 @@ pub async fn environment(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Environment> {
-    let (session, mut sources) = (session_here(&site.state, settings)?, Sources::default());
-    if session.deployment.is_some() && session.rule().is_none() {
-        // the-loop's panes may show it.
-        observe(site, settings).await?;
-    }
+    let (session, mut sources) = (session_here(site, settings).await?, Sources::default());
     sources.read(&session.source).await;
     session.source.iter().try_for_each(|source| sources.require(source))?;
     progress.warn_all(&sources.warnings());
@@ -27,8 +24,8 @@ pub async fn environment(
         is_recorded: false,
     };
     let expected = Expected::new(&session, &sources, &holder);
-    if expected.lacks_rule {
-        return Err(Failure::refusal("the values are not known", Skip::UnknownRule));
+    if let Some(skip) = expected.obstacle() {
+        return Err(Failure::refusal("the values are not known", skip));
     }
     Ok(expected.declared_over(settings.caller.env.clone()))
 }

@@ -2,25 +2,31 @@
 
 use crate::{
     failure::{Failure, Result},
-    observe::observe,
-    roll::{Context, release},
+    model::{FlagUse, Pick, Picked, Reading, Request},
+    roll::{
+        Context,
+        step::upkeep::{note_quits, release},
+    },
 };
 
 /// Gives the names of the sessions.
-pub async fn forget(cx: Context<'_>, names: &[String]) -> Result<Vec<String>> {
-    let _lock = cx.site.lock().await?;
-    let now = observe(cx.site, cx.settings).await?;
-    let mut chosen = names.iter().map(|name| now.named(name)).collect::<Result<Vec<_>>>()?;
-    chosen.sort_by_key(|observed| observed.name());
-    chosen.dedup_by_key(|observed| observed.name());
-    if let Some(theirs) = chosen.iter().find(|observed| observed.session.registration.is_some()) {
+pub async fn forget(cx: Context<'_>, pick: Pick) -> Result<Vec<String>> {
+    let _lock = cx.lock().await?;
+    let request =
+        Request { pick, flag: FlagUse::Ignored, reading: Reading::Nothing, ..Request::default() };
+    let fleet = cx.look(&request).await?;
+    fleet.require_managed()?;
+    let (theirs, ours): (Vec<_>, Vec<_>) =
+        fleet.picked().partition(|it| it.session.registration.is_some());
+    if let Some(theirs) = theirs.iter().find(|it| it.picked == Picked::ByName) {
         return Err(Failure::refusal(
             format!("{} is in the-loop's registry", theirs.name()),
             "close it there",
         ));
     }
-    for observed in &chosen {
-        release(cx, observed).await?;
+    for observed in &ours {
+        release(cx.site, observed).await?;
     }
-    Ok(chosen.iter().map(|observed| observed.name().to_owned()).collect())
+    note_quits(cx.site, &fleet).await;
+    Ok(ours.iter().map(|observed| observed.name().to_owned()).collect())
 }

@@ -1,6 +1,6 @@
 //! `status`: the observation, as it is shown.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
@@ -9,10 +9,13 @@ use crate::{
     env::Source,
     failure::Result,
     harness::at_one_moment,
-    model::{Activity, Change, Leftover, Settings, Site, Skip},
-    observe::{Observation, Observed, Sources, Survey, adoption, leftovers, work},
-    store::locks::Role,
-    tmux::{Pane, meanwhile, screens},
+    model::{
+        Activity, Admission, Behind, Filter, FlagUse, Leftover, Membership, Pick, Purpose, Reading,
+        Request, Settings, Skip,
+    },
+    observe::{Basis, Fleet, Life, Observed, leftovers, look},
+    site::Site,
+    store::{Role, Rule},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
@@ -25,7 +28,7 @@ pub enum Verdict {
     NotRunning,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusRow {
     #[serde(rename = "ref")]
@@ -46,13 +49,14 @@ pub struct StatusRow {
     pub cwd: String,
     pub conversation: Option<String>,
     pub source: Option<String>,
+    pub life: &'static str,
+    pub managed: bool,
+    #[serde(rename = "where")]
+    pub address: Option<String>,
+    pub memory: Option<u64>,
+    pub idle_seconds: Option<u64>,
     #[serde(skip)]
-    pub is_outdated: bool,
-    /// Whether only `--refresh-daemons` can bring it up to date.
-    #[serde(skip)]
-    pub needs_daemon: bool,
-    #[serde(skip)]
-    pub is_managed: bool,
+    pub behind: Behind,
     /// Whether it has a source when no flag gives one.
     #[serde(skip)]
     pub has_own_source: bool,
@@ -75,6 +79,7 @@ pub struct Status {
     pub server_running: bool,
     pub session_environment: Environments,
     pub unmanaged: Vec<StatusRow>,
+    pub agents: Vec<StatusRow>,
     /// Sessions whose roll was cut off or failed, which `restart` finishes.
     pub unfinished: Vec<String>,
     /// Sessions that `start --all` would bring back.
@@ -87,225 +92,172 @@ pub struct Status {
     pub is_healthy: bool,
     #[serde(skip)]
     pub is_rolling: bool,
+    #[serde(skip)]
+    pub rule: Option<Rule>,
 }
 
 /// With `adopt`, found agents count as sessions, and nothing is recorded all the same.
-pub async fn status(site: &Site, settings: &Settings, adopt: bool) -> Result<Status> {
-    let survey = Survey::quick(site, settings).await?;
-    let named = survey.named_panes();
-    let look = Look::take(site, settings, survey, &named, adopt);
-    let ((), look) = meanwhile(screens::read(&site.tmux, &named), look).await;
-    look.map(|look| at_one_moment(|| look.into_status(site, settings)))
+pub async fn status(
+    site: &Site,
+    settings: &Settings,
+    pick: Pick,
+    adopt: bool,
+    memory: bool,
+) -> Result<Status> {
+    let (admission, flag) =
+        if adopt { (Admission::Picked, FlagUse::Given) } else { Default::default() };
+    let request = Request {
+        purpose: Purpose::Show,
+        pick,
+        admission,
+        flag,
+        reading: Reading::Picked,
+        unset: Vec::new(),
+    };
+    let fleet = look(site, settings, &request).await?;
+    let mut status = at_one_moment(|| describe(site, settings, &fleet, memory));
+    status.warnings.extend(fleet.apart_from(settings.given_source.as_ref().filter(|_| adopt)));
+    Ok(status)
 }
 
-/// The fleet, compared with its sources and its files.
-struct Look {
-    now: Observation,
-    sources: Sources,
-    /// The panes of the agents that nobody has adopted.
-    found: BTreeSet<PaneId>,
-    /// Whether something that a managed session needs could not be read.
-    is_blind: bool,
-    apart: Option<String>,
-}
+fn describe(site: &Site, settings: &Settings, fleet: &Fleet, memory: bool) -> Status {
+    let is_rolling = site.holder(Role::Roll).is_some();
+    let picked = fleet.everyone().filter(|observed| observed.is_picked());
+    let agents: Vec<_> = picked.clone().map(|observed| row(observed, is_rolling, memory)).collect();
+    let sessions = agents[..fleet.picked().count()].to_vec();
+    let count = |verdict| sessions.iter().filter(|row| row.verdict == verdict).count();
+    let names = |test: &dyn Fn(&&Observed) -> bool| {
+        fleet.picked().filter(test).map(|it| it.name().to_owned()).collect()
+    };
+    let running = fleet.picked().filter(|observed| observed.running().is_some());
+    // What only found agents need does not move `--check`.
+    let mut obstacles = running.clone().filter_map(|observed| observed.expected.obstacle());
+    let is_blind = obstacles.clone().next().is_some()
+        || !fleet.unrecorded.is_empty()
+        || (running.clone().count() == 0
+            && settings.default_source().is_some_and(|it| fleet.sources().require(it).is_err()));
+    let is_missed = |it: &Observed| {
+        matches!(it.life, Life::Lost(_))
+            && it.session.registration.iter().all(|theirs| theirs.is_active)
+    };
 
-impl Look {
-    /// The screens of the `named` panes are being read already.
-    async fn take(
-        site: &Site,
-        settings: &Settings,
-        survey: Survey,
-        named: &[Rc<Pane>],
-        adopt: bool,
-    ) -> Result<Self> {
-        let mut now = Observation::of_survey(settings, survey);
-        let found: BTreeSet<_> =
-            now.found.iter().filter_map(|found| Some(found.pane()?.id)).collect();
-        let mut apart = None;
-        if adopt {
-            apart = adoption::take_all(&mut now, settings)?;
-        } else {
-            now.override_source(settings.given_source.as_ref(), |observed| {
-                observed.running().is_some()
-            })?;
-        }
-        let running = || now.sessions.iter().filter(|observed| observed.running().is_some());
-        let (count, mut sources) = (running().count(), Sources::default());
-        let default =
-            settings.default_source().filter(|source| count == 0 && !source.is_on_demand());
-        sources
-            .read(running().filter_map(|observed| observed.session.source.as_ref()).chain(default))
-            .await;
-        // What only found agents need does not move `--check`.
-        let is_blind = sources.failures().next().is_some() || !now.unrecorded.is_empty();
-        sources.read(now.found.iter().filter_map(|found| found.session.source.as_ref())).await;
-        let agents = now.sessions.iter().chain(&now.found).filter_map(Observed::agent);
-        let named: BTreeSet<_> = named.iter().map(|pane| pane.id).collect();
-        let others: Vec<_> = agents
-            .map(|(running, _)| running.pane.clone())
-            .filter(|pane| !named.contains(&pane.id))
-            .collect();
-        sources.follow_direnv(settings, now.everyone()).await;
-        let read_files = async {
-            now.compare(&sources);
-            now.read_changes(settings);
-        };
-        meanwhile(screens::read(&site.tmux, &others), read_files).await;
-        Ok(Self { now, sources, found, is_blind, apart })
-    }
-
-    fn into_status(self, site: &Site, settings: &Settings) -> Status {
-        let Self { now, sources, found, is_blind, apart } = self;
-        let count = now.sessions.iter().filter(|observed| observed.running().is_some()).count();
-        let lacks_rule = now
-            .sessions
-            .iter()
-            .any(|observed| observed.running().is_some() && observed.expected.lacks_rule);
-        let row = |observed: &Observed| StatusRow {
-            is_managed: observed.pane().is_none_or(|pane| !found.contains(&pane.id)),
-            ..row(&now, observed)
-        };
-
-        let mut blind_spots: Vec<_> = sources
+    let mut warnings = fleet.warnings();
+    warnings.extend(
+        fleet
+            .sources()
             .failures()
-            .map(|failure| format!("{}; until that is fixed, no drift can be seen", failure.cause))
-            .collect();
-        blind_spots.extend(
-            now.unrecorded
-                .iter()
-                .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
-        );
-        blind_spots.extend(now.sessions.iter().filter_map(Observed::loss_in_killed_roll));
-        blind_spots.extend(lacks_rule.then(|| Skip::UnknownRule.to_string()));
-        let advice = |observed: &Observed| {
-            observed
-                .agent()
-                .and_then(|(running, harness)| harness.advice(&running.agent(&now.table, "")))
-        };
-        let advice: BTreeSet<_> = now.everyone().filter_map(advice).collect();
-        let ignored = now
-            .everyone()
-            .filter_map(|observed| observed.drift.as_ref()?.ignored())
-            .map(ToString::to_string);
-        let overridden = now.everyone().flat_map(|observed| observed.overrides(&now));
-        let overridden: BTreeSet<_> =
-            overridden.map(|note| note.to_string()).chain(ignored).collect();
-        let is_rolling = site.holder(Role::Roll).is_some();
-        let names = |pick: &dyn Fn(&Observed) -> bool| {
-            now.sessions
-                .iter()
-                .filter(|observed| pick(observed))
-                .map(|observed| observed.name().to_owned())
-                .collect()
-        };
-        let sessions: Vec<_> = now.sessions.iter().map(row).collect();
-        let [stale, unverified] = [Verdict::Stale, Verdict::Unverified]
-            .map(|verdict| sessions.iter().filter(|row| row.verdict == verdict).count());
-        let configured = settings.default_source().is_some()
-            || now.sessions.iter().any(|observed| observed.session.source.is_some());
-        let unmanaged = now
-            .sessions
+            .map(|failure| format!("{}; until that is fixed, no drift can be seen", failure.cause)),
+    );
+    warnings.extend(
+        fleet
+            .unrecorded
             .iter()
-            .chain(&now.found)
-            .filter(|observed| observed.is_new)
-            .map(row)
-            .filter(|row| !row.is_managed);
-        let lacks_server = now.facts.is_none()
-            && now.sessions.iter().any(|observed| observed.session.should_be_running());
-        Status {
-            ok: now.warnings.is_empty(),
-            server_running: now.facts.is_some(),
-            session_environment: Environments {
-                configured,
-                running: count,
-                stale,
-                unverified,
-                sessions,
-            },
-            unmanaged: unmanaged.collect(),
-            unfinished: names(&|observed| {
-                !is_rolling
-                    && observed.session.intent().is_some()
-                    && !now.died_with_server(observed)
-            }),
-            died_with_server: names(&|observed| now.died_with_server(observed)),
-            is_healthy: stale == 0 && !is_blind && !lacks_rule && !lacks_server,
-            is_rolling,
-            advice: advice.into_iter().chain(now.doubts()).collect(),
-            warnings: [
-                now.warnings.clone(),
-                sources.warnings(),
-                blind_spots,
-                Vec::from_iter(overridden),
-                Vec::from_iter(apart),
-            ]
-            .concat(),
-        }
+            .map(|pane| format!("{}: {}", pane.tag, Skip::NoRecord(site.state.sessions()))),
+    );
+    warnings.extend(fleet.picked().filter_map(Observed::loss_in_killed_roll));
+    warnings.extend(obstacles.find(|skip| *skip == Skip::UnknownRule).map(|skip| skip.to_string()));
+    let ignored = picked.clone().filter_map(|it| Some(it.behind.ignored().next()?.to_string()));
+    warnings.extend(BTreeSet::from_iter(
+        picked.clone().flat_map(Observed::overrides).map(|note| note.to_string()).chain(ignored),
+    ));
+    let advice: BTreeSet<_> = picked
+        .filter_map(|it| it.as_agent().and_then(|(agent, harness)| harness.advice(&agent)))
+        .collect();
+    Status {
+        ok: fleet.damaged.is_empty() && fleet.unregistered.is_empty(),
+        server_running: fleet.facts.is_some(),
+        unmanaged: agents.iter().filter(|row| !row.managed).cloned().collect(),
+        unfinished: names(&|it| !is_rolling && it.life.is_unsettled()),
+        died_with_server: names(&|it| it.is_lost()),
+        is_healthy: count(Verdict::Stale) == 0
+            && !is_blind
+            && (fleet.facts.is_some() || !fleet.picked().any(is_missed)),
+        session_environment: Environments {
+            configured: settings.default_source().is_some()
+                || fleet.sessions().any(|it| it.session.source.is_some()),
+            running: running.count(),
+            stale: count(Verdict::Stale),
+            unverified: count(Verdict::Unverified),
+            sessions,
+        },
+        advice: advice.into_iter().chain(fleet.doubts()).collect(),
+        rule: fleet.rule,
+        agents,
+        is_rolling,
+        warnings,
     }
 }
 
-fn row(now: &Observation, observed: &Observed) -> StatusRow {
-    let (session, running, drift) =
-        (&observed.session, observed.running(), observed.drift.as_ref());
-    let (verdict, detail) = match (observed.dispute(), drift) {
-        (Some(Skip::AmbiguousPane), _) => (Verdict::Unverified, "pane ambiguous"),
-        (Some(Skip::OtherServer(_)), _) => {
+fn verdict(observed: &Observed) -> (Verdict, &'static str) {
+    let stale = observed.behind.only(Filter::STALE);
+    match (&observed.life, &observed.expected.basis) {
+        (Life::Disputed(Skip::AmbiguousPane), _) => (Verdict::Unverified, "pane ambiguous"),
+        (Life::Disputed(Skip::OtherServer(_)), _) => {
             (Verdict::Unverified, "in a server that has lost its socket")
         }
-        (Some(_), _) => (Verdict::Unverified, "record invalid"),
-        _ if running.is_none() => {
-            (Verdict::NotRunning, if session.record.stopped { "stopped" } else { "" })
+        (Life::Disputed(_), _) => (Verdict::Unverified, "record invalid"),
+        (Life::Stopped, _) => (Verdict::NotRunning, "stopped"),
+        (Life::Quit | Life::Lost(_) | Life::Failed(_) | Life::Restarting(None, _), _) => {
+            (Verdict::NotRunning, "")
         }
-        (_, Some(drift)) if !drift.is_stale() => (Verdict::Fresh, ""),
-        (_, Some(drift)) => (
-            Verdict::Stale,
-            if drift.is_own() || drift.daemon().is_none() { "" } else { "in its daemon" },
-        ),
-        _ if observed.expected.lacks_rule => (Verdict::Unverified, "rule unknown"),
-        _ if session.source.is_none() => (Verdict::Unverified, "no source"),
-        _ if observed.expected.source.is_none() => (Verdict::Unverified, "source unusable"),
-        _ => (Verdict::Unverified, "environment unreadable"),
-    };
-    let file = drift.and_then(|drift| Some(format!("see {}", drift.ignored()?.file().display())));
-    let is_unstored =
-        !observed.is_new && session.registration.is_none() && session.record.command.is_none();
-    let unstored = is_unstored.then(|| "a reboot would lose it".to_owned());
-    let details =
-        [Some(Change::list(observed.outdated_by())), Some(detail.to_owned()), file, unstored];
+        (Life::Running(_) | Life::Restarting(Some(_), _), basis) => match basis {
+            Basis::UnknownRule => (Verdict::Unverified, "rule unknown"),
+            Basis::NoSource => (Verdict::Unverified, "no source"),
+            Basis::NotRead | Basis::Unusable(_) => (Verdict::Unverified, "source unusable"),
+            Basis::Read(_) if !observed.is_compared => {
+                (Verdict::Unverified, "environment unreadable")
+            }
+            Basis::Read(_) if stale.0.is_empty() => (Verdict::Fresh, ""),
+            Basis::Read(_) if stale.daemon().is_some() && !stale.needs_restart() => {
+                (Verdict::Stale, "in its daemon")
+            }
+            Basis::Read(_) => (Verdict::Stale, ""),
+        },
+    }
+}
+
+fn row(observed: &Observed, is_rolling: bool, memory: bool) -> StatusRow {
+    let (session, running, behind) = (&observed.session, observed.running(), &observed.behind);
+    let (verdict, detail) = verdict(observed);
+    let managed = matches!(observed.membership, Membership::Managed | Membership::Amended);
+    let is_unstored = managed && session.registration.is_none() && session.record.command.is_none();
+    let details = [
+        Some(behind.only(Filter::OUTDATED).to_string()),
+        Some(detail.to_owned()),
+        behind.ignored().next().map(|ignored| format!("see {}", ignored.file().display())),
+        is_unstored.then(|| "a reboot would lose it".to_owned()),
+    ];
+    let details: Vec<_> = details.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let (activity, conversation) = (observed.work().activity(), observed.last_conversation());
+    let rest =
+        (activity == Activity::Idle).then(|| observed.rest(conversation.as_deref())).flatten();
     StatusRow {
         name: observed.name().to_owned(),
         tmux_target: observed.tmux_target(),
         verdict,
-        stale: drift.map(|drift| drift.names()).unwrap_or_default(),
+        stale: behind.names(),
         pids: running.iter().map(|running| running.main.pid()).collect(),
         pane: observed.pane().map(|pane| pane.id),
         harness: session.record.harness.clone(),
-        detail: details
-            .into_iter()
-            .flatten()
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("; "),
-        is_outdated: observed.is_outdated(),
-        needs_daemon: observed.outdated_by().iter().any(|change| change.daemon().is_some()),
-        stale_daemon: drift.and_then(|drift| drift.daemon()),
+        detail: details.join("; "),
+        stale_daemon: behind.only(Filter::STALE).daemon(),
         leftovers: leftovers::name(&leftovers::holding_retired(
             &session.record.leftovers,
             &observed.expected,
             None,
         )),
-        activity: work(now, observed, None).activity(),
-        causes: observed.causes(),
+        activity,
+        causes: behind.codes(),
         kept: observed.expected.kept_names(),
-        cwd: running
-            .map_or(session.record.cwd.as_path(), |running| &running.cwd)
-            .display()
-            .to_string(),
-        conversation: observed
-            .conversation(now)
-            .map_or_else(|| session.record.conversation.clone(), Result::ok),
+        cwd: observed.folder().display().to_string(),
+        conversation,
         source: session.source.as_ref().map(Source::label),
-        is_managed: true,
-        has_own_source: session.own_source.is_some() && !observed.is_new,
+        life: observed.life.word(is_rolling),
+        managed,
+        address: observed.pane().map(|pane| pane.address()),
+        memory: memory.then(|| observed.memory()).flatten(),
+        idle_seconds: rest.map(|rest| rest.as_secs()),
+        behind: behind.clone(),
+        has_own_source: session.own_source.is_some() && observed.membership == Membership::Managed,
     }
 }

@@ -4,40 +4,38 @@ use futures_util::{StreamExt, stream};
 
 use crate::{
     failure::Result,
-    model::Report,
-    observe::{Sources, observe_settled},
-    plan::{Choice, Why},
-    roll::{Context, stop::Stopper},
+    model::{FlagUse, Pick, Picked, Purpose, Report, Request},
+    observe::{Observed, look},
+    roll::{
+        Context,
+        step::{stop::Stopper, upkeep::upkeep},
+    },
 };
 
-/// With no `names` it stops every session that runs, and with `forget` drops the others too.
-pub async fn stop(cx: Context<'_>, names: &[String], forget: bool) -> Result<Report> {
-    let _lock = cx.site.lock().await?;
-    let mut now = observe_settled(cx.site, cx.settings).await?;
-    let all = now
-        .sessions
-        .iter()
-        .filter(|observed| names.is_empty() && (forget || observed.running().is_some()));
-    let named = names.iter().map(|name| now.named(name)).collect::<Result<Vec<_>>>()?;
-    let choice =
-        Choice::of(all.chain(named).map(|observed| observed.name().to_owned()), Why::Named);
+/// Of those that are picked among others it stops the ones that run, and with `forget` drops the rest too.
+pub async fn stop(cx: Context<'_>, pick: Pick, forget: bool) -> Result<Report> {
+    let _lock = cx.lock().await?;
+    let request =
+        Request { purpose: Purpose::Stop, pick, flag: FlagUse::Ignored, ..Request::default() };
+    let fleet = look(cx.site, cx.settings, &request).await?;
+    fleet.require_managed()?;
+    let is_due = |it: &Observed| {
+        it.is_picked() && (forget || it.picked == Picked::ByName || it.running().is_some())
+    };
     cx.site.state.claim()?;
-    // Only a source tells which words of a command may be stored, but that is worth no prompt.
-    let mut sources = Sources::default();
-    let own = now
-        .sessions
-        .iter()
-        .filter(|observed| choice.has(observed))
-        .filter_map(|observed| observed.session.source.as_ref());
-    sources.read(own.filter(|source| !source.is_on_demand())).await;
-    now.compare(&sources);
-    let chosen: Vec<_> = now.sessions.iter().filter(|observed| choice.has(observed)).collect();
+    upkeep(cx, &fleet, |it| is_due(it) && !it.is_new()).await?;
+    let chosen: Vec<_> = fleet.sessions().filter(|it| is_due(it)).collect();
     cx.progress.expect(&chosen.iter().map(|observed| observed.name()).collect::<Vec<_>>());
     if chosen.iter().any(|observed| observed.pane().is_some()) {
         cx.site.tmux.connect().await?;
     }
-    let stopper = Stopper::new(cx, &now, forget);
+    let stopper = Stopper::new(cx, &fleet, forget)?;
     let rows = stream::iter(&chosen).map(|observed| stopper.stop(observed)).buffered(32);
-    let rows = rows.inspect(|row| cx.progress.row(row)).collect().await;
-    Ok(Report { rows, must_finish: true, ..Report::default() })
+    let rows: Vec<_> = rows.inspect(|row| cx.progress.row(row)).collect().await;
+
+    Ok(Report {
+        is_incomplete: rows.iter().any(|row| row.why.skip.is_some()),
+        rows,
+        ..Report::default()
+    })
 }

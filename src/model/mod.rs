@@ -1,25 +1,28 @@
-//! The words that the rest of the code, the output and the manual share.
+//! The words that the rest of the code, the output and the manual share. Nothing here does I/O.
 
 mod activity;
-mod drift;
+mod cause;
 mod note;
 mod options;
 mod report;
+mod request;
 mod row;
 mod seat;
 mod session;
 mod settings;
-mod site;
 mod skip;
 
 pub use activity::{Activity, Readiness, Work};
-pub use drift::{Cause, Change, Drift, Ignored};
+pub use cause::{Behind, Cause, Difference, Filter, Ignored};
 pub use note::{Note, Trouble};
-pub use options::{Options, Timing};
-pub use report::{Phase, Progress, Report, Tally};
+pub use options::{Goal, Options, Timing};
+pub use report::{Laggard, Phase, Progress, Report, Tally};
+pub use request::{
+    Admission, Adoption, FlagUse, Membership, NewCommand, Pick, Picked, Placing, Purpose, Reading,
+    Request,
+};
 pub use row::{Account, Leftover, Outcome, Row};
 pub use seat::Seat;
 pub use session::Session;
 pub use settings::{Caller, Settings};
-pub use site::Site;
 pub use skip::Skip;

@@ -97,8 +97,16 @@ pub enum Note {
     NotRecorded,
     #[error("it has ended since; unless it was quit, run `loop start {0}`")]
     EndedSince(String),
+    #[error("this cut short {}", .0.join(" and "))]
+    CutShort(Vec<&'static str>),
+    #[error("it is in {0}")]
+    Where(String),
     #[error("it was not running")]
     WasNotRunning,
     #[error("nothing shows which conversation it was on, so resume that by hand")]
     ConversationUnknown,
+    #[error(
+        "it was on conversation {0}, which this command replaces; the agent still has its transcript"
+    )]
+    Replaces(String),
 }

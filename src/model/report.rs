@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Activity, Outcome, Row, Skip};
-use crate::{env::Fingerprint, failure::Failure};
+use super::{Activity, Behind, Filter, Goal, Outcome, Row, Skip};
+use crate::{env::Fingerprint, failure::Failure, store::Rule};
 
 /// Hears what a command is doing while it does it.
 pub trait Progress {
@@ -29,16 +29,18 @@ pub enum Phase {
     RollingBack,
 }
 
+/// An agent that is behind.
+#[derive(Debug)]
+pub struct Laggard {
+    pub name: String,
+    pub is_managed: bool,
+    pub behind: Behind,
+}
+
 /// How the whole fleet stands after a roll.
 #[derive(Debug, Default)]
 pub struct Tally {
-    /// The sessions that hold a retired value.
-    pub stale: Vec<String>,
-    /// How many found agents do.
-    pub found_stale: usize,
-    /// The sessions whose program, login or settings have changed, and how many found agents' have.
-    pub outdated: Vec<String>,
-    pub found_outdated: usize,
+    pub behind: Vec<Laggard>,
     /// How many keep a value of their project's own.
     pub keeping: usize,
     /// Whether any was compared with a source at all.
@@ -58,27 +60,77 @@ pub struct Report {
     pub broken_programs: Vec<String>,
     /// What stopped the whole roll part way.
     pub failure: Option<Failure>,
-    /// Whether being left stale, or left down, is itself a failure.
-    pub must_finish: bool,
-    /// The sessions that were to be current by now, and are not.
-    pub behind: Vec<String>,
+    /// Whether an agent that was to be current by now is not, or a record could not be read.
+    pub is_incomplete: bool,
     pub tally: Tally,
+    /// The rule of the-loop that was applied.
+    pub rule: Option<Rule>,
+}
+
+impl Tally {
+    pub fn laggards(&self, filter: Filter) -> impl Iterator<Item = &Laggard> {
+        self.behind.iter().filter(move |laggard| laggard.behind.has(filter))
+    }
 }
 
 impl Report {
-    pub fn is_success(&self) -> bool {
+    /// The one rule for exit codes 0 and 1. What stops every agent is a refusal, before any report.
+    pub fn is_success(&self, goal: Goal) -> bool {
         let is_bad = |row: &Row| match &row.why.skip {
+            None => matches!(row.outcome, Outcome::Failed | Outcome::Stale | Outcome::Waiting),
+            Some(_) if row.is_named => true,
+            Some(Skip::NotRunning | Skip::Unregistered) => false,
             Some(
                 Skip::Busy(_)
                 | Skip::TextArriving
                 | Skip::Halted(_)
                 | Skip::NoRecord(_)
+                | Skip::SourceUnusable(_)
                 | Skip::UnknownRule,
             ) => true,
-            Some(Skip::NotRunning | Skip::Unregistered) => false,
-            Some(_) => self.must_finish,
-            None => matches!(row.outcome, Outcome::Failed | Outcome::Stale | Outcome::Waiting),
+            // the-loop takes a skip for a success where nothing was asked but a restart.
+            Some(_) => goal != Goal::Restart,
         };
-        self.failure.is_none() && self.behind.is_empty() && !self.rows.iter().any(is_bad)
+        self.failure.is_none() && !self.is_incomplete && !self.rows.iter().any(is_bad)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skip_fails_the_run_if_the_agent_was_named_or_is_left_short_of_the_goal() {
+        let skipped = |skip| Row::default().skipped(skip);
+        let ended = |outcome| Row { outcome, ..Row::default() };
+        // Whether it succeeds: named, under `--all`, under `--stale`, and under `start --all`.
+        for (row, succeeds) in [
+            (ended(Outcome::Restarted), [true; 4]),
+            (ended(Outcome::Unverified), [true; 4]),
+            (ended(Outcome::Waiting), [false; 4]),
+            (ended(Outcome::Stale), [false; 4]),
+            (ended(Outcome::Failed), [false; 4]),
+            (skipped(Skip::NotRunning), [false, true, true, true]),
+            (skipped(Skip::Redirected), [false, true, false, false]),
+            (skipped(Skip::Busy(Activity::Working)), [false; 4]),
+            (skipped(Skip::SourceUnusable(String::new())), [false; 4]),
+        ] {
+            let goals = [
+                (true, Goal::Restart),
+                (false, Goal::Restart),
+                (false, Goal::Cure(Filter::STALE)),
+                (false, Goal::Start),
+            ];
+            let report = |is_named| Report {
+                rows: vec![Row { is_named, ..row.clone() }],
+                ..Report::default()
+            };
+            assert_eq!(
+                goals.map(|(is_named, goal)| report(is_named).is_success(goal)),
+                succeeds,
+                "{row:?}"
+            );
+        }
+        assert!(!Report { is_incomplete: true, ..Report::default() }.is_success(Goal::Start));
     }
 }

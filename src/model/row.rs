@@ -48,6 +48,9 @@ pub struct Row {
     pub previous_pid: Option<i32>,
     pub rolled_back: bool,
     pub leftovers: Vec<Leftover>,
+    /// Whether the operator asked for it by name.
+    #[serde(skip)]
+    pub is_named: bool,
 }
 
 /// A row's `reason` and `detail`.

@@ -4,8 +4,8 @@ use crate::{
     env::{Environment, Source},
     failure::{Failure, Result},
     harness::{COMMAND, Harness, Harnesses},
-    secrecy,
-    store::{config::Config, the_loop::Deployment},
+    store::{Config, Record},
+    the_loop::Deployment,
 };
 
 /// What the flags and the config files say. It is resolved once, and then only read.
@@ -38,17 +38,12 @@ impl Settings {
         configured.or_else(|| self.own_deployment.as_ref()?.source.as_ref())
     }
 
-    /// Refuses a source flag that would put a secret into a record.
-    pub fn check_storable(&self) -> Result<()> {
-        match &self.given_source {
-            Some(Source::Command { script, .. }) if secrecy::is_in(script) => {
-                Err(Failure::refusal(
-                    "the --env-command holds what looks like a secret, and would be stored",
-                    "put the command in a script, or in the config as env_command",
-                ))
-            }
-            _ => Ok(()),
-        }
+    /// The variables that a process gets over tmux's, where there is no old one to copy from.
+    pub fn recorded_environment(&self, record: &Record) -> Environment {
+        let callers =
+            ["PATH", "HOME"].map(|name| Some((name, self.caller.env.get(name)?.expose())));
+        let recorded = record.variables.iter().map(|(name, value)| (&**name, value.as_ref()));
+        callers.into_iter().flatten().chain(recorded).collect()
     }
 
     /// `None` is [`COMMAND`].

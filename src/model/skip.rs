@@ -26,6 +26,8 @@ pub enum Skip {
     InvalidRecord(&'static str),
     #[error("it has no source; adopt its pane again with --env-file or --env-command")]
     NoSource,
+    #[error("{0}")]
+    SourceUnusable(String),
     #[error(
         "nothing shows whether the-loop is 19.x, which hands over its whole env file, or 20.x, which does not; set the_loop_rule = 19 or 20 in loop's config"
     )]

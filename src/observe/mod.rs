@@ -1,41 +1,152 @@
 //! Every read of tmux, `/proc`, the sources and the agents' files. Nothing here changes anything.
 //!
-//! [`observe`] finds each session's pane and process, and [`Observation::compare`] adds how each
-//! differs from its source. What only a restart needs, a [`WayBack`], is read session by session.
+//! A [`look`] answers a [`Request`] with a whole [`Fleet`]: `find` says what runs where, `values` what
+//! each should hold, and `behind` how it differs. What only a restart needs, a [`WayBack`], is read
+//! by `back` for those that are to be restarted.
 
-mod activity;
-pub mod adoption;
-mod changes;
-mod choices;
-mod command;
-mod direnv;
-mod expected;
-mod facts;
-mod kept;
-mod launch;
-pub mod leftovers;
-pub mod locate;
-mod observation;
+mod back;
+mod behind;
+mod complete;
+mod find;
+mod fleet;
+mod here;
 mod observed;
-pub mod places;
-mod program;
-pub mod remember;
-mod running;
-pub mod sessions;
-pub mod sources;
-mod survey;
-mod way_back;
+mod values;
 
-pub use activity::{Glance, work, work_shown};
-pub use changes::Changes;
-pub use direnv::Direnv;
-pub use expected::{Expected, handed_before};
-pub use facts::{Conversation, Facts, ProcessFacts};
-pub use kept::Holder;
-pub use launch::{Launch, Resume};
-pub use observation::{Observation, observe, observe_settled, recount};
-pub use observed::{Observed, Whereabouts, ignored_by};
-pub use running::Running;
-pub use sources::Sources;
-pub use survey::Survey;
-pub use way_back::WayBack;
+use std::{
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
+
+pub use back::{Conversation, Launch, Prospects, Resume, WayBack, places::place_of, remember};
+pub use behind::{StartFiles, leftovers, stale_causes};
+pub use complete::Wanted;
+pub use find::{Life, Running, locate::agents, sessions, work_shown};
+pub use fleet::Fleet;
+pub use here::{replaced_source, session_here};
+pub use observed::Observed;
+use tokio::time::{Instant, sleep};
+pub use values::{
+    Basis, Direnv, Expected, Holder, Sources, handed_before, sources,
+    sources::{no_source, read_usable, spelled_out},
+};
+
+use self::{
+    back::places,
+    complete::complete,
+    find::{Located, Scene, roster::Roster, survey::Survey},
+};
+use crate::{
+    control::DEADLINE,
+    failure::Result,
+    model::{FlagUse, Placing, Purpose, Reading, Request, Seat, Settings, Skip, Tally},
+    process::Table,
+    site::Site,
+    tmux::{Tmux, meanwhile, screens},
+};
+
+pub async fn look(site: &Site, settings: &Settings, request: &Request) -> Result<Fleet> {
+    look_with(site, settings, request, async |wanted| Sources::default().with(wanted).await).await
+}
+
+/// For a caller that follows the sources itself.
+pub async fn look_with(
+    site: &Site,
+    settings: &Settings,
+    request: &Request,
+    read: impl AsyncFnOnce(Wanted) -> Sources,
+) -> Result<Fleet> {
+    if request.purpose != Purpose::Show {
+        let roster = settled_roster(site, settings, request).await?;
+        return complete(chosen(roster, settings, request)?, settings, request, read).await;
+    }
+    let survey = Survey::quick(site, settings).await?;
+    let named = survey.named_panes();
+    let fleet = async {
+        let roster = chosen(Roster::of(survey, &site.state, settings), settings, request)?;
+        let ids: HashSet<_> = named.iter().map(|pane| pane.id).collect();
+        let agents = roster.members.iter().filter(|it| it.agent().is_some());
+        let others: Vec<_> = agents
+            .filter_map(|it| it.pane.clone())
+            .filter(|pane| !ids.contains(&pane.id))
+            .collect();
+        meanwhile(screens::read(&site.tmux, &others), complete(roster, settings, request, read))
+            .await
+            .1
+    };
+    meanwhile(screens::read(&site.tmux, &named), fleet).await.1
+}
+
+/// What the records alone say, for when tmux does not answer or must not be asked.
+pub async fn look_at_records(site: &Site, settings: &Settings, request: &Request) -> Result<Fleet> {
+    let roster = Roster::of(Survey::without_tmux(site, settings), &site.state, settings);
+    let read = async |wanted: Wanted| Sources::default().with(wanted).await;
+    complete(chosen(roster, settings, request)?, settings, request, read).await
+}
+
+/// Looks again after a roll, and counts each agent against the source that it had `before`. A file
+/// may have been rotated again meanwhile, and a command is not asked twice.
+pub async fn recount(site: &Site, settings: &Settings, before: &Fleet, reading: Reading) -> Tally {
+    let request = Request {
+        flag: FlagUse::Ignored,
+        reading: reading.min(Reading::Quietly),
+        ..Request::default()
+    };
+    let fleet = async {
+        let mut roster =
+            chosen(settled_roster(site, settings, &request).await?, settings, &request)?;
+        let used: HashMap<_, _> = before.everyone().map(|old| (old.name(), &old.session)).collect();
+        for Located { session, .. } in &mut roster.members {
+            if let Some(old) = used.get(session.name()) {
+                (session.source, session.handover) = (old.source.clone(), old.handover.clone());
+            }
+        }
+        complete(roster, settings, &request, async |wanted| {
+            before.sources.on_demand().with(wanted).await
+        })
+        .await
+    };
+    let unchecked = || Tally { unchecked: before.sessions().count(), ..Tally::default() };
+    fleet.await.map_or_else(|_| unchecked(), |fleet| fleet.tally())
+}
+
+/// One agent of a fleet, with its pane and screen as they are now, among the processes of `table`.
+pub async fn look_again(
+    observed: &Observed,
+    tmux: &Tmux,
+    table: Rc<Table>,
+) -> Result<Observed, Skip> {
+    let mut again = observed.clone();
+    again.located.scene = Rc::new(Scene { table, ..Scene::clone(&observed.scene) });
+    if let Some(pane) =
+        observed.wanted_seat.as_ref().map_or(observed.pane().map(|pane| pane.id), Seat::pane)
+    {
+        let pane =
+            tmux.pane_with_screen(pane).await.map_err(|error| Skip::Halted(error.to_string()))?;
+        again.located.pane = Some(pane.ok_or(Skip::NotRunning)?);
+    }
+    Ok(again)
+}
+
+async fn settled_roster(site: &Site, settings: &Settings, request: &Request) -> Result<Roster> {
+    let deadline = Instant::now() + DEADLINE;
+    let is_unsettled = |it: &Located| match request.purpose {
+        Purpose::Note | Purpose::Show => false,
+        Purpose::Start(Placing::InPlace) if places::awaits_shell(it) => true,
+        Purpose::Stop | Purpose::Start(_) => it.is_launching(),
+    };
+    loop {
+        let roster = Roster::of(Survey::take(site, settings).await?, &site.state, settings);
+        if !roster.members.iter().any(is_unsettled) || Instant::now() > deadline {
+            return Ok(roster);
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+}
+
+fn chosen(mut roster: Roster, settings: &Settings, request: &Request) -> Result<Roster> {
+    roster.admit(settings, request)?;
+    roster.choose_sources(settings, request)?;
+    Ok(roster)
+}

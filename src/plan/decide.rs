@@ -3,19 +3,19 @@
 use crate::{
     harness::{Doubt, Opening},
     model::{Options, Skip},
-    observe::{Conversation, Facts},
-    store::config::Delivery,
+    observe::{Conversation, Prospects},
+    store::Delivery,
 };
 
 /// Past this, tmux's parser runs out of stack.
 const MAX_FLAGS: usize = 1000;
 
 /// How the next process begins, or why there is to be none.
-pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
+pub fn decide(facts: Prospects, options: &Options) -> Result<Opening, Skip> {
     let process = &facts.process;
-    let may_start_fresh = options.allow_fresh || facts.was_fresh;
+    let may_start_fresh = options.tuning.allow_fresh() || facts.was_fresh;
     let too_many = facts.names_length > crate::env::MAX_ASSIGNMENT
-        || (options.delivery == Delivery::Flags && facts.names > MAX_FLAGS);
+        || (options.tuning.delivery() == Delivery::Flags && facts.names > MAX_FLAGS);
     // The first that applies is the one most worth telling.
     let obstacles = [
         process.runs_loop.then(|| Skip::RunsLoop { verb: "restart", name: facts.name.clone() }),
@@ -57,12 +57,12 @@ pub fn decide(facts: Facts, options: &Options) -> Result<Opening, Skip> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{env::MAX_ASSIGNMENT, observe::ProcessFacts};
+    use crate::{env::MAX_ASSIGNMENT, store::Tuning};
 
-    fn clear() -> Facts {
-        Facts {
+    fn clear() -> Prospects {
+        Prospects {
             name: "api".into(),
-            process: ProcessFacts::default(),
+            process: Default::default(),
             command: None,
             missing_folder: None,
             missing_program: None,
@@ -78,14 +78,17 @@ mod tests {
         }
     }
 
-    fn decided(change: impl FnOnce(&mut Facts), options: &Options) -> Result<Opening, Skip> {
+    fn decided(change: impl FnOnce(&mut Prospects), options: &Options) -> Result<Opening, Skip> {
         let mut facts = clear();
         change(&mut facts);
         decide(facts, options)
     }
 
     fn allowing_fresh() -> Options {
-        Options { allow_fresh: true, ..Options::default() }
+        Options {
+            tuning: Tuning { allow_fresh: Some(true), ..Tuning::default() },
+            ..Options::default()
+        }
     }
 
     #[test]
@@ -95,7 +98,7 @@ mod tests {
 
     #[test]
     fn each_obstacle_alone_is_a_skip_that_allow_fresh_does_not_lift() {
-        type Change = fn(&mut Facts);
+        type Change = fn(&mut Prospects);
         let cases: [(Change, Skip); 14] = [
             (|facts| facts.half_installed = true, Skip::HalfInstalled),
             (|facts| facts.process.unreadable = true, Skip::Unreadable),
@@ -122,7 +125,7 @@ mod tests {
 
     #[test]
     fn a_doubtful_conversation_is_replaced_only_if_that_was_allowed_now_or_by_an_unfinished_roll() {
-        let doubtful = |facts: &mut Facts| {
+        let doubtful = |facts: &mut Prospects| {
             facts.conversation = Conversation::Doubtful {
                 doubt: Doubt::NoConversation,
                 fresh_id: Some("new".into()),
@@ -134,7 +137,7 @@ mod tests {
             Err(Skip::NotResumable(Doubt::NoConversation))
         );
         assert_eq!(decided(doubtful, &allowing_fresh()), fresh);
-        let mut unfinished = Facts { was_fresh: true, ..clear() };
+        let mut unfinished = Prospects { was_fresh: true, ..clear() };
         doubtful(&mut unfinished);
         assert_eq!(decide(unfinished, &Options::default()), fresh);
     }
@@ -144,7 +147,7 @@ mod tests {
         for doubt in [Doubt::Unsure, Doubt::NotSaved("X")] {
             let conversation = Conversation::Doubtful { doubt: doubt.clone(), fresh_id: None };
             assert_eq!(
-                decide(Facts { conversation, ..clear() }, &allowing_fresh()),
+                decide(Prospects { conversation, ..clear() }, &allowing_fresh()),
                 Err(Skip::ConversationInDoubt(doubt))
             );
         }
@@ -152,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_command_with_an_agent_inside_runs_again_only_under_allow_fresh() {
-        let hiding = |facts: &mut Facts| {
+        let hiding = |facts: &mut Prospects| {
             facts.conversation = Conversation::NotNeeded;
             facts.process.hidden_agent = Some("claude".into());
         };
@@ -162,8 +165,13 @@ mod tests {
 
     #[test]
     fn names_are_limited_by_the_kernel_and_under_flags_by_tmux() {
-        let (launcher, flags) =
-            (Options::default(), Options { delivery: Delivery::Flags, ..Options::default() });
+        let (launcher, flags) = (
+            Options::default(),
+            Options {
+                tuning: Tuning { delivery: Some(Delivery::Flags), ..Tuning::default() },
+                ..Options::default()
+            },
+        );
         assert!(decided(|facts| facts.names_length = MAX_ASSIGNMENT, &launcher).is_ok());
         assert_eq!(
             decided(|facts| facts.names_length = MAX_ASSIGNMENT + 1, &launcher),

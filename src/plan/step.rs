@@ -1,12 +1,12 @@
 use std::rc::Rc;
 
-use super::decide::decide;
+use super::{decide::decide, may_stop};
 use crate::{
     env::Environment,
     harness::Opening,
-    model::{Note, Options, Seat, Skip, Timing, Work},
+    model::{Filter, Goal, Note, Options, Outcome, Row, Seat, Skip, Timing, Work},
     observe::{Conversation, Launch, Observed, Resume, WayBack},
-    store::record::Record,
+    store::Record,
     tmux::Pane,
 };
 
@@ -37,14 +37,27 @@ pub struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub fn new(observed: &'a Observed, way: WayBack, options: &Options) -> Result<Self, Skip> {
+    pub fn new(
+        observed: &'a Observed,
+        way: Result<WayBack, Skip>,
+        options: &Options,
+    ) -> Result<Self, Skip> {
+        let way = match way {
+            // Only `start` moves a session out of its pane.
+            Ok(WayBack { seat: Seat::New, .. }) | Err(Skip::NameTaken(_))
+                if options.goal != Goal::Start =>
+            {
+                Err(Skip::Occupied)
+            }
+            way => way,
+        }?;
         let WayBack { facts, seat, mut launch, base, mut record, work, mut notes } = way;
         let (session, is_first) =
             (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
         let must_ask = matches!(facts.conversation, Conversation::ToBeAsked);
         let opening = decide(facts, options)?;
         record.conversation = opening.id().map(String::from);
-        let was_mid_turn = session.intent().is_some_and(|intent| intent.mid_turn);
+        let was_mid_turn = observed.life.was_stopped_mid_turn();
         let mid_turn = work.map_or(was_mid_turn, |work| work.turn);
         let mut is_fresh = true;
         if let Some(harness) = session.harness.clone().filter(|_| !is_first) {
@@ -71,6 +84,21 @@ impl<'a> Step<'a> {
             mid_turn,
             notes,
         })
+    }
+
+    /// The row of a dry run.
+    pub fn preview(&self, options: &Options) -> Row {
+        let mut row = Row { pane: self.seat.pane(), ..self.observed.row(Outcome::WouldRestart) };
+        let outdated = self.observed.behind.only(Filter::OUTDATED).0;
+        let changes =
+            [row.stale.clone(), outdated.iter().map(ToString::to_string).collect()].concat();
+        let changes = (!changes.is_empty()).then_some(Note::Changes(changes));
+        let busy = match self.work.filter(|work| !may_stop(*work, options)) {
+            Some(work) => [Some(Note::WouldWait(work.activity())), None],
+            None => [self.mid_turn.then_some(Note::WouldInterrupt), self.losses()],
+        };
+        row.why.notes.extend([changes].into_iter().chain(busy).flatten());
+        row
     }
 
     /// What stopping it now gives up.

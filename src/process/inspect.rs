@@ -8,15 +8,31 @@ use std::{
     io::Read,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use procfs::{
     FromRead,
     process::{FDTarget, Process as Folder, StatFlags},
 };
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::Process;
 use crate::env::Environment;
+
+/// One process for all time. A pid alone may name another by the time it is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    pub boot: Uuid,
+    pub pid: i32,
+    /// Clock ticks from boot to its start.
+    pub start: u64,
+}
+
+static BOOT: LazyLock<Uuid> = LazyLock::new(|| {
+    let id = procfs::sys::kernel::random::boot_id().unwrap_or_default();
+    id.trim().parse().unwrap_or_default()
+});
 
 /// A live process at one moment.
 #[derive(Debug, Clone)]
@@ -83,6 +99,20 @@ impl Stat {
 }
 
 impl Process {
+    /// A process of this boot.
+    pub fn new(pid: i32, start: u64) -> Self {
+        Self { boot: *BOOT, pid, start }
+    }
+
+    /// The live process that has this pid now.
+    pub fn find(pid: i32) -> Option<Self> {
+        Stat::read(pid).map(|stat| stat.process)
+    }
+
+    pub fn own() -> Option<Self> {
+        Self::find(rustix::process::getpid().as_raw_pid())
+    }
+
     pub fn stat(self) -> Option<Stat> {
         Stat::read(self.pid).filter(|stat| stat.process == self)
     }
@@ -157,6 +187,13 @@ impl Process {
     /// The pid as the process itself knows it, which differs inside a sandbox.
     pub fn inner_pid(self) -> Option<i32> {
         self.status(&["NSpid:"])?.split_whitespace().last()?.parse().ok()
+    }
+
+    /// Its share of the memory in use (PSS), in bytes.
+    pub fn memory(self) -> Option<u64> {
+        let text = String::from_utf8(self.read("smaps_rollup")?).ok()?;
+        let kilobytes = text.split_once("\nPss:")?.1.split_whitespace().next()?;
+        Some(kilobytes.parse::<u64>().ok()? << 10)
     }
 
     pub(super) fn confinement(self) -> Confinement {

@@ -34,6 +34,7 @@ pub struct Stopped {
 pub struct Census(RefCell<Scan>);
 
 struct Scan {
+    origin: Rc<Table>,
     table: Rc<Table>,
     began: Instant,
     /// When every row was last read, rather than only the new ones.
@@ -44,7 +45,13 @@ struct Scan {
 impl Census {
     /// Starts from a table that was read at `began`.
     pub fn new(table: Rc<Table>, began: Instant) -> Self {
-        Self(RefCell::new(Scan { table, began, complete: began, next: began }))
+        Self(RefCell::new(Scan {
+            origin: Rc::clone(&table),
+            table,
+            began,
+            complete: began,
+            next: began,
+        }))
     }
 
     /// A table that lists every process that was alive at `moment` and still is.
@@ -69,11 +76,11 @@ impl Census {
         scan.began = Instant::now();
         // Pids cannot come round again within a second or two.
         if scan.complete.elapsed() > Duration::from_secs(2) {
-            scan.table = Rc::new(Table::read());
+            scan.table = Rc::new(Table::read().after(&scan.origin));
             scan.complete = scan.began;
             scan.next = Instant::now();
         } else {
-            scan.table = Rc::new(scan.table.with_newcomers());
+            scan.table = Rc::new(scan.table.with_newcomers().after(&scan.origin));
             // However large the fleet, scanning takes at most a fifth of the time.
             scan.next = scan.began + scan.began.elapsed() * 5;
         }

@@ -21,6 +21,8 @@ pub struct Table {
     invocations: RefCell<HashMap<Process, Rc<Invocation>>>,
     all_invocations: OnceCell<Vec<Rc<Invocation>>>,
     confinements: RefCell<HashMap<Process, Confinement>>,
+    /// The table from before a roll, which still knows the processes that the roll has ended.
+    origin: Option<Rc<Self>>,
 }
 
 /// What a process runs, and in which folder.
@@ -59,6 +61,10 @@ impl Table {
             }
         }
         table
+    }
+
+    pub(super) fn after(self, origin: &Rc<Self>) -> Self {
+        Self { origin: Some(Rc::clone(origin)), ..self }
     }
 
     /// Like [`Self::with_newcomers`], and keeps the invocations that were read.
@@ -118,13 +124,25 @@ impl Table {
 
     /// Read when first asked for, and still known once a roll has ended the process.
     pub fn invocation(&self, process: Process) -> Rc<Invocation> {
+        if let Some(origin) = self.origin.as_ref().filter(|_| !self.has(process)) {
+            return origin.invocation(process);
+        }
         let mut known = self.invocations.borrow_mut();
         Rc::clone(known.entry(process).or_insert_with(|| Invocation::read(process).into()))
     }
 
-    /// The [`Self::invocation`] of every process.
+    /// The [`Self::invocation`] of every process, and of those that were read before a roll ended them.
     pub fn invocations(&self) -> impl Iterator<Item = &Invocation> {
-        let read = || self.all().map(|stat| self.invocation(stat.process)).collect();
+        let read = || {
+            let earlier = self.origin.iter().flat_map(|it| it.all_invocations.get()).flatten();
+            let ended = earlier.filter(|earlier| !self.has(earlier.process)).cloned();
+            self.all().map(|stat| self.invocation(stat.process)).chain(ended).collect()
+        };
         self.all_invocations.get_or_init(read).iter().map(Rc::as_ref)
+    }
+
+    /// Lets the later tables of a roll know every process of this one.
+    pub fn remember_all(&self) {
+        self.origin.is_none().then(|| self.invocations());
     }
 }

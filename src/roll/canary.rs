@@ -1,23 +1,9 @@
 //! What the sessions of one source and harness have shown about the new values.
 
-/// What one session's restart showed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Evidence {
-    /// It was not touched.
-    None,
-    Lived,
-    /// It lives, at a prompt that a person must answer.
-    Waiting,
-    /// It died on the new values, and lives on the old.
-    ValuesAtFault,
-    /// It could not be brought up at all, which may be its own fault alone.
-    Broken,
-    /// It died, and no rollback was tried that could tell why.
-    Unexplained,
-}
+use super::step::Evidence;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Trial {
+pub struct Canary {
     proven: bool,
     last_was_broken: bool,
     /// Whether a new program is on trial, and not new values. No rollback undoes that.
@@ -29,7 +15,7 @@ pub fn second_in_a_row(name: &str) -> String {
     format!("{name} is the second in a row that does not come back, so the program may be broken")
 }
 
-impl Trial {
+impl Canary {
     pub fn new(wants_canary: bool) -> Self {
         Self { proven: !wants_canary, ..Self::default() }
     }
@@ -75,12 +61,12 @@ impl Trial {
 mod tests {
     use super::{Evidence::*, *};
 
-    fn after(wants_canary: bool, evidence: &[Evidence]) -> Trial {
-        let mut trial = Trial::new(wants_canary);
+    fn after(wants_canary: bool, evidence: &[Evidence]) -> Canary {
+        let mut canary = Canary::new(wants_canary);
         for (number, evidence) in evidence.iter().enumerate() {
-            trial.learn(&format!("s{number}"), *evidence);
+            canary.learn(&format!("s{number}"), *evidence);
         }
-        trial
+        canary
     }
 
     #[test]
@@ -88,8 +74,8 @@ mod tests {
         for evidence in [&[][..], &[None], &[Broken], &[Broken, None]] {
             assert!(after(true, evidence).needs_canary(), "{evidence:?}");
         }
-        for trial in [after(true, &[Lived]), after(true, &[Lived, Broken]), after(false, &[])] {
-            assert_eq!((trial.needs_canary(), trial.halt()), (false, Option::None));
+        for canary in [after(true, &[Lived]), after(true, &[Lived, Broken]), after(false, &[])] {
+            assert_eq!((canary.needs_canary(), canary.halt()), (false, Option::None));
         }
     }
 
@@ -108,9 +94,9 @@ mod tests {
     #[test]
     fn a_new_program_gets_one_try_and_is_not_blamed_for_the_values() {
         for (evidence, halts) in [(Broken, true), (ValuesAtFault, false)] {
-            let mut trial = Trial::of_upgrade(true);
-            trial.learn("api", evidence);
-            assert_eq!((trial.halt().is_some(), trial.needs_canary()), (halts, false));
+            let mut canary = Canary::of_upgrade(true);
+            canary.learn("api", evidence);
+            assert_eq!((canary.halt().is_some(), canary.needs_canary()), (halts, false));
         }
     }
 

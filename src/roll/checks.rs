@@ -14,22 +14,23 @@ use crate::{
     control::{Facts, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
     keys::{Answer, trials},
-    observe::Observation,
+    observe::Fleet,
     plan::Step,
     process::{Process, RunError, run_quietly},
-    store::config::Delivery,
+    store::Delivery,
     tmux::COMMANDS,
 };
 
 const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
 
-pub async fn server(cx: Context<'_>, now: &Observation, facts: &Facts) -> Result<()> {
+pub async fn server(cx: Context<'_>, fleet: &Fleet, facts: &Facts) -> Result<()> {
     facts.check(&COMMANDS)?;
     let program =
-        super::own_program::runnable(&cx.settings.caller.program).await.unwrap_or_default();
+        super::tools::own_program::runnable(&cx.settings.caller.program).await.unwrap_or_default();
     let seen_by_server = format!("/proc/{}/root{}", facts.pid, program.display());
     let is_hidden = Path::new(&seen_by_server).try_exists().is_ok_and(|exists| !exists);
-    let is_apart = now
+    let is_apart = fleet
+        .scene
         .server
         .zip(Process::own())
         .is_some_and(|(server, own)| !server.shares_network_with(own));
@@ -44,7 +45,7 @@ pub async fn server(cx: Context<'_>, now: &Observation, facts: &Facts) -> Result
     if has_stranger && facts.version.crashes_on_respawn_under_lagging_client() {
         cx.progress.warn(format!("another control client (such as iTerm2) is attached, and tmux {} can crash if it lags behind a pane being respawned; detach it to be safe", facts.version));
     }
-    if cx.options.delivery == Delivery::Flags {
+    if cx.options.tuning.delivery() == Delivery::Flags {
         cx.progress.warn("--delivery flags puts the values into tmux's message log (show-messages); the default delivery does not".into());
     }
     Ok(())
@@ -52,10 +53,10 @@ pub async fn server(cx: Context<'_>, now: &Observation, facts: &Facts) -> Result
 
 /// Runs `--verify` once for each source. An agent lives on with a wrong key, so no canary can tell.
 pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
-    let Some(script) = &cx.options.verify else { return Ok(()) };
+    let Some(script) = &cx.options.tuning.verify else { return Ok(()) };
     let all = steps.iter().map(|step| &step.observed.expected);
     let sources: BTreeMap<_, _> = all
-        .filter_map(|expected| Some(((expected.source.as_ref()?, expected.kept_names()), expected)))
+        .filter_map(|expected| Some(((expected.source()?, expected.kept_names()), expected)))
         .collect();
     for ((source, _), expected) in sources {
         let env = expected.declared_over(cx.settings.caller.env.clone());
@@ -78,7 +79,7 @@ pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
 
 /// Tries each declared key that is known, once for each place that a session would send it to.
 pub async fn keys(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
-    let asked = steps.iter().filter(|_| cx.options.check_keys);
+    let asked = steps.iter().filter(|_| cx.options.tuning.check_keys());
     let all: HashSet<_> =
         asked.flat_map(|step| trials(&step.observed.expected.values, &step.launch.env)).collect();
     let answers = join_all(all.into_iter().map(|trial| {

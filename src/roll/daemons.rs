@@ -13,7 +13,7 @@ use crate::{
     argv::Word,
     env::RESERVED,
     harness::Daemon,
-    observe::{Observation, Observed},
+    observe::{Fleet, Observed},
     plan::Step,
     process::{Process, run_quietly},
 };
@@ -43,22 +43,18 @@ fn own_program<'a>(step: &'a Step) -> &'a [Word] {
 
 impl Daemons {
     /// Decides on each stale daemon of these steps, and says so.
-    pub fn plan(cx: Context, now: &Observation, steps: &[Step]) -> Self {
+    pub fn plan(cx: Context, fleet: &Fleet, steps: &[Step]) -> Self {
         let (mut daemons, mut told) = (HashMap::new(), HashSet::new());
         for observed in steps.iter().map(|step| step.observed) {
-            let has_old_login = cx.options.outdated
-                && observed.outdated_by().iter().any(|change| change.daemon().is_some());
-            let stale = daemon_of(observed).filter(|_| {
-                has_old_login
-                    || observed.drift.as_ref().is_some_and(|drift| drift.daemon().is_some())
-            });
+            let stale = daemon_of(observed)
+                .filter(|_| observed.behind.only(cx.options.counted()).daemon().is_some());
             let Some(daemon) =
                 stale.map(|daemon| daemon.process).filter(|daemon| told.insert(*daemon))
             else {
                 continue;
             };
             // Sessions outside this roll are served by it too.
-            let stranger = now.everyone().find(|other| {
+            let stranger = fleet.everyone().find(|other| {
                 daemon_of(other).is_some_and(|own| own.process == daemon)
                     && ((other.session.source.is_some()
                         && other.session.source != observed.session.source)
@@ -68,9 +64,9 @@ impl Daemons {
                 "the {} daemon (pid {}) holds old values",
                 observed.session.record.harness, daemon.pid
             );
-            cx.progress.warn(match (stranger.map(Observed::name), cx.options.refresh_daemons) {
+            cx.progress.warn(match (stranger.map(|other| other.name()), cx.options.tuning.refresh_daemons()) {
                 (Some(other), _) => format!("{subject}, but serves {} and {other}, whose sources differ, so --refresh-daemons leaves it alone; give them one source, or a home each", observed.name()),
-                _ if Process::own().is_some_and(|own| !now.table.are_confined_alike(own, daemon)) => format!("{subject}, but runs in a sandbox, so --refresh-daemons leaves it alone; restart it by hand"),
+                _ if Process::own().is_some_and(|own| !fleet.scene.table.are_confined_alike(own, daemon)) => format!("{subject}, but runs in a sandbox, so --refresh-daemons leaves it alone; restart it by hand"),
                 (None, false) => format!("{subject}, and its agents send those; pass --refresh-daemons to restart it"),
                 (None, true) => {
                     daemons.insert(daemon, OnceCell::new());
@@ -89,14 +85,11 @@ impl Daemons {
     /// Every agent that shares this one's daemon, managed or not.
     pub fn served_with<'a>(
         &self,
-        now: &'a Observation,
+        fleet: &'a Fleet,
         observed: &'a Observed,
     ) -> impl Iterator<Item = &'a Observed> {
         let process = |observed| daemon_of(observed).map(|daemon| daemon.process);
-        now.sessions
-            .iter()
-            .chain(&now.found)
-            .filter(move |other| process(other) == process(observed))
+        fleet.everyone().filter(move |other| process(other) == process(observed))
     }
 
     pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {
@@ -112,7 +105,7 @@ impl Daemons {
             // It serves every session, so it is told of none.
             RESERVED.iter().for_each(|name| env.remove(name));
             // It first lets the turns that are running finish.
-            if let Err(why) = run_quietly(&mut command, &env, cx.options.wait + Duration::from_secs(30)).await {
+            if let Err(why) = run_quietly(&mut command, &env, cx.options.tuning.wait() + Duration::from_secs(30)).await {
                 cx.progress.warn(format!("restarting the daemon (pid {}) failed: {why}; restart it by hand, on the new values", daemon.process.pid));
             }
         })

@@ -1,7 +1,7 @@
 //! When each step of a roll gets its turn.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{Cell, RefCell},
     collections::HashMap,
     rc::Rc,
     time::Duration,
@@ -14,37 +14,23 @@ use tokio::{
 };
 
 use super::{
-    Context,
-    canary::{Evidence, Trial},
+    canary::Canary,
     daemons::Daemons,
-    keyboards::Keyboards,
-    launcher::Channel,
-    lookout::{BUSY_POLL, Lookout},
-    pace::{Core, Cores},
-    run::Run,
+    step::{Evidence, Run},
+    tools::{BUSY_POLL, Core, Cores, Tools},
 };
 use crate::{
     failure::{Failure, Result},
     model::{Phase, Report, Row, Skip, Work},
-    observe::{Changes, Observation},
     plan::Step,
-    process::{Census, Process, descriptor_limit},
-    store::events::Event,
-    tmux::Tmux,
+    process::descriptor_limit,
+    store::Event,
 };
 
 const LOOK_COST: Duration = Duration::from_millis(20);
 
-pub(super) struct Roll<'a> {
-    pub cx: Context<'a>,
-    pub now: &'a Observation,
-    pub tmux: &'a Tmux,
-    pub server: Option<Process>,
-    pub channel: Channel,
-    pub keyboards: Keyboards<'a>,
-    pub census: Census,
-    /// A failure of the disk, after which no session may be stopped.
-    pub failure: OnceCell<Failure>,
+pub struct Queue<'r, 'a> {
+    tools: &'r Tools<'a>,
     daemons: Daemons,
     places: Semaphore,
     cores: Cores,
@@ -55,13 +41,14 @@ pub(super) struct Roll<'a> {
 
 /// The sessions of one source and harness, or those that one harness's upgrade moves.
 struct Group {
-    trial: RefCell<Trial>,
-    canary: Mutex<()>,
+    canary: RefCell<Canary>,
+    /// Held by the one that goes first.
+    alone: Mutex<()>,
 }
 
 impl Group {
-    fn new(trial: Trial) -> Rc<Self> {
-        Rc::new(Self { trial: trial.into(), canary: Mutex::new(()) })
+    fn new(canary: Canary) -> Rc<Self> {
+        Rc::new(Self { canary: canary.into(), alone: Mutex::new(()) })
     }
 }
 
@@ -76,65 +63,38 @@ enum Ended<'r, 'a> {
     Ran(Box<Run<'r, 'a>>),
 }
 
-impl<'a> Roll<'a> {
-    pub fn new(
-        cx: Context<'a>,
-        now: &'a Observation,
-        server: Option<Process>,
-        daemons: Daemons,
-    ) -> Result<Self> {
+impl<'r, 'a> Queue<'r, 'a> {
+    pub fn new(tools: &'r Tools<'a>, daemons: Daemons, steps: &[Step]) -> Self {
         // A session in flight holds a pidfd, a socket and perhaps a terminal and a paste.
         let affordable = descriptor_limit().saturating_sub(64) / 8;
-        let channel = Channel::open().map_err(|error| {
-            Failure::refusal(
-                format!("cannot open the launcher's socket: {error}"),
-                "check the limit on open files",
-            )
-        })?;
-        Ok(Self {
-            cx,
-            now,
-            tmux: &cx.site.tmux,
-            server,
-            channel,
-            keyboards: Keyboards::new(&cx.site.tmux),
-            census: Census::new(Rc::clone(&now.table), now.taken),
-            failure: OnceCell::new(),
-            daemons,
-            places: Semaphore::new(
-                cx.options.parallel.min(affordable).clamp(1, Semaphore::MAX_PERMITS),
-            ),
-            cores: Cores::new(cx.options),
-            began: Instant::now(),
-            waiting: Cell::new(0),
-        })
-    }
-
-    pub fn lookout(&self) -> Lookout<'_, 'a> {
-        Lookout { cx: self.cx, now: self.now, tmux: self.tmux, census: &self.census }
+        let places =
+            tools.cx.options.tuning.parallel().min(affordable).clamp(1, Semaphore::MAX_PERMITS);
+        let (places, cores) = (Semaphore::new(places), Cores::new(steps));
+        Self { tools, daemons, places, cores, began: Instant::now(), waiting: Cell::new(0) }
     }
 
     /// Runs the steps, and adds their rows to `report`.
     pub async fn run(&self, steps: Vec<Step<'a>>, report: &mut Report) {
         // The panes of a fleet that is being started do not exist yet.
-        self.tmux.pace_for(self.now.panes.len().max(steps.len()));
+        self.tools.tmux.pace_for(self.tools.fleet.scene.panes.len().max(steps.len()));
         let (mut groups, mut upgrades, canary) =
-            (HashMap::new(), HashMap::new(), self.cx.options.canary);
-        let new = || Group::new(Trial::new(canary));
+            (HashMap::new(), HashMap::new(), self.tools.cx.options.tuning.canary());
+        let new = || Group::new(Canary::new(canary));
         let sessions = steps.into_iter().map(|step| {
-            let (record, source) = (&step.observed.session.record, &step.observed.expected.source);
+            let (record, source) = (&step.observed.session.record, step.observed.expected.source());
             let mut own = Vec::new();
-            if step.observed.changes().is_some_and(Changes::has_program) {
+            if step.observed.behind.has_program() {
                 own.push(Rc::clone(
                     upgrades
                         .entry(&record.harness)
-                        .or_insert_with(|| Group::new(Trial::of_upgrade(canary))),
+                        .or_insert_with(|| Group::new(Canary::of_upgrade(canary))),
                 ));
             }
             // What an earlier roll left down or half stopped waits for nobody, and proves nothing.
-            own.push(match record.intent {
-                Some(_) => new(),
-                None => Rc::clone(groups.entry((source, &record.harness)).or_insert_with(new)),
+            own.push(if step.observed.life.is_unsettled() {
+                new()
+            } else {
+                Rc::clone(groups.entry((source, &record.harness)).or_insert_with(new))
             });
             self.session(Box::new(step), own)
         });
@@ -144,9 +104,9 @@ impl<'a> Roll<'a> {
         };
         tokio::select! {
             rows = work => report.rows.extend(rows),
-            never = self.channel.serve() => match never {},
+            never = self.tools.channel.serve() => match never {},
         }
-        let halt = |group: &Rc<Group>| group.trial.borrow().halt().map(String::from);
+        let halt = |group: &Rc<Group>| group.canary.borrow().halt().map(String::from);
         report.halts.extend(upgrades.values().chain(groups.values()).filter_map(halt));
         report.halts.dedup();
         report.broken_programs.extend(
@@ -158,15 +118,11 @@ impl<'a> Roll<'a> {
         report
             .halts
             .iter()
-            .for_each(|halt| self.cx.site.events.log(Event::Halted { error: halt }, None));
+            .for_each(|halt| self.tools.cx.site.events.log(Event::Halted { error: halt }, None));
         report.failure = self.breakdown();
     }
 
-    async fn session<'r>(
-        &'r self,
-        mut step: Box<Step<'a>>,
-        groups: Vec<Rc<Group>>,
-    ) -> Ended<'r, 'a> {
+    async fn session(&self, mut step: Box<Step<'a>>, groups: Vec<Rc<Group>>) -> Ended<'r, 'a> {
         let observed = step.observed;
         let skip = loop {
             if let Err(skip) = self.wait_until_idle(&mut step, &groups).await {
@@ -174,11 +130,11 @@ impl<'a> Roll<'a> {
             }
             let mut canaries = Vec::new();
             for group in &groups {
-                let canary = group.canary.lock().await;
-                canaries.extend(group.trial.borrow().needs_canary().then_some(canary));
+                let canary = group.alone.lock().await;
+                canaries.extend(group.canary.borrow().needs_canary().then_some(canary));
             }
             let _place = self.places.acquire().await;
-            let core = self.cores.wait_for_one(&self.census).await;
+            let core = self.cores.wait_for_one(&self.tools.census).await;
             let pane_pid = step.pane.as_ref().and_then(|pane| pane.pid);
             let turn = Box::pin(self.take_turn(step, &groups, &core));
             let (run, evidence) = match core.during_step(pane_pid, turn).await {
@@ -191,27 +147,27 @@ impl<'a> Roll<'a> {
             };
             groups
                 .iter()
-                .for_each(|group| group.trial.borrow_mut().learn(observed.name(), evidence));
+                .for_each(|group| group.canary.borrow_mut().learn(observed.name(), evidence));
             tracing::info!(name = observed.name(), ?evidence, "step ended");
-            self.cx.progress.row(&run.row);
+            self.tools.cx.progress.row(&run.row);
             return Ended::Ran(run);
         };
         let row = observed.skipped(skip);
-        self.cx.progress.row(&row);
+        self.tools.cx.progress.row(&row);
         Ended::Skipped(Box::new(row))
     }
 
-    async fn take_turn<'r>(
-        &'r self,
+    async fn take_turn(
+        &self,
         mut step: Box<Step<'a>>,
         groups: &[Rc<Group>],
         core: &Core<'_>,
     ) -> Result<Turn<'r, 'a>, Skip> {
         self.last_check(&mut step, groups).await?;
-        if self.lookout().obstacle(&step).is_some() || step.must_ask {
+        if self.tools.obstacle(&step).is_some() || step.must_ask {
             return Ok(Turn::NotYet(step));
         }
-        let mut run = Box::new(Run::new(self, *step));
+        let mut run = Box::new(Run::new(self.tools, *step));
         match run.carry_out(core).await {
             Ok(evidence) => Ok(Turn::Ran(run, evidence)),
             Err(Skip::Busy(_)) => Ok(Turn::NotYet(Box::new(run.step))),
@@ -220,58 +176,57 @@ impl<'a> Roll<'a> {
     }
 
     async fn wait_until_idle(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
-        while let Some(activity) = self.lookout().obstacle(step) {
+        while let Some(activity) = self.tools.obstacle(step) {
             self.may_begin(groups)?;
-            if self.began.elapsed() >= self.cx.options.wait {
+            if self.began.elapsed() >= self.tools.cx.options.tuning.wait() {
                 return Err(Skip::Busy(activity));
             }
-            self.cx.progress.phase(step.observed.name(), Phase::Busy(activity));
+            self.tools.cx.progress.phase(step.observed.name(), Phase::Busy(activity));
             // Each look is a call of tmux, so the more that wait, the more rarely each looks.
             self.waiting.update(|waiting| waiting + 1);
-            self.tmux.while_idle(sleep(BUSY_POLL.max(LOOK_COST * self.waiting.get()))).await;
+            self.tools.tmux.while_idle(sleep(BUSY_POLL.max(LOOK_COST * self.waiting.get()))).await;
             self.waiting.update(|waiting| waiting - 1);
-            Box::pin(self.lookout().replan(step)).await?;
+            Box::pin(self.tools.replan(step, None)).await?;
         }
         Ok(())
     }
 
     async fn last_check(&self, step: &mut Step<'a>, groups: &[Rc<Group>]) -> Result<(), Skip> {
         self.may_begin(groups)?;
-        self.tmux.connect().await.map_err(|error| Skip::Halted(error.to_string()))?;
-        self.lookout().replan(step).await?;
-        if self.lookout().obstacle(step).is_none() && self.daemons.is_due_for(step) {
+        self.tools.tmux.connect().await.map_err(|error| Skip::Halted(error.to_string()))?;
+        self.tools.replan(step, None).await?;
+        if self.tools.obstacle(step).is_none() && self.daemons.is_due_for(step) {
             // Background tasks are the daemon's children, whichever of its agents began them.
-            for served in self.daemons.served_with(self.now, step.observed) {
-                if !self.cx.options.now
-                    && self.lookout().work_of(served).await.is_ok_and(|work| work.task)
+            for served in self.daemons.served_with(self.tools.fleet, step.observed) {
+                if !self.tools.cx.options.now
+                    && self.tools.work_of(served).await.is_ok_and(|work| work.task)
                 {
                     step.work = Some(Work { task: true, ..Work::default() });
                     return Ok(());
                 }
             }
-            self.tmux.while_idle(self.daemons.refresh_for(self.cx, step)).await;
-            self.lookout().replan(step).await?;
+            self.tools.tmux.while_idle(self.daemons.refresh_for(self.tools.cx, step)).await;
+            self.tools.replan(step, None).await?;
         }
-        if step.must_ask && self.lookout().obstacle(step).is_none() {
-            let _hold = self.tmux.hold();
-            let answer = self.lookout().ask(step.observed, step.work.unwrap_or_default()).await;
-            self.lookout().replan_with(step, Some(answer)).await?;
+        if step.must_ask && self.tools.obstacle(step).is_none() {
+            let _hold = self.tools.tmux.hold();
+            let answer = self.tools.ask(step.observed, step.work.unwrap_or_default()).await;
+            self.tools.replan(step, Some(answer)).await?;
         }
-        if let Err(error) = super::own_program::runnable(&self.cx.settings.caller.program).await {
-            return Err(Skip::Halted(format!("loop cannot be run ({error}); install it again")));
-        }
+        // None is stopped unless the launcher is known to run.
+        self.tools.ticket(step.observed.name()).await.map_err(Skip::Halted)?;
         self.may_begin(groups)
     }
 
     fn breakdown(&self) -> Option<Failure> {
-        self.failure.get().cloned().or_else(|| self.tmux.failure().map(Failure::from))
+        self.tools.failure.get().cloned().or_else(|| self.tools.tmux.failure().map(Failure::from))
     }
 
     fn may_begin(&self, groups: &[Rc<Group>]) -> Result<(), Skip> {
-        let cancelled = self.cx.cancel.is_cancelled().then(|| "interrupted".to_owned());
+        let cancelled = self.tools.cx.cancel.is_cancelled().then(|| "interrupted".to_owned());
         let broken = || Some(self.breakdown()?.cause);
         let halted =
-            || groups.iter().find_map(|group| group.trial.borrow().halt().map(String::from));
+            || groups.iter().find_map(|group| group.canary.borrow().halt().map(String::from));
         cancelled.or_else(broken).or_else(halted).map_or(Ok(()), |why| Err(Skip::Halted(why)))
     }
 
@@ -283,7 +238,7 @@ impl<'a> Roll<'a> {
                 if run.has_died_since() {
                     let _place = self.places.acquire().await;
                     Box::pin(run.after_late_death()).await;
-                    self.cx.progress.row(&run.row);
+                    self.tools.cx.progress.row(&run.row);
                 }
                 run.row
             }

@@ -3,13 +3,14 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    str::FromStr,
-    time::Duration,
 };
 
 use serde::Deserialize;
 
-use super::{read_text, resolve, the_loop::Rule};
+use super::{
+    Rule, read_text, resolve,
+    tuning::{Seconds, Tuning},
+};
 use crate::{
     env::Source,
     failure::{Failure, Result},
@@ -27,14 +28,14 @@ pub struct Config {
     pub adopt: bool,
     pub watch_files: Vec<PathBuf>,
     pub on_event: Option<String>,
-    pub restart: Restart,
-    pub watch: Watch,
+    pub restart: Tuning,
+    pub watch: WatchConfig,
     pub harnesses: BTreeMap<String, Spec>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct ConfigFile {
     env_file: Option<Paths>,
     env_command: Option<String>,
     project: Vec<Project>,
@@ -43,8 +44,8 @@ struct File {
     adopt: bool,
     watch_files: Vec<PathBuf>,
     on_event: Option<String>,
-    restart: Restart,
-    watch: Watch,
+    restart: Tuning,
+    watch: WatchConfig,
     harness: BTreeMap<String, Spec>,
 }
 
@@ -65,66 +66,9 @@ enum Paths {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Restart {
-    pub probe: Option<Seconds>,
-    pub grace: Option<Seconds>,
-    pub wait: Option<Seconds>,
-    pub parallel: Option<std::num::NonZeroUsize>,
-    pub verify: Option<String>,
-    pub canary: Option<bool>,
-    pub rollback: Option<bool>,
-    pub delivery: Option<Delivery>,
-    pub allow_fresh: bool,
-    pub kill_leftovers: bool,
-    pub refresh_daemons: bool,
-    pub check_keys: bool,
-    pub accept_key: bool,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Watch {
+pub struct WatchConfig {
     pub settle: Option<Seconds>,
     pub interval: Option<Seconds>,
-}
-
-/// How values reach a new process.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Delivery {
-    /// Over a private socket, so that tmux never sees them
-    #[default]
-    Launcher,
-    /// As tmux's -e flags, which tmux writes to its message log
-    Flags,
-}
-
-/// A length of time, typed as a number of seconds.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Seconds(pub Duration);
-
-impl Seconds {
-    const EXPECTED: &str = "expected seconds from 0 to 1000000, such as 2 or 0.5";
-}
-
-impl TryFrom<f64> for Seconds {
-    type Error = &'static str;
-
-    fn try_from(seconds: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e6)
-            .contains(&seconds)
-            .then(|| Self(Duration::from_secs_f64(seconds)))
-            .ok_or(Self::EXPECTED)
-    }
-}
-
-impl FromStr for Seconds {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.trim().parse::<f64>().map_err(|_| Self::EXPECTED)?.try_into()
-    }
 }
 
 impl Config {
@@ -144,7 +88,7 @@ impl Config {
         // A command of several lines would keep each CR, and `sh` takes that for part of a word.
         let text =
             read_text(path).map_err(|error| invalid(error.to_string()))?.replace("\r\n", "\n");
-        let file: File = toml::from_str(&text).map_err(|error| {
+        let file: ConfigFile = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             invalid(format!(
                 "line {}: {}",

@@ -13,7 +13,7 @@ use std::{
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde_json::{Value, json};
 
-use super::append_private;
+use super::files::append_private;
 use crate::secrecy::withhold_json;
 
 /// Every event, with what it adds to the common keys.

@@ -10,7 +10,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::{append_private, locks::try_lock};
+use super::{files::append_private, locks::try_lock};
 
 /// How long an agent may take to show that a message has set it to work.
 const UPTAKE: Duration = Duration::from_secs(2);

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::append_private;
+use super::files::append_private;
 use crate::{
     failure::{Failure, Result},
     process::Process,

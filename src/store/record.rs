@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, ffi::OsStr, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClearedCommand, Secrets, Text, Trace, the_loop::Rule};
+use super::{ClearedCommand, Rule, Secrets, Text, Trace};
 use crate::{
     env::{Environment, Source},
     failure::{Failure, Result},
@@ -215,9 +215,30 @@ impl Record {
         self.unstored.iter().filter(|name| held.get(name).is_none()).cloned().collect()
     }
 
-    /// Whether a roll of it was cut off, rather than finished or failed.
-    pub fn is_interrupted(&self) -> bool {
-        self.intent.as_ref().is_some_and(|intent| !intent.failed)
+    /// The source of a roll that has not ended, which a flag may have given.
+    pub fn unfinished_source(&self) -> Option<&Source> {
+        self.intent.as_ref()?.source.as_ref()
+    }
+
+    /// Whether no source was chosen for it in particular.
+    pub fn follows_default(&self) -> bool {
+        self.source.is_none() || self.source_is_shared
+    }
+
+    /// For an agent that takes the place of `old`, under its name.
+    pub fn inheriting(self, old: &Self) -> Self {
+        let Self { name, source, source_is_shared, kept, intent, .. } = old.clone();
+        let intent = intent.as_ref().map(Intent::changes_to_pane);
+        Self { name, source, source_is_shared, kept, intent, ..self }
+    }
+
+    pub fn set_running(&mut self, process: Process, server: Option<Process>) {
+        (self.process, self.server, self.stopped) = (Some(process), server, false);
+    }
+
+    /// Until it has lived once, `start --all` leaves it alone.
+    pub fn unborn(self) -> Self {
+        Self { stopped: true, kept: Kept::new(), ..self }
     }
 }
 

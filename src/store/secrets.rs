@@ -59,15 +59,20 @@ impl Secrets {
     /// What `holders` have under the names that are declared or look secret, and what was seen earlier.
     pub fn new<'a>(
         holders: impl Iterator<Item = &'a Environment>,
-        is_declared: impl Fn(&str) -> bool,
+        is_declared: impl Fn(&str, &Secret) -> bool,
         traces: &[Trace],
     ) -> Self {
         let values = holders
             .flat_map(Environment::iter)
             .filter_map(|(name, value)| Some((name.to_str()?, value)))
-            .filter(|(name, value)| is_declared(name) || is_secret(name, value))
+            .filter(|(name, value)| is_declared(name, value) || is_secret(name, value))
             .map(|(name, value)| (name.to_owned(), value.clone()));
         Self { values: values.collect(), traces: traces.to_vec() }
+    }
+
+    /// What a process holds under names that look secret.
+    pub fn held(env: Option<&Environment>) -> Self {
+        Self::new(env.into_iter(), |_, _| false, &[])
     }
 
     pub fn are_in(&self, text: impl AsRef<OsStr>) -> bool {

@@ -11,12 +11,15 @@ use std::{
 };
 
 use super::{
-    Ledger, append_private, create_private_folder, read_text,
+    Ledger,
+    files::{append_private, create_private_folder},
+    read_text,
     record::{Origin, Record, VERSION, is_name_character, is_session_name},
 };
 use crate::{
     env::Secret,
     failure::{Failure, Result},
+    process::Process,
 };
 
 /// The file that says which machine a state folder belongs to.
@@ -66,6 +69,10 @@ fn write_signpost(signpost: &Path, folder: &Path) -> io::Result<()> {
 
 fn file_stem(name: &str) -> String {
     if is_session_name(name) { name.to_owned() } else { slug(name.as_ref(), name.as_ref()) }
+}
+
+fn quit_line(Process { boot, pid, start }: Process) -> String {
+    format!("{boot}/{pid}/{start}")
 }
 
 fn later_version(record: &str) -> Option<u64> {
@@ -126,6 +133,28 @@ impl State {
 
     fn ledger_path(&self, name: &str) -> PathBuf {
         self.folder.join("delivered").join(file_stem(name))
+    }
+
+    /// A file that names the process of a session, once that is known to have been quit.
+    fn quit_path(&self, name: &str) -> PathBuf {
+        self.folder.join("quit").join(file_stem(name))
+    }
+
+    pub fn has_quit(&self, record: &Record) -> bool {
+        let noted = |process| {
+            read_text(&self.quit_path(&record.name)).is_ok_and(|it| it == quit_line(process))
+        };
+        record.process.is_some_and(noted)
+    }
+
+    /// Silent shell code, after which [`Self::has_quit`] holds.
+    pub fn quit_script(&self, record: &Record) -> Option<String> {
+        let paths = [self.record_path(&record.name), self.quit_path(&record.name)];
+        create_private_folder(paths[1].parent()?).ok()?;
+        let [stored, note] =
+            paths.map(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
+        let line = quit_line(record.process?);
+        Some(format!("exec 2>/dev/null; test -e {} && printf {line} >{}; exit 0", stored?, note?))
     }
 
     /// Every record in order of name, and a warning for each that cannot be read.
@@ -225,7 +254,7 @@ impl State {
     }
 
     pub fn forget(&self, name: &str) -> Result<()> {
-        for path in [self.record_path(name), self.ledger_path(name)] {
+        for path in [self.record_path(name), self.ledger_path(name), self.quit_path(name)] {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => {
                     return Err(Failure::unwritable(&path, error));
@@ -250,6 +279,11 @@ impl State {
     pub fn ledger(&self, name: &str) -> Result<Option<Ledger>> {
         let path = self.ledger_path(name);
         Ledger::try_open(&path).map_err(|error| Failure::unwritable(&path, error))
+    }
+
+    /// Whether a roll has begun on it, as the record says at this moment.
+    pub fn is_marked(&self, name: &str) -> bool {
+        Self::read(&self.record_path(name)).is_ok_and(|record| record.intent.is_some())
     }
 
     pub fn is_being_sent_to(&self, name: &str) -> bool {

@@ -23,7 +23,7 @@ const PREFIX: &str = "loop-paste-";
 /// `synchronize-panes`; and as an argument, the text would be kept in tmux's message log.
 pub struct Buffer {
     pub name: String,
-    origin: Origin,
+    origin: Lender,
     /// What tmux reads it from.
     _file: File,
 }
@@ -32,7 +32,7 @@ impl Buffer {
     pub fn new(text: &[u8]) -> io::Result<Self> {
         let mut file = File::from(memfd_create("paste", MemfdFlags::CLOEXEC)?);
         file.write_all(text)?;
-        let origin = Origin { pid: std::process::id(), fd: file.as_raw_fd() };
+        let origin = Lender { pid: std::process::id(), fd: file.as_raw_fd() };
         Ok(Self { name: origin.buffer()?, origin, _file: file })
     }
 
@@ -56,12 +56,12 @@ pub async fn discard_abandoned(tmux: &Client) -> Result<(), Error> {
 }
 
 /// The open file that a buffer is loaded from.
-struct Origin {
+struct Lender {
     pid: u32,
     fd: RawFd,
 }
 
-impl Origin {
+impl Lender {
     fn of(buffer: &str) -> Option<Self> {
         let mut numbers = buffer.strip_prefix(PREFIX)?.split('-');
         let origin = Self { pid: numbers.next()?.parse().ok()?, fd: numbers.next()?.parse().ok()? };
@@ -80,5 +80,5 @@ impl Origin {
 
 /// Whether this is a buffer of ours whose paste nobody waits for.
 fn is_abandoned(buffer: &str) -> bool {
-    Origin::of(buffer).is_some_and(|origin| !origin.buffer().is_ok_and(|name| name == buffer))
+    Lender::of(buffer).is_some_and(|origin| !origin.buffer().is_ok_and(|name| name == buffer))
 }

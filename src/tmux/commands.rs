@@ -16,7 +16,7 @@ use super::{
 use crate::{
     control::{Command, Error, PaneId},
     env::Environment,
-    store::record::Intent,
+    store::Intent,
 };
 
 /// A command for tmux to run in a pane.

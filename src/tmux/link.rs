@@ -137,6 +137,28 @@ impl Tmux {
         Ok(output.map(|output| String::from_utf8_lossy(&output.stdout).into()).unwrap_or_default())
     }
 
+    /// Runs commands that print nothing, and never attaches for them. A refusal, as for a pane that has
+    /// closed, holds no other back.
+    pub async fn call_each(
+        &self,
+        commands: impl IntoIterator<Item = Command>,
+    ) -> Result<(), Error> {
+        let commands: Vec<_> = commands.into_iter().collect();
+        // The arguments of a plain call must stay under 16 KB.
+        for few in commands.chunks(16) {
+            let Some(line) = few.iter().cloned().reduce(Command::then) else { continue };
+            match self.call(line).await {
+                Err(Error::Refused(_)) => {
+                    for command in few {
+                        let _ = self.call(command.clone()).await;
+                    }
+                }
+                result => drop(result?),
+            }
+        }
+        Ok(())
+    }
+
     pub fn hold(&self) -> Hold<'_> {
         self.holds.update(|holds| holds + 1);
         Hold { tmux: self, is_debt: false }

@@ -4,10 +4,11 @@ mod buffer;
 mod commands;
 mod link;
 pub mod panes;
-pub mod paste;
+mod paste;
 pub mod screens;
 mod socket;
 
 pub use commands::{Spawn, save_screen, set_input, set_pane_option, undoing};
 pub use link::{COMMANDS, Tmux, meanwhile};
-pub use panes::Pane;
+pub use panes::{DRIFT, Pane, TAG};
+pub use paste::{Loaded, paste, paste_alone};

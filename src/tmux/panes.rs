@@ -2,9 +2,10 @@
 
 use std::{cell::OnceCell, collections::HashMap, path::PathBuf, rc::Rc, sync::LazyLock};
 
+use super::Tmux;
 use crate::{
-    control::{ANCHOR_SCRIPT, Command, PRIVATE_SESSION_PREFIX, PaneId},
-    harness::screen::Screen,
+    control::{ANCHOR_SCRIPT, Command, Error, Facts, PRIVATE_SESSION_PREFIX, PaneId},
+    harness::Screen,
 };
 
 /// The pane option that says whose pane it is.
@@ -66,8 +67,12 @@ fn format() -> String {
     FIELDS.iter().fold(MARKER.clone(), |format, field| format + "\t#{" + field + "}")
 }
 
-pub fn query() -> Command {
-    Command::new("list-panes").word("-a").word("-F").arg(format())
+/// The server's facts, if one runs, and its panes. It asks with a plain call, which attaches nothing.
+pub async fn list(tmux: &Tmux) -> Result<(Option<Facts>, Vec<Rc<Pane>>), Error> {
+    let look =
+        tmux.look(Some(Command::new("list-panes").word("-a").word("-F").arg(format()))).await?;
+    let panes = parse(look.iter().flat_map(|look| &look.lines).map(String::as_str));
+    Ok((look.map(|look| look.facts), panes))
 }
 
 pub fn query_one(pane: PaneId) -> Command {
@@ -119,6 +124,11 @@ impl Pane {
     fn is_anchor(&self) -> bool {
         self.session().starts_with(PRIVATE_SESSION_PREFIX)
             && self.start_command.contains(ANCHOR_SCRIPT)
+    }
+
+    /// `SESSION:WINDOW.PANE`, by index.
+    pub fn address(&self) -> String {
+        format!("{}:{}.{}", self.session(), self.index.0, self.index.1)
     }
 
     pub fn session(&self) -> &str {

@@ -5,7 +5,7 @@ use std::{collections::HashMap, rc::Rc};
 use super::{Pane, Tmux, panes::MARKER};
 use crate::{
     control::{Command, PaneId},
-    harness::screen::Screen,
+    harness::Screen,
 };
 
 /// The arguments of a plain call must stay under 16 KB.

@@ -68,10 +68,10 @@ fn a_session_whose_environment_cannot_be_read_is_found() {
 }
 
 #[test]
-fn a_record_without_a_pane_is_found_and_never_deleted() {
+fn an_agent_that_was_lost_with_its_server_is_found_and_never_deleted() {
     let world = World::new();
     let agent = world.started("orphan", "-- claude");
-    world.tmux(&["kill-session", "-t", &agent.pane]);
+    world.kill_server();
     wait_for("the agent to end", || !process::alive(agent.pid));
     world.run("doctor --fix").mentions("orphan").mentions("loop start");
     assert_eq!(world.records().len(), 1);

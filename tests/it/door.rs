@@ -21,11 +21,17 @@ const WAYS_OUT: [(&[&str], &[&str]); 6] = [
     (&["write_generated("], &["cli/console.rs", "cli/completions.rs", "cli/init.rs"]),
     (
         &["append_private(", "NamedTempFile"],
-        &["store/mod.rs", "store/state.rs", "store/events.rs", "store/ledger.rs", "store/locks.rs"],
+        &[
+            "store/files.rs",
+            "store/state.rs",
+            "store/events.rs",
+            "store/ledger.rs",
+            "store/locks.rs",
+        ],
     ),
     (
         &["fs::write(", "File::create(", ".write(true)", ".append(true)"],
-        &["store/mod.rs", "cli/context.rs", "cli/watch.rs", "commands/watch/resurrect.rs"],
+        &["store/files.rs", "cli/context.rs", "cli/watch.rs", "commands/watch/resurrect.rs"],
     ),
 ];
 

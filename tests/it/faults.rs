@@ -132,7 +132,7 @@ fn a_damaged_record_is_named_and_hides_no_other() {
     world.write(format!("{REGISTRY}/github-acme-shop-9.json"), b"\xff\0");
     world.rotate(NEW);
     world.run("status").mentions("torn").mentions("future").mentions("github-acme-shop-9");
-    world.restart("--all", 0).gives(&registered, "restarted").gives(&started, "restarted");
+    world.restart("--all", 1).gives(&registered, "restarted").gives(&started, "restarted");
 }
 
 #[test]

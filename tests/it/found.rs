@@ -119,7 +119,7 @@ fn forget_lets_go_and_stop_all_ends_only_what_is_managed() {
 }
 
 #[test]
-fn adopt_all_names_by_the_window_and_gives_a_source_to_sessions_that_have_none() {
+fn adopt_all_names_by_the_window_and_gives_a_source_to_sessions_that_have_none_of_their_own() {
     let world = from_nothing();
     let agent = world.by_hand("mine", "claude");
     world.tmux(&["rename-window", "-t", &agent.pane, "billing"]);
@@ -128,7 +128,11 @@ fn adopt_all_names_by_the_window_and_gives_a_source_to_sessions_that_have_none()
     assert_eq!(world.drift()["sessions"][0]["verdict"], "fresh");
     world.write("other.env", "TOKEN=other");
     let other = world.text_path("other.env");
-    world.ok(&format!("adopt --all --env-file {other}")).mentions("that they have: billing");
+    world.ok(&format!("adopt --all --env-file {other}"));
+    assert_eq!(world.drift()["sessions"][0]["source"], other);
+    world.ok(&format!("adopt billing --env-file {other}"));
+    world.ok(&format!("adopt --all --env-file {ENV_FILE}")).mentions("a source of their own");
+    assert_eq!(world.drift()["sessions"][0]["source"], other);
 }
 
 #[test]

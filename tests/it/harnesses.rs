@@ -100,7 +100,10 @@ fn gemini_is_never_given_a_prompt_beside_resume() {
 fn a_transcript_of_gemini_that_has_lost_its_first_line_is_not_resumed() {
     let world = World::new();
     let agent = world.started("g", "-- gemini");
-    fs::write(&world.find("home/.gemini/tmp/*/chats/*")[0], "{\"type\": \"user\"}\n").unwrap();
-    world.restart("--all", 0).skips(&agent, "not-resumable").mentions("no transcript");
+    fs::write(&world.find("home/.gemini/tmp/*/chats/*")[0], "{\"type\":\"gemini\"}\n").unwrap();
+    world
+        .restart("--all", 0)
+        .skips(&agent, "conversation-in-doubt")
+        .mentions("could not read back");
     world.assert_untouched(&agent);
 }

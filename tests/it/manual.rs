@@ -51,10 +51,6 @@ fn listed_under(heading: &str) -> Names {
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(String::from).collect()
 }
 
-fn documented_flags(heading: &str) -> Names {
-    listed_under(heading).iter().flat_map(|code| long_flags(code)).collect()
-}
-
 fn offered_flags(help: &str) -> Names {
     let definitions =
         help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
@@ -85,19 +81,13 @@ fn interface(world: &World) -> (Names, BTreeMap<String, Names>) {
     (global, commands)
 }
 
+/// A flag is described once, in `--help`.
 #[test]
-fn the_reference_has_each_subcommand_with_exactly_its_flags() {
-    let (global, commands) = interface(&World::bare());
-    assert_eq!(documented_flags("Global flags"), global);
-    let headings: Names = read("docs/reference.md")
-        .lines()
-        .filter_map(|line| line.strip_prefix("### loop "))
-        .map(String::from)
-        .collect();
-    assert_eq!(headings, commands.keys().cloned().collect());
-    for (name, flags) in commands {
-        assert_eq!(documented_flags(&format!("loop {name}")), flags, "loop {name}");
-    }
+fn the_reference_names_exactly_the_commands() {
+    let (_, commands) = interface(&World::bare());
+    let name = |code: &String| Some(code.strip_prefix("loop ")?.split(' ').next()?.to_owned());
+    let named: Names = listed_under("Commands").iter().filter_map(name).collect();
+    assert_eq!(named, commands.into_keys().collect());
 }
 
 #[test]

@@ -5,9 +5,7 @@ use crate::support::{NEW, Sandbox, World, checkout, loop_program, wait_for};
 /// Starts a server on `config`, and uses it through a real client in a pane of a second server.
 fn drift_shows_and_the_key_rolls_it_away(config: &str) {
     let world = World::bare();
-    if !world.tmux_is_at_least(3, 2) {
-        return;
-    }
+
     world.configure("");
     std::os::unix::fs::symlink(loop_program(), world.bin().join("loop")).unwrap();
     let config = world.write("home/plugin.conf", config);

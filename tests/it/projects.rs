@@ -64,8 +64,10 @@ fn an_agent_typed_anew_in_another_folder_gets_nothing_of_the_last_project() {
     world.tell(&first, "/exit");
     world.wait_for_shell(&first.pane, "cd ..");
     world.type_line(&first.pane, "claude");
-    wait_for("the new agent", || world.drift_of(&first)["activity"] == "idle");
-    assert_eq!(world.drift_of(&first)["source"], world.text_path(ENV_FILE));
+    let found = || world.ok("status --format json").json()["unmanaged"][0].clone();
+    wait_for("the new agent", || found()["activity"] == "idle");
+    assert_eq!(found()["source"], world.text_path(ENV_FILE));
+    assert_eq!(world.drift_of(&first)["life"], "quit");
 }
 
 #[test]

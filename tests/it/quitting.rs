@@ -73,26 +73,22 @@ fn a_daemons_restart_runs_nothing_else_of_the_panes_command() {
 }
 
 #[test]
-fn an_adoption_that_is_killed_at_its_record_or_at_its_tag_is_mended_by_the_next() {
-    for script in [
-        r#"ulimit -c 0; ulimit -f 1; exec "$0" adopt --all"#,
-        r#"tmux set-hook -g after-list-buffers "run-shell 'kill -KILL $$; sleep 0.5'"; exec "$0" adopt --all"#,
-    ] {
+fn an_adoption_that_is_killed_at_its_record_or_before_its_tag_is_mended_by_the_next() {
+    for has_record in [false, true] {
         let world = World::new();
         let agent = world.by_hand("mine", "claude --append-system-prompt $(seq -s - 300)");
-        let killed =
-            world.run_command(world.command("sh").args(["-c", script]).arg(loop_program()));
-        assert!(
-            [-Signal::XFSZ.as_raw(), -Signal::KILL.as_raw()].contains(&killed.code),
-            "{killed:?}"
-        );
-        world.tmux(&["set-hook", "-gu", "after-list-buffers"]);
+        if has_record {
+            world.ok("adopt --all");
+            world.tmux(&["set-option", "-pu", "-t", &agent.pane, "@loop-session"]);
+        } else {
+            let script = r#"ulimit -c 0; ulimit -f 1; exec "$0" adopt --all"#;
+            world
+                .run_command(world.command("sh").args(["-c", script]).arg(loop_program()))
+                .exits(-Signal::XFSZ.as_raw());
+        }
         assert_eq!(world.show(&agent.pane, "#{@loop-session}"), "");
         world.rotate(NEW);
-        assert_eq!(
-            world.restart("--stale --adopt", 0).gives(&agent, "restarted").outcomes().len(),
-            1
-        );
+        assert_eq!(world.restart("--stale --adopt", 0).outcomes(), ["restarted"]);
         assert_eq!(
             (world.show(&agent.pane, "#{@loop-session}"), world.records().len()),
             ("mine".into(), 1)

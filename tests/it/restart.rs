@@ -188,7 +188,7 @@ fn a_session_is_never_matched_by_the_prefix_of_another() {
     let world = World::deployed();
     let (absent, longer) = (world.register(4, json!({})), world.spawn(42, &[]));
     world.rotate(NEW);
-    world.restart(&absent.name, 0).skips(&absent, "not-running");
+    world.restart(&absent.name, 1).skips(&absent, "not-running");
     world.assert_untouched(&longer);
 }
 

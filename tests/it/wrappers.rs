@@ -1,5 +1,6 @@
 //! Agents that stand behind a shell's `-c`, an interpreter, a script or a sandbox.
 
+use crate::support::cannot_run;
 use crate::support::{DIALOG, NEW, World, process, wait_for, wait_for_eq};
 
 #[test]
@@ -52,12 +53,12 @@ fn a_bare_name_is_given_arguments_only_where_its_wrapper_is_seen_to_pass_them_on
 #[test]
 fn an_agent_under_another_group_is_left_running() {
     let world = World::new();
-    // Only root may take a group that it is not in.
-    if rustix::process::getuid().is_root() {
-        let agent = world.adopted("mine", "setpriv --regid 4242 --keep-groups claude");
-        world.restart("--all", 0).skips(&agent, "confined").mentions("group");
-        world.assert_untouched(&agent);
+    if !rustix::process::getuid().is_root() {
+        return cannot_run("only root may take a group that it is not in");
     }
+    let agent = world.adopted("mine", "setpriv --regid 4242 --keep-groups claude");
+    world.restart("--all", 0).skips(&agent, "confined").mentions("group");
+    world.assert_untouched(&agent);
 }
 
 #[test]
@@ -83,7 +84,7 @@ fn a_script_of_another_name_gets_its_arguments_after_its_interpreters() {
 fn an_agent_in_a_sandboxed_shell_is_neither_restarted_nor_started_outside_it() {
     let world = World::new();
     if std::fs::read_to_string("/proc/self/status").unwrap().contains("NoNewPrivs:\t1") {
-        return;
+        return cannot_run("the tests are themselves under NoNewPrivs");
     }
     let shell = ["setpriv", "--no-new-privs", "bash", "--norc", "-i"];
     let (pane, _) = world.open("mine", &world.work(), &shell);

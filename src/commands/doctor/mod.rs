@@ -1,5 +1,6 @@
 //! `doctor`: what makes rotations go wrong, each with its cure.
 
+mod findings;
 mod server_environment;
 
 use std::{
@@ -11,79 +12,35 @@ use std::{
     path::Path,
 };
 
-use serde::Serialize;
 use tokio::process::Command;
 
+pub use self::findings::Level;
+use self::findings::{Finding, Findings};
 use crate::{
     control::{DEADLINE, Facts, PRIVATE_SESSION_PREFIX, Version},
     env::Environment,
-    failure::Failure,
-    model::{Settings, Site},
-    observe::{Observation, Sources, Whereabouts, observe, sources::no_source},
+    failure::Result,
+    model::{Filter, FlagUse, Reading, Request, Settings},
+    observe::{Fleet, look, look_at_records, no_source, replaced_source},
     process::{Process, run_quietly},
+    site::Site,
     tmux::COMMANDS,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    /// Worth knowing; it does not move the exit code.
-    Note,
-    Problem,
-    Fixed,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub check: &'static str,
-    pub level: Level,
-    pub finding: String,
-    /// For one that was fixed, what was done.
-    pub cure: String,
-}
-
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    fn add(
-        &mut self,
-        check: &'static str,
-        level: Level,
-        finding: impl ToString,
-        cure: impl ToString,
-    ) {
-        self.0.push(Finding { check, level, finding: finding.to_string(), cure: cure.to_string() });
-    }
-
-    fn note(&mut self, check: &'static str, finding: impl ToString, cure: impl ToString) {
-        self.add(check, Level::Note, finding, cure);
-    }
-
-    fn problem(&mut self, check: &'static str, finding: impl ToString, cure: impl ToString) {
-        self.add(check, Level::Problem, finding, cure);
-    }
-
-    fn failure(&mut self, check: &'static str, failure: Failure) {
-        self.problem(check, failure.cause, failure.cure);
-    }
-}
-
-pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Vec<Finding> {
-    let (mut found, mut sources, env) =
-        (Findings::default(), Sources::default(), &settings.caller.env);
-    let now = observe(site, settings).await;
-    let has_answered = now.is_ok();
-    let mut now = now.unwrap_or_else(|failure| {
-        found.failure("tmux", failure);
-        Observation::of_records(site, settings)
-    });
-    let own = now.sessions.iter().filter_map(|observed| observed.session.source.as_ref());
-    sources.read(own.chain(settings.default_source()).chain(&settings.config.source)).await;
+pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Result<Vec<Finding>> {
+    let (mut found, env) = (Findings::default(), &settings.caller.env);
     // Where the sessions' sources differ, each is held against its own.
-    let _ = now.override_source(settings.given_source.as_ref(), |_| true);
-    now.compare(&sources);
-    check_tmux(&mut found, now.facts.as_ref(), env).await;
+    let flag = FlagUse::Over(replaced_source(site, settings, false).unwrap_or_default());
+    let request = Request { flag, reading: Reading::Everyone, ..Request::default() };
+    let (fleet, has_answered) = match look(site, settings, &request).await {
+        Ok(fleet) => (fleet, true),
+        Err(failure) => {
+            found.failure("tmux", failure);
+            (look_at_records(site, settings, &request).await?, false)
+        }
+    };
+    let sources = fleet.sources();
+    check_tmux(&mut found, fleet.facts.as_ref(), env).await;
     if sources.iter().next().is_none() {
         found.failure("source", no_source());
     }
@@ -95,12 +52,12 @@ pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Vec<Finding>
         check_file(&mut found, file, fix, env).await;
     }
     if has_answered {
-        check_sessions(&mut found, &now);
+        check_sessions(&mut found, &fleet);
     }
-    if let Err(failure) = server_environment::check(&mut found, site, &now, &sources, fix).await {
+    if let Err(failure) = server_environment::check(&mut found, site, &fleet, fix).await {
         found.failure("server-environment", failure);
     }
-    found.0
+    Ok(found.0)
 }
 
 async fn check_tmux(found: &mut Findings, facts: Option<&Facts>, env: &Environment) {
@@ -173,7 +130,7 @@ async fn check_file(found: &mut Findings, file: &Path, fix: bool, env: &Environm
     }
 }
 
-fn check_sessions(found: &mut Findings, now: &Observation) {
+fn check_sessions(found: &mut Findings, fleet: &Fleet) {
     if !Process::own().is_some_and(Process::can_be_signalled) {
         found.problem(
             "proc",
@@ -181,42 +138,27 @@ fn check_sessions(found: &mut Findings, now: &Observation) {
             "run loop on Linux 5.3 or later, with /proc mounted",
         );
     }
-    now.warnings.iter().for_each(|warning| {
+    fleet.damaged.iter().chain(&fleet.unregistered).for_each(|warning| {
         found.problem("record", warning, "the other sessions are not affected")
     });
     let mut daemons = BTreeSet::new();
-    for observed in &now.sessions {
-        let (name, session) = (observed.name(), &observed.session);
-        daemons.extend(
-            observed
-                .drift
-                .iter()
-                .filter_map(|drift| Some((drift.daemon()?, &session.record.harness))),
-        );
-        match &observed.whereabouts {
-            Whereabouts::Running(running) if running.env.is_none() => {
-                let finding = format!(
-                    "the environment of {name} (pid {}) cannot be read",
-                    running.main.pid()
-                );
-                found.problem(
-                    "proc",
-                    finding,
-                    "run it as your own user, without setuid or a rewritten process title",
-                );
-            }
-            Whereabouts::Disputed(why) => {
-                found.problem("record", format!("{name} cannot be acted on"), why)
-            }
-            Whereabouts::Absent
-                if session.should_be_running() && session.registration.is_none() =>
-            {
-                let cure = format!(
-                    "resume it with `loop start {name}`, or drop it with `loop forget {name}`"
-                );
-                found.problem("record", format!("{name} has a record and no pane"), cure);
-            }
-            _ => {}
+    for observed in fleet.sessions() {
+        let (name, harness) = (observed.name(), &observed.session.record.harness);
+        daemons.extend(observed.behind.only(Filter::STALE).daemon().map(|pid| (pid, harness)));
+        if let Some(running) = observed.running().filter(|running| running.env.is_none()) {
+            let finding =
+                format!("the environment of {name} (pid {}) cannot be read", running.main.pid());
+            found.problem(
+                "proc",
+                finding,
+                "run it as your own user, without setuid or a rewritten process title",
+            );
+        } else if let Some(why) = observed.life.dispute() {
+            found.problem("record", format!("{name} cannot be acted on"), why);
+        } else if observed.is_lost() {
+            let cure =
+                format!("resume it with `loop start {name}`, or drop it with `loop forget {name}`");
+            found.problem("record", format!("{name} was lost with its tmux server"), cure);
         }
     }
     for (pid, harness) in daemons {

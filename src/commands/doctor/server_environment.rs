@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use futures_util::future::try_join_all;
-
-use super::{Findings, Level};
+use super::findings::{Findings, Level};
 use crate::{
     control::{Command, PaneId},
     env::Secret,
     failure::Result,
-    model::Site,
-    observe::{Observation, Observed, Sources},
+    observe::{Fleet, Observed, Sources},
+    site::Site,
 };
 
 /// A source may declare these for its agents while the operator's panes rightly have others.
@@ -19,9 +17,9 @@ const OPERATORS_OWN: [&str; 10] =
 const END: &str = "end of one environment";
 
 /// A tmux session with one of its panes, or `None` for the global environment.
-type Scope<'a> = Option<(&'a str, PaneId)>;
+type TmuxScope<'a> = Option<(&'a str, PaneId)>;
 
-fn within(scope: Scope, command: Command) -> Command {
+fn within(scope: TmuxScope, command: Command) -> Command {
     match scope {
         Some((_, pane)) => command.target(pane),
         None => command.word("-g"),
@@ -57,11 +55,11 @@ fn retired<'a>(
 pub(super) async fn check<'a>(
     findings: &mut Findings,
     site: &Site,
-    now: &'a Observation,
-    sources: &Sources,
+    fleet: &'a Fleet,
     fix: bool,
 ) -> Result<()> {
-    if now.facts.is_none() {
+    let sources = fleet.sources();
+    if fleet.facts.is_none() {
         return Ok(());
     }
     // What looks retired may be the current value of a source that cannot be read.
@@ -77,10 +75,11 @@ pub(super) async fn check<'a>(
         let retired = observed.expected.retired(observed.held()?).into_iter();
         Some(retired.filter(|(name, _)| observed.expected.absent.contains(name)))
     };
-    let mut deleted: Vec<_> = now.sessions.iter().filter_map(still_held).flatten().collect();
+    let mut deleted: Vec<_> = fleet.sessions().filter_map(still_held).flatten().collect();
     deleted.dedup();
-    let sessions: BTreeMap<_, _> = now.panes.iter().map(|pane| (pane.session(), pane.id)).collect();
-    let scopes: Vec<Scope> = [None].into_iter().chain(sessions.into_iter().map(Some)).collect();
+    let sessions: BTreeMap<_, _> =
+        fleet.scene.panes.iter().map(|pane| (pane.session(), pane.id)).collect();
+    let scopes: Vec<TmuxScope> = [None].into_iter().chain(sessions.into_iter().map(Some)).collect();
     let mut found = Vec::new();
     // A plain call has room for only so many commands, and no recording sees its output.
     for chunk in scopes.chunks(100) {
@@ -99,18 +98,18 @@ pub(super) async fn check<'a>(
     }
     // Another value in a tmux session that is not ours may be its owner's only copy.
     let ours: HashSet<_> =
-        now.sessions.iter().filter_map(|observed| Some(observed.pane()?.session())).collect();
+        fleet.sessions().filter_map(|observed| Some(observed.pane()?.session())).collect();
     let global: HashSet<_> =
         found.iter().filter(|(scope, ..)| scope.is_none()).map(|(.., line)| line).collect();
-    let is_removable = |(scope, _, line): &&(Scope, String, String)| {
+    let is_removable = |(scope, _, line): &&(TmuxScope, String, String)| {
         global.contains(line) || scope.is_some_and(|(session, _)| ours.contains(session))
     };
-    let unset = |(scope, name, _): &(Scope, String, String)| {
+    let unset = |(scope, name, _): &(TmuxScope, String, String)| {
         within(*scope, Command::new("set-environment").word("-u")).arg(name)
     };
     let removals: Vec<_> = found.iter().filter(is_removable).map(unset).collect();
     if fix {
-        try_join_all(removals.into_iter().map(|command| site.tmux.run(command))).await?;
+        site.tmux.call_each(removals).await?;
     }
     for entry @ (scope, name, _) in &found {
         let place = scope.map_or("tmux's global environment".into(), |(session, _)| {

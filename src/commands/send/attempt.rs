@@ -5,52 +5,67 @@
 
 use std::{rc::Rc, time::Duration};
 
+use serde::Serialize;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Delivery, Message};
+use super::Letter;
 use crate::{
     argv::is_interactive_shell,
     control,
+    control::PaneId,
     harness::Harness,
-    model::Site,
-    observe::{Glance, Observation, Observed, Running, work},
+    observe::{Fleet, Observed, Running, look_again},
     plan::obstacle_to_message,
     process::{Stat, Terminal},
-    roll::typing::pause,
-    store::{Ledger, State, locks::Role},
-    tmux::{Tmux, paste::Loaded},
+    roll::tools::typing::pause,
+    site::Site,
+    store::{Ledger, Role},
+    tmux::{Loaded, Tmux},
 };
 
 /// What a terminal in line mode keeps of one line, less the marks of a paste.
 const MAX_BUFFERED_LINE: usize = 4095 - 12;
 const READING_PATIENCE: Duration = Duration::from_secs(10);
 
+#[derive(Debug, Serialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Sent {
+    Delivered,
+    /// This id was delivered before.
+    Duplicate,
+    Abandoned {
+        detail: String,
+    },
+}
+
 pub struct Attempt<'a> {
     pub site: &'a Site,
-    pub now: &'a Observation,
+    pub fleet: &'a Fleet,
 
-    pub message: &'a Message,
+    pub message: &'a Letter,
     pub id: Option<&'a str>,
 }
 
 impl Attempt<'_> {
     /// An error means that the message surely did not arrive, and may be tried again.
-    pub async fn deliver(&self, name: &str) -> Result<Delivery, String> {
+    pub async fn deliver(&self, name: &str) -> Result<Sent, String> {
         let mut ledger = self.take_ledger(name).await?;
         let unusable = |error| format!("its list of delivered ids cannot be used: {error}");
         if self.id.map_or(Ok(false), |id| ledger.contains(id)).map_err(unusable)? {
-            return Ok(Delivery::Duplicate);
+            return Ok(Sent::Duplicate);
         }
-        let observed = self.now.get(name).ok_or("it is no longer managed")?;
+        let observed = self.fleet.get(name).ok_or("it is no longer managed")?;
         let running = observed.agent().map(|(running, _)| running).or(observed.running());
-        let (running, tmux) = (running.ok_or("it is not running")?, &self.site.tmux);
+        let (running, pane) = running.zip(observed.pane()).ok_or("it is not running")?;
+        let tmux = &self.site.tmux;
         let loaded = Loaded::new(tmux, self.message.0.as_bytes())
             .await
             .map_err(|error| error.to_string())?;
         let submitted = async {
             self.check_listening(tmux, observed, running).await?;
             ledger.enter(self.id).map_err(unusable)?;
-            submit(tmux, &loaded, running, observed.agent().map(|(_, harness)| harness)).await
+            submit(tmux, &loaded, running, pane.id, observed.agent().map(|(_, harness)| harness))
+                .await
         };
         let result = submitted.await;
         if result.is_err() {
@@ -83,15 +98,12 @@ impl Attempt<'_> {
         observed: &Observed,
         running: &Running,
     ) -> Result<(), String> {
-        let pane =
-            tmux.pane_with_screen(running.pane.id).await.map_err(|error| error.to_string())?;
+        let again = look_again(observed, tmux, Rc::clone(&observed.scene.table)).await;
+        let again = again.map_err(|skip| format!("it is out of reach: {skip}"))?;
         let root = running.job.root.process.stat().filter(|_| running.main.process.is_alive());
-        let (pane, root) = pane.zip(root).ok_or("it is not running")?;
+        let (pane, root) = again.pane().zip(root).ok_or("it is not running")?;
         let front = Stat::read(root.foreground).map_or(root.process, |stat| stat.process);
-        let record = State::read(&self.site.state.record_path(observed.name()));
-        let glance =
-            Glance { pane: Rc::clone(&pane), table: Rc::clone(&self.now.table), answer: None };
-        let obstacle = if record.is_ok_and(|record| record.intent.is_some())
+        let obstacle = if self.site.state.is_marked(observed.name())
             && self.site.holder(Role::Roll).is_some()
         {
             "it is being restarted"
@@ -99,8 +111,7 @@ impl Attempt<'_> {
             "it is suspended, or another program has its keyboard"
         } else if is_interactive_shell(&front.argv()) {
             "it is a shell, which would run the text"
-        } else if let Some(obstacle) = obstacle_to_message(work(self.now, observed, Some(&glance)))
-        {
+        } else if let Some(obstacle) = obstacle_to_message(again.work()) {
             obstacle
         } else if pane.input_off {
             "its pane takes no input"
@@ -119,34 +130,32 @@ async fn submit(
     tmux: &Tmux,
     loaded: &Loaded<'_>,
     running: &Running,
+    pane: PaneId,
     harness: Option<&Harness>,
-) -> Result<Delivery, String> {
+) -> Result<Sent, String> {
     let slow = harness.filter(|harness| harness.submit_pause);
-    match loaded
-        .submit(running.pane.id, slow.map(|harness| pause(tmux, running.pane.id, harness)))
-        .await
-    {
+    match loaded.submit(pane, slow.map(|harness| pause(tmux, pane, harness))).await {
         Ok(()) => {}
         Err(control::Error::Refused(why)) => return Err(why),
         Err(error) => {
             let detail =
                 format!("{error}, during the paste; it may have arrived, so look at its pane");
-            return Ok(Delivery::Abandoned { detail });
+            return Ok(Sent::Abandoned { detail });
         }
     }
     // The paste into a pane that has just died is dropped without a word.
-    if tmux.live_pid(running.pane.id).await.is_ok_and(|pid| pid.is_none()) {
+    if tmux.live_pid(pane).await.is_ok_and(|pid| pid.is_none()) {
         return Err("it ended during the paste".into());
     }
     if running.job.shell.is_some() {
         await_reading(running).await?;
     }
-    Ok(Delivery::Delivered)
+    Ok(Sent::Delivered)
 }
 
 /// Takes a message back that the agent does not read. Its shell would run it once the agent ended.
 async fn await_reading(running: &Running) -> Result<(), String> {
-    let Ok(terminal) = Terminal::open(&running.pane.terminal) else { return Ok(()) };
+    let Ok(terminal) = Terminal::open(&running.terminal) else { return Ok(()) };
     let is_unread = || terminal.has_input().unwrap_or(false);
     let deadline = Instant::now() + READING_PATIENCE;
     while is_unread() {

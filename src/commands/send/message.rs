@@ -3,9 +3,9 @@ use crate::failure::{Failure, Result};
 pub const MAX_MESSAGE: usize = 1 << 20;
 
 /// Text that cannot end its own paste, or act as a key.
-pub struct Message(pub(super) String);
+pub struct Letter(pub(super) String);
 
-impl Message {
+impl Letter {
     pub fn new(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > MAX_MESSAGE {
             return Err(Failure::refusal(

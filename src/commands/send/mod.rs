@@ -6,54 +6,46 @@ mod message;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-pub use message::{MAX_MESSAGE, Message};
-use serde::Serialize;
+pub use message::{Letter, MAX_MESSAGE};
 use tokio::time::sleep;
 
 use self::attempt::Attempt;
+pub use self::attempt::Sent;
 use crate::{
-    failure::{Failure, Result},
-    model::Session,
-    observe::{Observation, observe},
+    failure::{Failure, Kind, Result},
+    model::{FlagUse, Pick, Picked, Reading, Request, Session},
+    observe::{Fleet, Life, Observed, look, look_at_records},
     roll::Context,
-    store::events::Event,
+    store::Event,
 };
 
 /// How many sessions are sent to at once. Each holds a few descriptors.
 const AT_ONCE: usize = 16;
 
-#[derive(Debug, Serialize)]
-#[serde(tag = "outcome", rename_all = "kebab-case")]
-pub enum Delivery {
-    Delivered,
-    /// This id was delivered before.
-    Duplicate,
-    Abandoned {
-        detail: String,
-    },
-}
-
 struct Recipient {
     session: Session,
     tmux_target: String,
-    delivery: Option<Delivery>,
+    delivery: Option<Sent>,
 }
 
-/// With no name, to every managed agent that is running. Gives what became of each.
+/// To the named sessions, or else to each picked agent that is running. Gives what became of each.
 pub async fn send(
     cx: Context<'_>,
-    name: Option<&str>,
-    message: &Message,
+    pick: Pick,
+    message: &Letter,
     id: Option<&str>,
     retries: u32,
-) -> Result<Vec<(String, Delivery)>> {
+) -> Result<Vec<(String, Sent)>> {
     let Context { site, settings, .. } = cx;
-    let mut now = observe(site, settings).await;
+    let everyone =
+        Request { flag: FlagUse::Ignored, reading: Reading::Nothing, ..Request::default() };
+    let request = Request { pick, ..everyone.clone() };
+    let mut now = look(site, settings, &request).await;
     let mut all = match &now {
-        Ok(now) => recipients(now, name, message)?,
+        Ok(fleet) => recipients(fleet, message)?,
         // While tmux does not answer, the records alone say who is meant.
-        Err(_) if name.is_some() => {
-            recipients(&Observation::of_records(site, settings), name, message)?
+        Err(failure) if failure.kind == Kind::Fault && request.pick.is_by_name() => {
+            recipients(&look_at_records(site, settings, &request).await?, message)?
         }
         Err(failure) => return Err(failure.clone()),
     };
@@ -90,10 +82,10 @@ pub async fn send(
         {
             failed
                 .into_iter()
-                .for_each(|(one, detail)| one.conclude(cx, id, Delivery::Abandoned { detail }));
+                .for_each(|(one, detail)| one.conclude(cx, id, Sent::Abandoned { detail }));
             break;
         }
-        now = observe(site, settings).await;
+        now = look(site, settings, &everyone).await;
     }
     Ok(all
         .into_iter()
@@ -101,21 +93,18 @@ pub async fn send(
         .collect())
 }
 
-fn recipients(now: &Observation, name: Option<&str>, message: &Message) -> Result<Vec<Recipient>> {
+fn recipients(fleet: &Fleet, message: &Letter) -> Result<Vec<Recipient>> {
+    fleet.require_managed()?;
     let is_agent =
         |session: &Session| session.harness.is_some() || session.record.inner_agent.is_some();
-    let chosen = match name {
-        Some(name) => vec![now.named(name)?],
-        // One that a roll has stopped will be back for a later attempt.
-        None => (now.sessions.iter())
-            .filter(|one| {
-                is_agent(&one.session)
-                    && (one.running().is_some()
-                        || one.dispute().is_some()
-                        || one.session.record.is_interrupted())
-            })
-            .collect(),
+    // One that a roll has stopped will be back for a later attempt.
+    let is_there = |it: &Observed| {
+        matches!(it.life, Life::Running(_) | Life::Restarting(..) | Life::Disputed(_))
     };
+    let chosen: Vec<_> = fleet
+        .picked()
+        .filter(|it| it.picked == Picked::ByName || (is_agent(&it.session) && is_there(it)))
+        .collect();
     if chosen.iter().any(|one| is_agent(&one.session)) && message.0.trim_start().starts_with('!') {
         return Err(Failure::refusal(
             "agents run a message that begins with ! as a shell command",
@@ -135,13 +124,13 @@ fn recipients(now: &Observation, name: Option<&str>, message: &Message) -> Resul
 /// One attempt at each, all over one connection.
 async fn try_each(
     cx: Context<'_>,
-    now: Result<Observation>,
+    now: Result<Fleet>,
     names: &[&str],
-    message: &Message,
+    message: &Letter,
     id: Option<&str>,
-) -> Result<Vec<Result<Delivery, String>>> {
+) -> Result<Vec<Result<Sent, String>>> {
     let now = now?;
-    let attempt = Attempt { site: cx.site, now: &now, message, id };
+    let attempt = Attempt { site: cx.site, fleet: &now, message, id };
     let results =
         stream::iter(names).map(|name| attempt.deliver(name)).buffered(AT_ONCE).collect().await;
     cx.site.tmux.detach().await;
@@ -149,12 +138,12 @@ async fn try_each(
 }
 
 impl Recipient {
-    fn conclude(&mut self, cx: Context, id: Option<&str>, delivery: Delivery) {
+    fn conclude(&mut self, cx: Context, id: Option<&str>, delivery: Sent) {
         let log = |event| cx.site.log(event, &self.session, &self.tmux_target);
         match &delivery {
-            Delivery::Delivered => log(Event::Delivered { id }),
-            Delivery::Abandoned { detail } => log(Event::DeliveryAbandoned { id, error: detail }),
-            Delivery::Duplicate => {}
+            Sent::Delivered => log(Event::Delivered { id }),
+            Sent::Abandoned { detail } => log(Event::DeliveryAbandoned { id, error: detail }),
+            Sent::Duplicate => {}
         }
         self.delivery = Some(delivery);
     }

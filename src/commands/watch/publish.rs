@@ -1,16 +1,15 @@
 //! The tmux options in which the watcher shows drift.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, rc::Rc};
 
-use super::{upgrades::Upgrades, versions::Versions};
+use super::{attempts::Attempts, versions::Versions};
 use crate::{
-    control::Command,
+    control::{Command, PaneId},
     failure::Result,
-    observe::{Observation, Observed, observe},
+    observe::{Fleet, Life, Observed},
     process::Process,
-    roll::Context,
-    store::events::{Event, Events},
-    tmux::{Tmux, panes::DRIFT, set_pane_option},
+    store::{Event, Events},
+    tmux::{DRIFT, Pane, Tmux, panes, set_pane_option},
 };
 
 const STATUS: &str = "@loop-status";
@@ -24,27 +23,24 @@ impl Publisher {
         &mut self,
         tmux: &Tmux,
         events: &Events,
-        now: &Observation,
+        now: &Fleet,
         versions: &Versions,
-        upgrades: &Upgrades,
+        attempts: &Attempts,
     ) -> Result<()> {
         let count = |pick: &dyn Fn(&Observed) -> bool| {
-            now.sessions.iter().filter(|observed| pick(observed)).count()
+            now.sessions().filter(|observed| pick(observed)).count()
         };
         let (stale, running) =
-            (count(&Observed::is_stale), count(&|observed| observed.running().is_some()));
-        let down = count(&|observed| {
-            observed.running().is_none()
-                && observed.session.intent().is_some_and(|intent| intent.failed)
-        });
+            (count(&|it| it.behind.is_stale()), count(&|observed| observed.running().is_some()));
+        let down = count(&|observed| matches!(observed.life, Life::Failed(_)));
         let held_up = count(&|observed| {
             let version = observed.session.source.as_ref().and_then(|source| versions.get(source));
-            upgrades.is_halted(observed)
-                || ((observed.is_stale() || observed.session.intent().is_some())
+            attempts.is_halted(observed)
+                || ((observed.behind.is_stale() || observed.life.is_unsettled())
                     && version.is_some_and(|version| version.halted))
         });
-        let found = now.found.iter().filter(|found| found.is_stale()).count();
-        let outdated = now.everyone().filter(|observed| observed.is_outdated()).count();
+        let found = now.found().filter(|found| found.behind.is_stale()).count();
+        let outdated = now.everyone().filter(|observed| observed.behind.is_outdated()).count();
         let parts = [
             (stale > 0).then(|| format!("{stale}/{running} stale")),
             (found > 0).then(|| format!("{found} unmanaged stale")),
@@ -54,10 +50,10 @@ impl Publisher {
             versions.has_broken().then(|| "source unusable".to_owned()),
         ];
         let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let stale_ones = now.sessions.iter().filter(|observed| observed.is_stale());
+        let stale_ones = now.sessions().filter(|observed| observed.behind.is_stale());
         mark_panes(
             tmux,
-            now,
+            &now.scene.panes,
             &stale_ones.filter_map(|observed| Some(observed.pane()?.id)).collect(),
         )
         .await;
@@ -71,24 +67,20 @@ impl Publisher {
     }
 }
 
-/// A pane may close meanwhile; the next look then sets what was skipped.
-async fn mark_panes(tmux: &Tmux, now: &Observation, stale: &HashSet<crate::control::PaneId>) {
-    let wrong = now.panes.iter().filter(|pane| stale.contains(&pane.id) == pane.drift.is_empty());
-    let commands: Vec<_> = wrong
-        .map(|pane| set_pane_option(pane.id, DRIFT, stale.contains(&pane.id).then_some("stale")))
-        .collect();
-    for line in commands.chunks(20).filter_map(|chunk| chunk.iter().cloned().reduce(Command::then))
-    {
-        let _ = tmux.call(line).await;
-    }
+async fn mark_panes(tmux: &Tmux, panes: &[Rc<Pane>], stale: &HashSet<PaneId>) {
+    let wrong = panes.iter().filter(|pane| stale.contains(&pane.id) == pane.drift.is_empty());
+    let set = |pane: &Rc<Pane>| {
+        set_pane_option(pane.id, DRIFT, stale.contains(&pane.id).then_some("stale"))
+    };
+    // The next look sets what was missed.
+    let _ = tmux.call_each(wrong.map(set)).await;
 }
 
-pub async fn take_back(cx: Context<'_>, server: Process) {
-    let tmux = &cx.site.tmux;
-    if let Ok(now) = observe(cx.site, cx.settings).await
-        && now.server == Some(server)
+pub async fn take_back(tmux: &Tmux, server: Process) {
+    if let Ok((Some(facts), panes)) = panes::list(tmux).await
+        && facts.pid == server.pid
     {
-        mark_panes(tmux, &now, &HashSet::new()).await;
+        mark_panes(tmux, &panes, &HashSet::new()).await;
         let _ = tmux.call(Command::new("set-option").word("-gu").word(STATUS)).await;
     }
 }

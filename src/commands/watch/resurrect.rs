@@ -9,9 +9,10 @@ use tokio::time::{Instant, sleep};
 use crate::{
     control::{Command, DEADLINE, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
-    model::{Settings, Site},
-    roll::own_program::runnable,
-    store::locks::Role,
+    model::Settings,
+    roll::tools::own_program::runnable,
+    site::Site,
+    store::Role,
 };
 
 /// The hidden subcommand that the hooks run. It also marks an option's value as ours.

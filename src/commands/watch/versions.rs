@@ -1,7 +1,7 @@
-//! Following each source over time, and which sessions were tried on its present values.
+//! Following each source over time.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     rc::Rc,
     time::Duration,
@@ -13,18 +13,15 @@ use tokio::time::Instant;
 use crate::{
     env::{Declared, Environment, Reason, Source},
     failure::{Failure, Result},
-    observe::{
-        Direnv,
-        sources::{Sources, read_usable},
-    },
+    observe::{Direnv, Sources, read_usable},
     process::Process,
 };
 
-type Reading = Result<Rc<Declared>>;
+type Values = Result<Rc<Declared>>;
 
 /// One source, as it is now.
-pub struct Version {
-    reading: Option<Reading>,
+pub struct Edition {
+    reading: Option<Values>,
     /// The last values that could be read. A file that is briefly broken is no new version.
     values: Environment,
     /// The layers that were empty then, or `None` before any usable reading.
@@ -34,7 +31,7 @@ pub struct Version {
     asked: Option<(Instant, Instant)>,
     /// When a command or a pipe is next asked. `None` while it is being asked.
     due: Option<Instant>,
-    pub tried: HashSet<String>,
+
     pub halted: bool,
     /// Whether the last session that was rolled did not come back at all.
     pub last_was_broken: bool,
@@ -45,9 +42,9 @@ fn empty_layers(declared: &Declared) -> impl Iterator<Item = &Path> {
     empty.filter_map(|warning| warning.file.as_deref())
 }
 
-impl Version {
+impl Edition {
     /// Gives the cause, if the source has just become unusable.
-    fn update(&mut self, reading: Reading) -> Option<String> {
+    fn update(&mut self, reading: Values) -> Option<String> {
         let reading = reading.and_then(|declared| self.check_layers(declared));
         let was_usable = self.reading.as_ref().map(Result::is_ok);
         let changed = reading.as_ref().ok().filter(|declared| declared.values != self.values);
@@ -56,7 +53,7 @@ impl Version {
         }
         if let Some(declared) = changed {
             self.values = declared.values.clone();
-            (self.tried, self.halted, self.last_was_broken) = Default::default();
+            (self.halted, self.last_was_broken) = Default::default();
         }
         let cause = reading
             .as_ref()
@@ -68,7 +65,7 @@ impl Version {
     }
 
     /// A layer that has just been emptied would lay bare what it overrode.
-    fn check_layers(&mut self, declared: Rc<Declared>) -> Reading {
+    fn check_layers(&mut self, declared: Rc<Declared>) -> Values {
         let is_new = |file: &&Path| {
             self.empty_layers.as_ref().is_some_and(|known| !known.iter().any(|known| known == file))
         };
@@ -82,10 +79,6 @@ impl Version {
         Ok(declared)
     }
 
-    pub fn may_try(&self, name: &str) -> bool {
-        self.is_usable() && !self.halted && !self.tried.contains(name)
-    }
-
     pub fn is_usable(&self) -> bool {
         matches!(self.reading, Some(Ok(_)))
     }
@@ -96,10 +89,10 @@ impl Version {
 }
 
 pub struct Versions {
-    all: BTreeMap<Source, Version>,
+    all: BTreeMap<Source, Edition>,
     interval: Duration,
     pub direnv: Direnv,
-    asking: FuturesUnordered<LocalBoxFuture<'static, (Source, Instant, Reading)>>,
+    asking: FuturesUnordered<LocalBoxFuture<'static, (Source, Instant, Values)>>,
 }
 
 impl Versions {
@@ -112,13 +105,6 @@ impl Versions {
         }
     }
 
-    /// Lets a session be tried again, though its source is the same.
-    pub fn reopen(&mut self, name: &str) {
-        for version in self.all.values_mut() {
-            version.tried.remove(name);
-        }
-    }
-
     /// Reads the files again, and starts the commands that are due, which may take a while.
     /// Gives the cause for each source that has just become unusable.
     pub async fn refresh(&mut self, sources: BTreeSet<&Source>) -> Vec<String> {
@@ -126,14 +112,14 @@ impl Versions {
         let mut causes = Vec::new();
         for source in sources {
             let now = Instant::now();
-            let new = || Version {
+            let new = || Edition {
                 reading: None,
                 values: Environment::default(),
                 empty_layers: None,
                 still_since: now,
                 asked: None,
                 due: Some(now),
-                tried: HashSet::new(),
+
                 halted: false,
                 last_was_broken: false,
             };
@@ -201,12 +187,12 @@ impl Versions {
         sources
     }
 
-    pub fn get(&self, source: &Source) -> Option<&Version> {
+    pub fn get(&self, source: &Source) -> Option<&Edition> {
         self.all.get(source)
     }
 
     /// The source's version, unless its values have changed since `sources` was taken.
-    pub fn still_at(&mut self, source: &Source, sources: &Sources) -> Option<&mut Version> {
+    pub fn still_at(&mut self, source: &Source, sources: &Sources) -> Option<&mut Edition> {
         let then = &sources.get(source)?.as_ref().ok()?.values;
         self.all.get_mut(source).filter(|version| version.values == *then)
     }

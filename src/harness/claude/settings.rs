@@ -26,22 +26,22 @@ const KEY_TAIL: usize = 20;
 /// The few keys that matter, in any of these files. The state file holds much else.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct File {
+struct Keys {
     env: Value,
     mcp_servers: Value,
     custom_api_key_responses: Value,
     permissions: Value,
-    projects: HashMap<PathBuf, Project>,
+    projects: HashMap<PathBuf, ProjectKeys>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Project {
+struct ProjectKeys {
     mcp_servers: Value,
 }
 
 #[derive(Default)]
-pub struct ClaudeSettings(Cached<File>);
+pub struct ClaudeSettings(Cached<Keys>);
 
 pub fn config_folder(env: &Environment, cwd: &Path) -> PathBuf {
     home_folder(env, cwd, CONFIG_DIR, ".claude")
@@ -69,7 +69,7 @@ impl ClaudeSettings {
         files.into_iter().any(|file| !file.permissions["defaultMode"].is_null())
     }
 
-    fn file(&self, path: &Path) -> Option<Rc<File>> {
+    fn file(&self, path: &Path) -> Option<Rc<Keys>> {
         self.0.get(path, read_as)
     }
 

@@ -138,7 +138,7 @@ impl Search<'_> {
         recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {
         // Read now, since a roll asks again after it has stopped some of the neighbours.
-        let _ = agent.table.invocations();
+        agent.table.remember_all();
         let (home, folder) = (home(agent.env, agent.cwd), workspace(agent.cwd, agent.arguments));
         let rollouts = self.rollouts.under(&home);
         let started = agent.processes.first().ok_or(Doubt::NoConversation)?.started_at();

@@ -1,7 +1,7 @@
 //! Claude Code's screen.
 
 use super::rows::{
-    Row, Screen, Shown, after_number, key_hints, last_paragraph, trailing, trimmed, unwrapped,
+    Line, Screen, Shown, after_number, key_hints, last_paragraph, trailing, trimmed, unwrapped,
 };
 
 /// Earlier messages and a dialog's choice have a plain space instead.
@@ -30,27 +30,27 @@ pub fn claude_key_question(screen: &Screen) -> Option<bool> {
 
 /// The screen, cut at the prompt's rules. A short pane may lack either rule.
 struct Prompt<'a> {
-    above: &'a [Row],
+    above: &'a [Line],
     /// Never empty: it begins with the marker's row.
-    input: &'a [Row],
-    footer: &'a [Row],
+    input: &'a [Line],
+    footer: &'a [Line],
     coloured: bool,
 }
 
 impl<'a> Prompt<'a> {
     fn find(screen: &'a Screen) -> Option<Self> {
         let rows = &screen.rows[..];
-        let is_marked = |row: &Row| [MARKER, SHELL_MARKER].iter().any(|m| row.text.starts_with(m));
+        let is_marked = |row: &Line| [MARKER, SHELL_MARKER].iter().any(|m| row.text.starts_with(m));
         let start = rows.iter().rposition(is_marked)?;
         let end = (start + 1..rows.len()).find(|&y| !rows[y].is_indented()).unwrap_or(rows.len());
         let (above, upper) = rows[..start].split_at(start.saturating_sub(1));
         let (lower, footer) = rows[end..].split_at(usize::from(end < rows.len()));
         let rules = || upper.iter().chain(lower);
-        let coloured = rules().flat_map(Row::ink).any(|style| style.coloured);
-        let is_live = upper.iter().all(Row::is_titled_rule)
-            && lower.iter().all(Row::is_rule)
+        let coloured = rules().flat_map(Line::ink).any(|style| style.coloured);
+        let is_live = upper.iter().all(Line::is_titled_rule)
+            && lower.iter().all(Line::is_rule)
             && rules().next().is_some()
-            && footer.iter().all(Row::is_indented)
+            && footer.iter().all(Line::is_indented)
             && screen.cursor_row.is_none_or(|y| (start..end).contains(&y));
         is_live.then_some(Self { above, input: &rows[start..end], footer, coloured })
     }
@@ -72,7 +72,7 @@ impl<'a> Prompt<'a> {
 
     fn has_input(&self) -> bool {
         let Some(text) = self.input[0].text.strip_prefix(MARKER) else { return true };
-        let ink: Vec<_> = self.input.iter().flat_map(Row::ink).skip(1).collect();
+        let ink: Vec<_> = self.input.iter().flat_map(Line::ink).skip(1).collect();
         let Some((first, rest)) = ink.split_first() else { return self.input.len() > 1 };
         // The cursor covers a placeholder's first cell. NO_COLOR leaves only its form to go by.
         let is_dim = rest.iter().all(|style| style.dim)
@@ -136,8 +136,8 @@ fn view(screen: &Screen) -> Shown {
 }
 
 /// The indented rows that end the screen: a dialog, if one is open.
-fn last_block(screen: &Screen) -> &[Row] {
-    trailing(trimmed(&screen.rows), Row::is_indented)
+fn last_block(screen: &Screen) -> &[Line] {
+    trailing(trimmed(&screen.rows), Line::is_indented)
 }
 
 #[cfg(test)]

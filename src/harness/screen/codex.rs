@@ -1,6 +1,6 @@
 //! Codex's screen.
 
-use super::rows::{Row, Screen, Shown, after_number, key_hints, last_paragraph, unwrapped};
+use super::rows::{Line, Screen, Shown, after_number, key_hints, last_paragraph, unwrapped};
 
 pub fn codex(screen: &Screen) -> Shown {
     // A search of the history leaves the prompt in place, and takes the keys.
@@ -16,16 +16,16 @@ fn prompt(screen: &Screen) -> Option<Shown> {
     let (above, row, below) =
         (&screen.rows[..start], &screen.rows[start], &screen.rows[start + 1..]);
     // NO_COLOR draws no rules.
-    let rule = below.iter().position(Row::is_rule);
+    let rule = below.iter().position(Line::is_rule);
     let footer = &below[rule.map_or(0, |rule| rule + 1)..];
     let input = &below[..rule.unwrap_or(below.len())];
-    let is_framed = rule.is_some() && above.last().is_some_and(Row::is_rule);
+    let is_framed = rule.is_some() && above.last().is_some_and(Line::is_rule);
     let has_focus = screen
         .cursor_row
         .map_or(is_framed, |y| y >= start && rule.is_none_or(|rule| y <= start + rule));
     // A shell's prompt may be a bold `›` too, but has nothing below it.
-    let is_alone = below.iter().all(Row::is_blank) && !above.last().is_some_and(Row::is_rule);
-    if !has_focus || is_alone || !input.iter().chain(footer).all(Row::is_indented) {
+    let is_alone = below.iter().all(Line::is_blank) && !above.last().is_some_and(Line::is_rule);
+    if !has_focus || is_alone || !input.iter().chain(footer).all(Line::is_indented) {
         return None;
     }
 
@@ -50,7 +50,7 @@ fn prompt(screen: &Screen) -> Option<Shown> {
 }
 
 /// An earlier message has a dim marker, and a dialog's choice mostly a reversed one.
-fn is_marked(row: &Row) -> bool {
+fn is_marked(row: &Line) -> bool {
     row.only(|style| style.bold && !style.dim && !style.reverse).starts_with(['›', '!'])
 }
 
@@ -61,7 +61,7 @@ fn counts_terminals(note: &str) -> bool {
 }
 
 /// With the status line turned off, a ready agent shows the share of its context that is left.
-fn lacks_status(footer: &[Row]) -> bool {
+fn lacks_status(footer: &[Line]) -> bool {
     let text = unwrapped(footer);
     text.starts_with("? for shortcuts") && !text.contains('%')
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{
     any_agent::any_agent,
-    rows::{Row, Screen, Shown, trailing, unwrapped},
+    rows::{Line, Screen, Shown, trailing, unwrapped},
 };
 
 /// More rows than this below a prompt mean that it is an old one.
@@ -14,7 +14,7 @@ const HEADER_ROWS: usize = 2;
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Frame {
+enum Border {
     /// Between the last two horizontal rules.
     Rules,
     /// To the right of the last vertical bar, whose last row names the model.
@@ -27,7 +27,7 @@ enum Frame {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layout {
-    frame: Option<Frame>,
+    frame: Option<Border>,
     marks: Vec<String>,
     placeholders: Vec<String>,
     ready: Vec<String>,
@@ -36,13 +36,13 @@ pub struct Layout {
     task: Vec<String>,
 }
 
-fn is_rule(row: &Row) -> bool {
+fn is_rule(row: &Line) -> bool {
     ["──", "▄▄", "▀▀"].iter().any(|rule| row.text.starts_with(rule))
 }
 
 impl Layout {
     pub fn is_boxed(&self) -> bool {
-        matches!(self.frame, Some(Frame::Rules | Frame::Bar))
+        matches!(self.frame, Some(Border::Rules | Border::Bar))
     }
 
     /// The text from just above a live prompt down.
@@ -60,7 +60,7 @@ impl Layout {
     pub fn read(&self, screen: &Screen) -> Shown {
         let rows = screen.filled();
         let has_task = |text: String| self.task.iter().any(|sign| text.contains(sign));
-        let shows = |signs: &[String], rows: &[Row]| {
+        let shows = |signs: &[String], rows: &[Line]| {
             let text = unwrapped(rows);
             signs.iter().any(|sign| text.contains(sign))
         };
@@ -85,15 +85,15 @@ impl Layout {
     }
 
     /// The first row of a live prompt's frame, and what it holds.
-    fn prompt(&self, rows: &[Row], cursor_row: Option<usize>) -> Option<(usize, String)> {
-        let is_barred = |row: &Row| row.text.trim_start().starts_with('┃');
+    fn prompt(&self, rows: &[Line], cursor_row: Option<usize>) -> Option<(usize, String)> {
+        let is_barred = |row: &Line| row.text.trim_start().starts_with('┃');
         let (start, end, input) = match self.frame? {
-            Frame::Rules => {
+            Border::Rules => {
                 let end = rows.iter().rposition(is_rule)?;
                 let start = rows[..end].iter().rposition(is_rule)?;
                 (start, end, unwrapped(&rows[start + 1..end]))
             }
-            Frame::Bar => {
+            Border::Bar => {
                 let end = rows.iter().rposition(is_barred)?;
                 let bar = trailing(&rows[..end], is_barred);
                 // A sidebar may stand far to the right of it.
@@ -106,7 +106,7 @@ impl Layout {
                 }
                 (end - bar.len(), end + 1, text.collect::<String>().trim().to_owned())
             }
-            Frame::Line => {
+            Border::Line => {
                 let last = rows.len().checked_sub(1).filter(|last| Some(*last) == cursor_row)?;
                 let marked =
                     self.marks.iter().find_map(|mark| rows[last].text.strip_prefix(mark))?;

@@ -21,7 +21,7 @@ pub enum Shown {
 
 /// A pane's visible rows. No `Debug`, `Display` or `Serialize`: a screen may show part of a key.
 pub struct Screen {
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<Line>,
     pub(super) cursor_row: Option<usize>,
 }
 
@@ -38,8 +38,8 @@ impl Screen {
     }
 
     /// Without the blank rows at the end.
-    pub(super) fn filled(&self) -> &[Row] {
-        &self.rows[..self.rows.len() - trailing(&self.rows, Row::is_blank).len()]
+    pub(super) fn filled(&self) -> &[Line] {
+        &self.rows[..self.rows.len() - trailing(&self.rows, Line::is_blank).len()]
     }
 }
 
@@ -52,13 +52,13 @@ pub(super) struct Style {
 }
 
 #[derive(Default)]
-pub(super) struct Row {
+pub(super) struct Line {
     pub(super) text: String,
     /// One for each character of `text`.
     styles: Vec<Style>,
 }
 
-impl Row {
+impl Line {
     pub(super) fn is_blank(&self) -> bool {
         self.text.trim().is_empty()
     }
@@ -92,26 +92,26 @@ impl Row {
 }
 
 /// The rows at the end that all pass `test`.
-pub(super) fn trailing(rows: &[Row], test: impl Fn(&Row) -> bool) -> &[Row] {
+pub(super) fn trailing(rows: &[Line], test: impl Fn(&Line) -> bool) -> &[Line] {
     &rows[rows.iter().rposition(|row| !test(row)).map_or(0, |last| last + 1)..]
 }
 
 /// The rows without those at the end that are blank or a rule.
-pub(super) fn trimmed(rows: &[Row]) -> &[Row] {
+pub(super) fn trimmed(rows: &[Line]) -> &[Line] {
     &rows[..rows.len() - trailing(rows, |row| row.is_blank() || row.is_titled_rule()).len()]
 }
 
-pub(super) fn last_paragraph(rows: &[Row]) -> &[Row] {
+pub(super) fn last_paragraph(rows: &[Line]) -> &[Line] {
     trailing(trimmed(rows), |row| !row.is_blank())
 }
 
 /// The indented rows that end a view, where it names its keys.
-pub(super) fn key_hints(rows: &[Row]) -> &[Row] {
-    trailing(last_paragraph(rows), Row::is_indented)
+pub(super) fn key_hints(rows: &[Line]) -> &[Line] {
+    trailing(last_paragraph(rows), Line::is_indented)
 }
 
 /// The words of these rows on one line, so that the pane's width does not matter.
-pub(super) fn unwrapped(rows: &[Row]) -> String {
+pub(super) fn unwrapped(rows: &[Line]) -> String {
     rows.iter().flat_map(|row| row.text.split_whitespace()).collect::<Vec<_>>().join(" ")
 }
 
@@ -124,7 +124,7 @@ pub(super) fn after_number(text: &str) -> Option<&str> {
 /// Draws one row at a time. Its style carries over, as it does in a capture.
 #[derive(Default)]
 struct Pen {
-    row: Row,
+    row: Line,
     style: Style,
 }
 

@@ -212,6 +212,15 @@ impl World {
         self.agent_in(name, &pane)
     }
 
+    /// One more agent, typed into a shell that has had others.
+    #[track_caller]
+    pub fn type_agent(&self, pane: &str, line: &str) -> Agent {
+        let seen = self.with_log(<[Entry]>::len);
+        self.type_line(pane, line);
+        let Entry { pid, conversation: id, pane, .. } = self.await_entry(seen, pane, &Event::Ready);
+        Agent { name: pane.clone(), id, pane, pid }
+    }
+
     /// An agent typed into bash, then adopted.
     #[track_caller]
     pub fn adopted(&self, name: &str, line: &str) -> Agent {

@@ -31,5 +31,5 @@ pub use protocol::{Event, Habit, fingerprint};
 pub use run::{Run, Running};
 pub use sandbox::{Sandbox, find_program, tmux_program};
 pub use seeded::seeded;
-pub use wait::{PATIENCE, lag, wait_for, wait_for_eq, wait_up_to};
+pub use wait::{PATIENCE, cannot_run, lag, wait_for, wait_for_eq, wait_up_to};
 pub use world::{CONFIG, DIALOG, ENV_FILE, FATAL, NEW, NEWER, OLD, SECRETS, STATE, World};

@@ -70,6 +70,13 @@ impl World {
         self.ok("status --format json").json()["sessionEnvironment"].take()
     }
 
+    /// The agent's row under `agents`.
+    #[track_caller]
+    pub fn entry(&self, agent: &Agent) -> Value {
+        let agents = self.ok("status --json").json()["agents"].take();
+        row_of(&serde_json::json!({"sessions": agents}), &agent.name)
+    }
+
     /// The agent's row in `status`.
     #[track_caller]
     pub fn drift_of(&self, agent: &Agent) -> Value {

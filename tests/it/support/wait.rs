@@ -70,3 +70,10 @@ pub fn wait_up_to<O: Outcome>(
         pause = (pause * 2).min(Duration::from_millis(40));
     }
 }
+
+/// Says that a test has been left out, where libtest cannot swallow it.
+pub fn cannot_run(why: &str) {
+    use std::io::Write;
+    let test = std::thread::current();
+    writeln!(std::io::stderr(), "NOT RUN {}: {why}", test.name().unwrap_or_default()).unwrap();
+}

@@ -1,0 +1,260 @@
+//! All that starting one session again depends on. It is read again just before the stop, because
+//! plans age.
+
+use std::ffi::OsString;
+
+use super::{Conversation, Launch, Prospects, facts::ProcessFacts, places, remember};
+use crate::{
+    argv::{CommandLine, Word},
+    env::Environment,
+    harness::{Agent, COMMAND, Doubt, Opening, is_conversation_id},
+    model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
+    observe::{
+        Observed,
+        behind::program,
+        find::{Running, command},
+    },
+    store::{Record, Trace},
+    tmux::Pane,
+};
+
+pub struct WayBack {
+    pub facts: Prospects,
+    pub seat: Seat,
+    /// With no conversation chosen yet.
+    pub launch: Launch,
+    /// What the next environment is built on. `None` builds on the one that tmux gives.
+    pub base: Option<Environment>,
+    pub record: Record,
+    /// `None` unless its process lives.
+    pub work: Option<Work>,
+    pub notes: Vec<Note>,
+}
+
+impl WayBack {
+    /// `answer` is its conversation, if it has just been asked for that.
+    pub fn read(
+        settings: &Settings,
+        observed: &Observed,
+        answer: Option<Result<String, Doubt>>,
+    ) -> Result<Self, Skip> {
+        let (session, expected, table) =
+            (&observed.session, &observed.expected, &*observed.scene.table);
+        if session.harness.is_none() && session.record.harness != COMMAND {
+            return Err(Skip::UnknownHarness(session.record.harness.clone()));
+        }
+        expected.obstacle().map_or(Ok(()), Err)?;
+        let running = observed.running().filter(|running| running.main.process.is_alive());
+        // Only a process that a roll was stopping is brought back; others ended by themselves.
+        if observed.running().is_some() && running.is_none() && !observed.life.is_unsettled() {
+            return Err(Skip::NotRunning);
+        }
+        let seat = places::seat(observed)?;
+        let mut record = remember::record(settings, observed, None);
+        let base = observed.running().and_then(Running::root_environment);
+        let env =
+            expected.apply(base.clone().unwrap_or_else(|| settings.recorded_environment(&record)));
+        let cwd = remember::folder(session, running);
+        let next = Agent::next(&cwd, &env, table);
+        let live = running.zip(observed.pane());
+        if let Some((harness, screen)) =
+            session.harness.as_ref().zip(live.and_then(|(_, pane)| pane.screen.get()))
+        {
+            record.choices = harness.choices_shown(screen);
+        }
+        let (line, conversation) = match &session.first_command {
+            Some(typed) => first_run(session, typed),
+            None => (
+                command::resolve(table, session, running)
+                    .and_then(|line| unambiguous(session, line)),
+                conversation(observed, running.is_some(), answer, &next),
+            ),
+        };
+        let held = running.and_then(|running| running.env.as_ref());
+        let reusable =
+            command::without_prompt(session, line.as_ref().unwrap_or(&CommandLine::default()));
+        let missing = command::missing_program(&reusable, &cwd, &env, held);
+        let id = match &conversation {
+            Conversation::Resumable(id) | Conversation::AsTyped(Some(id)) => Some(&**id),
+            _ => None,
+        };
+
+        let facts = Prospects {
+            name: session.quoted_name(),
+            process: match live {
+                Some((running, pane)) => process_facts(observed, running, pane),
+                None => ProcessFacts {
+                    hidden_agent: record.inner_agent.clone(),
+                    ..ProcessFacts::default()
+                },
+            },
+            command: line.as_ref().err().cloned(),
+            missing_folder: (!cwd.is_absolute() || !cwd.is_dir()).then(|| cwd.clone()),
+            missing_program: missing
+                .map(|word| observed.secrets(Some(&settings.caller.env)).show(&word)),
+            half_installed: running.filter(|_| session.harness.is_some()).is_some_and(|running| {
+                program::is_half_installed(&reusable, &running.agent(table, ""))
+            }),
+            refused_key: (session.harness.as_ref())
+                .and_then(|harness| harness.hooks.refused_key(&next))
+                .filter(|(name, _)| running.is_some() && expected.covers(name))
+                .map(|(name, file)| Ignored::Refused { name: name.into(), file }),
+            unresolved: held.and_then(|held| unresolved(observed, held)),
+            retired_in_command: retired_in(observed, &reusable, [held, base.as_ref()]),
+            names: expected.handed.len(),
+            names_length: expected.names_length(),
+            held_by: running.is_none().then(|| holder(observed, id, &next)).flatten(),
+            conversation,
+            was_fresh: observed.life.may_begin_anew(),
+        };
+        let mut notes = observed.overrides();
+        let replaced =
+            session.record.conversation.clone().filter(|_| session.first_command.is_some());
+        notes.extend(replaced.map(Note::Replaces));
+        notes.extend(Some(expected.kept_names()).filter(|names| !names.is_empty()).map(Note::Kept));
+        notes.extend(
+            (session.first_command.is_some() && record.command.is_none())
+                .then_some(Note::CommandNotStored),
+        );
+        let launch = Launch { cwd, line: line.unwrap_or_default(), env, resume: None };
+        let work = running.map(|_| observed.work());
+        Ok(Self { facts, seat, launch, base, record, work, notes })
+    }
+}
+
+/// The command as it was typed, with an id for its conversation where the agent takes one.
+fn first_run(session: &Session, typed: &CommandLine) -> (Result<CommandLine, Skip>, Conversation) {
+    let (mut line, mut id) = (typed.clone(), None);
+    if let Some(harness) = &session.harness {
+        let arguments = harness.flags.parse(&typed.args);
+        id = harness.named_conversation(&arguments).filter(|id| is_conversation_id(id));
+        if harness.assigns_ids() && !harness.flags.choose_conversation(&arguments) {
+            id = Some(uuid::Uuid::new_v4().to_string());
+            let choice = harness.arguments(&Default::default(), &Opening::Fresh(id.clone()), None);
+            line.args.splice(0..0, choice.iter().map(Word::new));
+        }
+    }
+    (Ok(line), Conversation::AsTyped(id))
+}
+
+fn unambiguous(session: &Session, line: CommandLine) -> Result<CommandLine, Skip> {
+    // the-loop's recorded arguments hold no prompt.
+    let is_listed =
+        session.registration.as_ref().is_some_and(|registration| registration.args.is_some());
+    let harness = session.harness.as_ref().filter(|_| !is_listed);
+    let flag = harness.and_then(|harness| harness.flags.parse(&line.args).ambiguous);
+    flag.map_or(Ok(line), |flag| Err(Skip::AmbiguousFlag(flag)))
+}
+
+fn conversation(
+    observed: &Observed,
+    is_alive: bool,
+    answer: Option<Result<String, Doubt>>,
+    next: &Agent,
+) -> Conversation {
+    let session = &observed.session;
+    let Some(harness) = session.harness.as_deref().filter(|harness| harness.needs_ids()) else {
+        return Conversation::NotNeeded;
+    };
+    if harness.ask.is_some() && is_alive && answer.is_none() {
+        return Conversation::ToBeAsked;
+    }
+    let agent = observed.as_agent().filter(|_| is_alive).map(|(agent, _)| agent);
+    let last = || {
+        // KILL leaves a pid file behind.
+        let file =
+            harness.pid_file(&Agent { processes: session.record.process.as_slice(), ..*next });
+        (file.filter(|file| file.is_proof).and_then(|file| file.conversation))
+            .or_else(|| session.record.conversation.clone())
+            .or_else(|| session.registration.as_ref()?.conversation.clone())
+            .ok_or(Doubt::NoConversation)
+    };
+    let id = answer.or_else(|| agent.and_then(|_| observed.conversation())).unwrap_or_else(last);
+    match id.and_then(|id| harness.check_resumable(&id, next, agent.as_ref()).map(|()| id)) {
+        Ok(id) => Conversation::Resumable(id),
+        Err(doubt) => {
+            let fresh_id = match &doubt {
+                Doubt::NoTranscript(id) => id.clone(),
+                _ => uuid::Uuid::new_v4().to_string(),
+            };
+            Conversation::Doubtful { doubt, fresh_id: harness.assigns_ids().then_some(fresh_id) }
+        }
+    }
+}
+
+fn process_facts(observed: &Observed, running: &Running, pane: &Pane) -> ProcessFacts {
+    let (session, scene) = (&observed.session, &observed.scene);
+    let (job, is_recorded) = (&running.job, command::is_recorded(session, running));
+    // The launcher is started by the shell or by tmux, and has their freedoms.
+    let is_unlike = |process| {
+        [job.shell, scene.server]
+            .into_iter()
+            .flatten()
+            .any(|parent| !scene.table.are_confined_alike(parent, process))
+    };
+    ProcessFacts {
+        runs_loop: scene.runs_loop(job),
+        in_background: running.main.process.stat().is_some_and(|stat| stat.is_suspended())
+            || (job.shell.is_some()
+                && job.root.process.stat().is_some_and(|root| !root.is_foreground())),
+        unreachable: !running.main.process.can_be_signalled(),
+        unreadable: running.root_environment().is_none(),
+        input_off: job.shell.is_some() && pane.input_off && !observed.life.is_muted(),
+        redirected: !is_recorded && !running.outermost().talks_to(&pane.terminal),
+        confined: if is_recorded { job.shell } else { Some(running.outermost()) }
+            .is_some_and(is_unlike),
+        hidden_agent: running.inner_agent(),
+        tie: session
+            .harness
+            .as_ref()
+            .and_then(|harness| harness.tie(&running.agent(&scene.table, ""))),
+    }
+}
+
+fn unresolved(observed: &Observed, held: &Environment) -> Option<String> {
+    let replaces_real = |name| held.get(name).is_some_and(|old| !old.is_unresolved());
+    let mut values = observed.expected.values.iter();
+    let (name, _) = values.find(|(name, value)| value.is_unresolved() && replaces_real(*name))?;
+    Some(name.display().to_string())
+}
+
+fn retired_in(
+    observed: &Observed,
+    line: &CommandLine,
+    held: [Option<&Environment>; 2],
+) -> Option<String> {
+    let expected = &observed.expected;
+    let mut retired = held.into_iter().flatten().flat_map(|held| expected.retired(held));
+    if let Some((name, _)) =
+        retired.find(|(_, value)| line.words().any(|word| value.appears_in(word)))
+    {
+        return Some(name);
+    }
+    let is_retired = |trace: &&Trace| {
+        expected.covers(&trace.name)
+            && !expected.values.get(&trace.name).is_some_and(|value| trace.is_of(value))
+    };
+    let mut traces = observed.session.record.withheld.iter().filter(is_retired);
+    Some(traces.find(|trace| line.words().any(|word| trace.found_in(word).is_some()))?.name.clone())
+}
+
+/// Some other process that is on the conversation, or that is still the session's own.
+fn holder(observed: &Observed, id: Option<&str>, next: &Agent) -> Option<i32> {
+    let (session, table) = (&observed.session, next.table);
+    let mut holders: Vec<_> = session.record.process.into_iter().collect();
+    if let Some((harness, id)) = session.harness.as_ref().zip(id) {
+        let names_it = |argv: &[OsString]| {
+            let mentions_it =
+                argv.iter().any(|word| word.as_encoded_bytes().ends_with(id.as_bytes()));
+            let line = mentions_it.then(|| harness.recognise(argv)).flatten();
+            let named =
+                line.and_then(|line| harness.named_conversation(&harness.flags.parse(&line.args)));
+            named.as_deref() == Some(id)
+        };
+        holders.extend(harness.holder(id, next));
+        let others = table.invocations().filter(|other| names_it(&other.argv));
+        holders.extend(others.map(|other| other.process));
+    }
+    let stopping = observed.life.stopping();
+    Some(holders.iter().find(|process| !stopping.contains(process) && process.is_alive())?.pid)
+}

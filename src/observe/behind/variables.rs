@@ -1,0 +1,48 @@
+//! How the values that an agent uses differ from its source.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    env::Environment,
+    harness::{Agent, Daemon, Harness, Override},
+    model::{Cause, Ignored},
+    observe::values::Expected,
+};
+
+/// `agent` is `None` for a plain command.
+pub fn stale_causes(
+    expected: &Expected,
+    held: &Environment,
+    agent: Option<(Agent, &Harness)>,
+) -> Vec<Cause> {
+    let mut own = expected.differences(held);
+    let Some((agent, harness)) = agent else {
+        return Vec::from_iter((!own.is_empty()).then_some(Cause::Variables(own)));
+    };
+    let inner = own.is_empty().then(|| expected.stale_among(agent.processes.get(1..)?)).flatten();
+    own.extend(inner.iter().flat_map(|held| expected.differences(held)));
+    let ignored = ignored_by(harness, &agent, expected);
+    own.retain(|difference| !ignored.iter().any(|ignored| *ignored.name() == difference.name));
+    let daemon = harness.daemon_of(&agent).and_then(|Daemon { process, .. }| {
+        let differences = expected.differences(&process.environment()?);
+        (!differences.is_empty()).then_some(Cause::Daemon(process.pid, differences))
+    });
+    let own = (!own.is_empty()).then_some(Cause::Variables(own));
+    own.into_iter().chain(ignored.into_iter().map(Cause::Ignored)).chain(daemon).collect()
+}
+
+/// The declared values that an agent would not use, even if it held them.
+fn ignored_by(harness: &Harness, agent: &Agent, expected: &Expected) -> Vec<Ignored> {
+    let winners: BTreeMap<_, _> =
+        harness.overrides(agent).into_iter().map(|set| (set.name.clone(), set)).collect();
+    let differing = winners.into_values().filter(|set| {
+        expected.covers(&set.name) && expected.values.get(&set.name) != Some(&set.value)
+    });
+    let refused = harness
+        .hooks
+        .refused_key(agent)
+        .filter(|(name, _)| expected.values.get(name) == agent.env.get(name));
+    (differing.map(|Override { name, file, .. }| Ignored::Overridden { name, file }))
+        .chain(refused.map(|(name, file)| Ignored::Refused { name: name.into(), file }))
+        .collect()
+}

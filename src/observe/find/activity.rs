@@ -1,0 +1,91 @@
+//! The one definition of what an agent is doing.
+
+use std::{
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use super::{Located, Running};
+use crate::{
+    argv::CommandLine,
+    harness::{Harness, Shown, Sign},
+    model::{Readiness, Work},
+    process::{Stat, Table, Terminal},
+    tmux::Pane,
+};
+
+/// For how long after a key was pressed in a pane somebody counts as writing there.
+const TYPING_SECONDS: u64 = 2;
+
+impl Located {
+    /// The pane's screen counts if it has been read.
+    pub fn work(&self) -> Work {
+        let (Some(_), Some(pane)) = (self.running(), self.pane()) else { return Work::default() };
+        let mut work = Work::default();
+        if let Some(((running, _), (agent, harness))) = self.agent().zip(self.as_agent()) {
+            work = work_shown(harness, harness.sign(&agent, &|| self.conversation()?.ok()), pane);
+            work.draft |= has_editor(running, harness, agent.table);
+        }
+        work.draft |= jiff::Timestamp::now().as_second().abs_diff(pane.last_key) <= TYPING_SECONDS;
+        work
+    }
+
+    /// The time since its start, its last turn and the last key in its pane, whichever is least.
+    pub fn rest(&self, conversation: Option<&str>) -> Option<Duration> {
+        let (running, pane) = self.running().zip(self.pane())?;
+        let transcript = self
+            .as_agent()
+            .zip(conversation)
+            .and_then(|((agent, harness), id)| harness.transcript(id, &agent));
+        // With no transcript to go by, a turn is whatever it prints.
+        let turn =
+            transcript.as_ref().unwrap_or(&pane.terminal).metadata().and_then(|it| it.modified());
+        let read_key = pane.terminal.metadata().and_then(|terminal| terminal.accessed());
+        let shown_key = UNIX_EPOCH + Duration::from_secs(pane.last_key.unsigned_abs());
+        let last = turn.into_iter().chain(read_key).fold(shown_key, SystemTime::max);
+        Some(last.elapsed().unwrap_or_default().min(running.main.process.age()))
+    }
+}
+
+/// What an agent's own signs and its screen say together. A screen that is not understood adds
+/// nothing, so that a new release of an agent leaves the signs to decide.
+pub fn work_shown(harness: &Harness, sign: Sign, pane: &Pane) -> Work {
+    let shown = pane.screen.get().map_or(Shown::Unknown, |screen| harness.read_screen(screen));
+    // Until a new process takes the terminal, its predecessor's prompt may still be on the screen.
+    let is_left_over = matches!(shown, Shown::EmptyPrompt | Shown::Working)
+        && harness.screen.is_boxed()
+        && Terminal::is_in_line_mode(&pane.terminal);
+    let readiness = match (sign, shown) {
+        _ if is_left_over => Readiness::NotYet,
+        (Sign::NotReady | Sign::Unseen, _) | (_, Shown::Starting) => Readiness::NotYet,
+        (Sign::Unknown, Shown::Unknown) => Readiness::Unknown,
+        _ => Readiness::Ready,
+    };
+    Work {
+        question: matches!(sign, Sign::Asking | Sign::Dialog) || shown == Shown::Dialog,
+        turn: matches!(sign, Sign::Busy | Sign::Asking) || shown == Shown::Working,
+        draft: matches!(shown, Shown::Draft | Shown::NoPrompt),
+        task: sign == Sign::Background || shown == Shown::Background,
+        readiness,
+        is_legible: !matches!(shown, Shown::Unknown | Shown::Starting),
+    }
+}
+
+/// An editor is a child that was given the agent's draft, or that has the terminal and was given
+/// any file. An MCP server has neither: it talks through pipes.
+fn has_editor(running: &Running, harness: &Harness, table: &Table) -> bool {
+    let is_editor = |child: &Stat| {
+        let argv = child.process.argv();
+        // A script that an interpreter runs is the program, and no argument.
+        let arguments = &argv[CommandLine::of_unknown(&argv).head.len()..];
+        let Some(file) = arguments.last().map(Path::new) else { return false };
+        let is_agents_own = || running.main.process.argv().iter().any(|word| word == file);
+        harness.is_draft(file)
+            || (file.is_absolute()
+                && child.process.talks_to(&running.terminal)
+                && !file.is_dir()
+                && !is_agents_own())
+    };
+    let family = table.family(running.main.pid());
+    family.into_iter().filter(|stat| !running.processes.contains(&stat.process)).any(is_editor)
+}

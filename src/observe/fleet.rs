@@ -1,0 +1,132 @@
+//! Everyone on one server, as one look found them. It is whole when it is returned, and never changes.
+
+use std::{collections::BTreeSet, ops::Deref};
+
+use super::{
+    Observed,
+    find::roster::Setting,
+    values::{Basis, Sources},
+};
+use crate::{
+    env::Source,
+    failure::{Failure, Result},
+    model::{Laggard, Pick, Picked, Tally},
+};
+
+pub struct Fleet {
+    pub(super) setting: Setting,
+    /// Sessions, and then found agents.
+    pub(super) agents: Vec<Observed>,
+    pub(super) sources: Sources,
+}
+
+impl Deref for Fleet {
+    type Target = Setting;
+
+    fn deref(&self) -> &Setting {
+        &self.setting
+    }
+}
+
+impl Fleet {
+    pub fn everyone(&self) -> impl Iterator<Item = &Observed> + Clone {
+        self.agents.iter()
+    }
+
+    /// Those that have a record, or are about to get one.
+    pub fn sessions(&self) -> impl Iterator<Item = &Observed> + Clone {
+        self.everyone().filter(|observed| !observed.is_found())
+    }
+
+    pub fn found(&self) -> impl Iterator<Item = &Observed> + Clone {
+        self.everyone().filter(|observed| observed.is_found())
+    }
+
+    pub fn picked(&self) -> impl Iterator<Item = &Observed> + Clone {
+        self.sessions().filter(|observed| observed.is_picked())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Observed> {
+        self.sessions().find(|observed| observed.name() == name)
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    /// What could not be read, or was read with a doubt.
+    pub fn warnings(&self) -> Vec<String> {
+        [&self.damaged[..], &self.unregistered, &self.sources.warnings()].concat()
+    }
+
+    /// What the agents' files could not tell, with its cure.
+    pub fn doubts(&self) -> Vec<String> {
+        let doubt = |observed: &Observed| {
+            let (file, (_, harness)) =
+                observed.files.doubtful_login.as_ref().zip(observed.agent())?;
+            let (file, cure) = (
+                file.display(),
+                [&harness.programs[..1], &harness.daemon.restart].concat().join(" "),
+            );
+            Some(format!(
+                "{file} was rewritten before loop first saw it, so a change of account would not show; if you made one, run `{cure}`"
+            ))
+        };
+        BTreeSet::from_iter(self.everyone().filter_map(doubt)).into_iter().collect()
+    }
+
+    /// A warning, if some sessions keep another source than the one that was given for all.
+    pub fn apart_from(&self, given: Option<&Source>) -> Option<String> {
+        let is_apart = |it: &&Observed| {
+            !it.session.record.follows_default() && it.session.own_source.as_ref() != given
+        };
+        let (given, names) =
+            (given?, Vec::from_iter(self.picked().filter(is_apart).map(|it| it.name())).join(", "));
+        (!names.is_empty()).then(|| format!("these have a source of their own, and are not compared with {given}: {names}; to change that, adopt each again with it"))
+    }
+
+    /// Refuses a name that only a found agent has.
+    pub fn require_managed(&self) -> Result<()> {
+        let mut named = self.found().filter(|found| found.picked == Picked::ByName);
+        let Some(pane) = named.find_map(|found| found.pane()) else { return Ok(()) };
+        let cure = format!("take it on with `loop adopt {}`", pane.id);
+        Err(Failure::refusal(format!("the agent in {} is not managed", pane.id), cure))
+    }
+
+    /// A broken source or record costs only its own agents. This refuses if those are all that are `due`.
+    pub fn require_some<'a>(
+        &self,
+        due: impl Iterator<Item = &'a Observed>,
+        pick: &Pick,
+    ) -> Result<()> {
+        let failure = |it: &Observed| {
+            if let Basis::Unusable(failure) = &it.expected.basis {
+                Some(failure.clone())
+            } else {
+                None
+            }
+        };
+        let Some(failures) = due.map(failure).collect::<Option<Vec<_>>>() else { return Ok(()) };
+        let damaged =
+            self.damaged.first().filter(|_| pick.is_everyone() && self.sessions().next().is_none());
+        let damaged = damaged.map(|cause| Failure::refusal(cause, "nothing was touched"));
+        failures.into_iter().chain(damaged).next().map_or(Ok(()), Err)
+    }
+
+    pub fn tally(&self) -> Tally {
+        let count = |test: fn(&&Observed) -> bool| self.everyone().filter(test).count();
+        let laggard = |it: &Observed| Laggard {
+            name: it.name().to_owned(),
+            is_managed: !it.is_found(),
+            behind: it.behind.clone(),
+        };
+        Tally {
+            behind: self.everyone().filter(|it| !it.behind.0.is_empty()).map(laggard).collect(),
+            keeping: count(|it| it.running().is_some() && !it.expected.kept_names().is_empty()),
+            is_compared: count(|it| it.expected.source().is_some()) > 0,
+            unchecked: count(|it| {
+                (it.running().is_some() || it.life.dispute().is_some()) && !it.is_compared
+            }),
+        }
+    }
+}

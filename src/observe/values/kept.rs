@@ -1,0 +1,119 @@
+//! A project's own values, which a shared source must not replace.
+
+use std::{cell::LazyCell, fs::File, io::Read, path::Path};
+
+use super::{Sources, direnv};
+use crate::{
+    env::{Environment, MAX_SOURCE, Secret, is_name, parse},
+    model::{Session, Settings},
+    observe::find::{Located, SESSION_VARIABLE},
+    store::{Keeper, Kept},
+};
+
+/// Lists the names handed over, which is how one that is later deleted from the source is known.
+pub(super) const NAMES_VARIABLE: &str = "LOOP_ENV_NAMES";
+
+/// The names that a process was handed by `loop`, or else those in its record.
+pub fn handed_before(session: &Session, held: Option<&Environment>) -> Vec<String> {
+    // A shell that was itself launched by `loop` passes its list on to whatever is typed into it.
+    let own = held.filter(|held| {
+        held.get(SESSION_VARIABLE).is_some_and(|name| name.expose() == session.name())
+    });
+    match own.and_then(|held| held.get(NAMES_VARIABLE)?.expose().to_str()) {
+        Some(list) => list.split(',').filter(|name| is_name(name)).map(String::from).collect(),
+        None => session.record.names.clone(),
+    }
+}
+
+/// A process, or the place of one that is down.
+pub struct Holder<'a> {
+    pub folder: &'a Path,
+    pub held: Option<&'a Environment>,
+    /// Whether it is the process that the session's record describes.
+    pub is_recorded: bool,
+}
+
+/// The values of a folder's `.env`, unless that file is part of the source.
+fn dotenv(session: &Session, folder: &Path) -> Option<Environment> {
+    let path = Some(folder.join(".env")).filter(|path| path.is_file())?.canonicalize().ok()?;
+    let mut files =
+        session.source.iter().flat_map(|source| source.layers()).flat_map(|layer| layer.files());
+    if files.any(|file| file.canonicalize().is_ok_and(|file| file == path)) {
+        return None;
+    }
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(MAX_SOURCE as u64).read_to_end(&mut bytes).ok()?;
+    Some(parse(&bytes).ok()?.values)
+}
+
+impl<'a> Holder<'a> {
+    pub fn of(located: &'a Located) -> Self {
+        let is_recorded = located.running().is_none_or(|running| {
+            located.session.record.process == Some(running.job.root.process)
+                || running.was_launched_as(located.name())
+        });
+        Self { folder: located.folder(), held: located.held(), is_recorded }
+    }
+
+    /// Asks direnv about its folder, if a name there follows direnv.
+    pub async fn follow_direnv(&self, settings: &Settings, session: &Session, sources: &Sources) {
+        let is_read = session.source.iter().any(|source| sources.declared(source).is_some());
+        let kept = if is_read { self.kept(session, sources) } else { return };
+        if kept.values().any(|keeper| *keeper == Keeper::Direnv) {
+            let env = self
+                .held
+                .cloned()
+                .unwrap_or_else(|| settings.recorded_environment(&session.record));
+            sources.direnv.ask(self.folder, env, kept.keys()).await;
+        }
+    }
+
+    /// The names that it keeps: those that it kept before, and those that now turn out to be its own.
+    pub fn kept(&self, session: &Session, sources: &Sources) -> Kept {
+        let record = &session.record;
+        let mut kept = record.kept.clone();
+        let has_moved = !self.is_recorded && self.folder != record.cwd.as_path();
+        kept.retain(|_, keeper| *keeper == Keeper::Hand || !has_moved);
+        let declared = session.source.as_ref().and_then(|source| sources.declared(source));
+        // the-loop's 20.x rule decides alone what its sessions hold.
+        let Some((declared, held)) =
+            declared.zip(self.held).filter(|_| session.passthrough().is_none())
+        else {
+            return kept;
+        };
+        let (by_direnv, by_file) = (
+            LazyCell::new(|| direnv::set_in(held)),
+            LazyCell::new(|| dotenv(session, self.folder).unwrap_or_default()),
+        );
+        // A name that once followed the source is a copy of it, wherever else it is written.
+        let followed = LazyCell::new(|| {
+            if self.is_recorded { handed_before(session, self.held) } else { Vec::new() }
+        });
+        for name in declared.values.differing(held).filter(|name| held.get(name).is_some()) {
+            let gives = |values: &Environment| values.get(name) == held.get(name);
+            let keeper = gives(&by_direnv)
+                .then_some(Keeper::Direnv)
+                .or_else(|| gives(&by_file).then_some(Keeper::Dotenv));
+            if let Some(keeper) = keeper.filter(|_| !followed.iter().any(|known| known == name)) {
+                kept.entry(name.to_owned()).or_insert(keeper);
+            }
+        }
+        kept
+    }
+
+    /// What a kept name should be in the next process.
+    pub fn value(
+        &self,
+        session: &Session,
+        sources: &Sources,
+        name: &str,
+        keeper: Keeper,
+    ) -> Option<Secret> {
+        let held = || self.held?.get(name).cloned();
+        match keeper {
+            Keeper::Direnv => sources.direnv.value(self.folder, name).or_else(held),
+            Keeper::Dotenv => held().or_else(|| dotenv(session, self.folder)?.get(name).cloned()),
+            Keeper::Hand => held(),
+        }
+    }
+}

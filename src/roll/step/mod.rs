@@ -1,0 +1,16 @@
+//! The work on one agent. Only this folder writes down and clears a record's intent.
+
+mod key_question;
+mod launch;
+mod mark;
+mod probe;
+mod run;
+mod scope;
+mod shell;
+pub mod stop;
+pub mod unattended;
+pub mod upkeep;
+mod verdict;
+
+pub use run::Run;
+pub use verdict::Evidence;

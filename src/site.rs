@@ -1,0 +1,55 @@
+//! One tmux server, with its records, locks and event log.
+
+use std::time::Duration;
+
+use crate::{
+    failure::{Failure, Result},
+    model::Session,
+    process::Process,
+    store::{Event, Events, Lock, Role, State, Subject},
+    tmux::Tmux,
+};
+
+/// Where `loop` acts.
+pub struct Site {
+    pub tmux: Tmux,
+    pub state: State,
+    pub events: Events,
+}
+
+impl Site {
+    pub fn try_lock(&self, role: Role) -> Result<Option<Lock>> {
+        Lock::try_take(self.tmux.server.socket(), role)
+    }
+
+    /// A file that is there while tmux-resurrect restores.
+    pub fn restore_mark(&self) -> std::path::PathBuf {
+        self.tmux.server.socket().with_added_extension("loop-restoring")
+    }
+
+    pub fn holder(&self, role: Role) -> Option<Process> {
+        Lock::holder(self.tmux.server.socket(), role)
+    }
+
+    /// Takes the right to change sessions and records.
+    pub async fn lock(&self) -> Result<Lock> {
+        // A watcher holds the lock for an instant to update a record, and is no reason to refuse.
+        for _ in 0..10 {
+            if let Some(lock) = self.try_lock(Role::Roll)? {
+                return Ok(lock);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        let holder = self.holder(Role::Roll).map(|process| format!(" (pid {})", process.pid));
+        Err(Failure::refusal(
+            format!("another roll{} holds this tmux server", holder.unwrap_or_default()),
+            "run this again when it has finished",
+        ))
+    }
+
+    pub fn log(&self, event: Event, session: &Session, tmux_target: &str) {
+        let (name, harness) = (session.name(), &session.record.harness);
+        let is_registered = session.registration.is_some();
+        self.events.log(event, Some(Subject { name, harness, tmux_target, is_registered }));
+    }
+}
