@@ -1,5 +1,5 @@
 #!/bin/sh
-# The TPM plugin: starts the watcher, shows its status, and binds a key that rolls the fleet.
+# The TPM plugin: starts the watcher, shows its status, and binds a key that refreshes the agents.
 # It can be run again at any time. The options are described in docs/guide.md.
 
 # tmux-continuum takes a process that is called tmux for another server, and then does not restore.
@@ -33,7 +33,7 @@ esac
 key=$(option @loop-key)
 # The whole table is listed, since tmux 3.7 lists nothing for one key.
 if [ -n "$key" ] || ! tmux list-keys -T prefix | is_r_bound; then
-    tmux bind-key "${key:-R}" display-popup -w 90% -h 80% 'loop restart --stale --outdated'
+    tmux bind-key "${key:-R}" run-shell -b 'loop refresh --background >/dev/null 2>&1 || tmux display-message "loop: no refresh began; run it in a shell to see why"'
 fi
 
 # A refusal means that a watcher is running already. The flags are split on purpose.

@@ -20,8 +20,7 @@ mod commands;
 mod failure;
 #[cfg(feature = "cli")]
 mod harness;
-#[cfg(feature = "cli")]
-mod keys;
+
 #[cfg(feature = "cli")]
 mod model;
 #[cfg(feature = "cli")]

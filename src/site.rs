@@ -1,6 +1,6 @@
 //! One tmux server, with its records, locks and event log.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, fs, os::unix::fs::FileTypeExt, path::PathBuf, time::Duration};
 
 use crate::{
     failure::{Failure, Result},
@@ -18,6 +18,32 @@ pub struct Site {
 }
 
 impl Site {
+    /// What `tmux -L` calls it.
+    pub fn name(&self) -> String {
+        self.tmux.server.socket().file_name().unwrap_or_default().display().to_string()
+    }
+
+    /// The other servers in tmux's socket folder. A socket elsewhere may lie among any program's.
+    pub fn others(&self) -> Vec<Self> {
+        let own = self.tmux.server.socket();
+        let folder = own
+            .parent()
+            .filter(|it| it.ends_with(format!("tmux-{}", rustix::process::getuid().as_raw())));
+        let entries =
+            folder.and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+        let is_socket = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_socket());
+        let sockets: BTreeSet<_> = entries.filter(is_socket).map(|entry| entry.path()).collect();
+        sockets.into_iter().filter(|socket| socket != own).map(|socket| self.at(socket)).collect()
+    }
+
+    pub fn at(&self, socket: PathBuf) -> Self {
+        let state = self.state.beside(&socket);
+        let server = crate::control::Server::new(socket)
+            .client_environment(self.tmux.server.environment().to_vec());
+        let events = self.events.moved(&self.state.events(), &state.events());
+        Self { tmux: Tmux::new(server, None), state, events }
+    }
+
     pub fn try_lock(&self, role: Role) -> Result<Option<Lock>> {
         Lock::try_take(self.tmux.server.socket(), role)
     }

@@ -101,6 +101,14 @@ impl CommandLine {
             || passes_its_own() == Some(true)
     }
 
+    /// A head without the shell code that only passes it on, and runs what followed it.
+    pub fn without_own_code(head: &[Word]) -> &[Word] {
+        match head {
+            [_, _, code, rest @ ..] if code.as_bytes().starts_with(PASS_ON.as_bytes()) => rest,
+            head => head,
+        }
+    }
+
     pub fn words(&self) -> impl Iterator<Item = &OsStr> {
         self.head.iter().chain(&self.args).map(Word::deref)
     }

@@ -61,6 +61,12 @@ fn has(list: &[String], name: &str) -> bool {
 }
 
 impl Flags {
+    pub fn has(&self, name: &str) -> bool {
+        [&self.switches, &self.values, &self.optional, &self.lists]
+            .iter()
+            .any(|list| has(list, name))
+    }
+
     pub fn is_dropped(&self, name: &str) -> bool {
         has(&self.dropped, name)
     }

@@ -80,8 +80,8 @@ pub async fn run(args: Args, app: &App, console: &Console) -> Result<u8> {
     console.say(&match (adopted.len(), drifted) {
         (0, _) => "No unmanaged agent was found. To adopt another program, name its pane.".into(),
         _ if dry_run => "Next: the same command without --dry-run".into(),
-        (_, 0) => "Next: after a rotation, `loop restart --stale`".into(),
-        _ => format!("Next: `loop restart --stale` updates {}", count(drifted, "session")),
+        (_, 0) => "After a rotation or an upgrade, run `loop refresh`".into(),
+        _ => format!("Next: `loop refresh` updates {}", count(drifted, "agent")),
     });
     Ok(console.finish(|| json!({"sessions": adopted, "dryRun": dry_run}), 0))
 }

@@ -3,33 +3,33 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    adopt, completions, doctor, env, events, global::Global, init, replay, restart, send, start,
-    status, watch,
+    adopt, completions, doctor, env, events, global::Global, init, refresh, replay, restart, send,
+    start, status, watch,
 };
 
-/// Restart the coding agents in tmux after a new key, an upgrade, a login or a reboot, each on the same conversation
+/// Keep the coding agents in tmux up to date, each on its own conversation
 #[derive(Parser)]
-#[command(name = "loop", version, max_term_width = 80, after_help = example(
-    "loop restart --stale --adopt --env-file ~/.agents.env   # after a new key
-  loop restart --outdated --adopt                         # after an upgrade
-  loop start --all --in-place                             # after a reboot"
-))]
+#[command(name = "loop", version, max_term_width = 80,  after_help = example("loop refresh --env-file ~/.agents.env"))]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
+    /// With none, `status`
     #[command(subcommand)]
-    pub command: Action,
+    pub command: Option<Action>,
 }
 
 #[derive(Subcommand)]
 pub enum Action {
-    /// Show what each agent is doing, and whether it needs a restart
+    /// Restart each agent that has an old key, program or login
+    #[command(after_help = example("loop refresh --env-file ~/.agents.env"))]
+    Refresh(refresh::Args),
+    /// Show what each agent is doing, and why it is behind
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
-    /// Restart agents in their panes, on the same conversations
+    /// Restart agents, with every choice left to you
     #[command(after_help = example("loop restart --stale --adopt --env-file ~/.agents.env"))]
     Restart(restart::Args),
-    /// Manage agents that you started by hand, without a restart
+    /// Manage agents that you started by hand
     #[command(after_help = example("loop adopt --all --env-file ~/.agents.env"))]
     Adopt(adopt::Args),
     /// Start a new agent, or bring back those that are down
@@ -44,7 +44,7 @@ pub enum Action {
     /// Paste a message into an agent and submit it
     #[command(after_help = example("loop send api 'The build is green; open the pull request.'"))]
     Send(send::Args),
-    /// Report to tmux's status line, and with --auto restart agents
+    /// Keep tmux's status line current, and act when told to
     #[command(after_help = example("loop watch --auto --detach"))]
     Watch(watch::Args),
     /// List the variables that agents get, without their values

@@ -26,7 +26,7 @@ _loop_with_sessions() {
     _loop "$@"
     local line=${COMP_LINE:0:COMP_POINT} name
     local typed=${line##* }
-    [[ $typed != -* && $line =~ \ (restart|start|stop|forget|send)\  && " VALUE_FLAGS " != *" $3 "* ]] || return 0
+    [[ $typed != -* && $line =~ \ (refresh|status|restart|start|stop|forget|send|sleep|wake|switch)\  && " VALUE_FLAGS " != *" $3 "* ]] || return 0
     COMPREPLY=()
     while IFS= read -r name; do
         # bash replaces only what follows the last colon.
@@ -44,13 +44,13 @@ _loop_sessions() {
 "#;
 
 const FISH: &str = "
-complete -c loop -n '__fish_seen_subcommand_from restart start stop forget send' -f -a '(loop names 2>/dev/null)'
+complete -c loop -n '__fish_seen_subcommand_from refresh status restart start stop forget send sleep wake switch' -f -a '(loop names 2>/dev/null)'
 complete -c loop -n '__fish_seen_subcommand_from restart' -l except -l work-item -x -a '(loop names 2>/dev/null)'
 ";
 
 fn takes_session(arg: &Arg) -> bool {
     arg.get_value_names()
-        .is_some_and(|names| names.iter().any(|name| name == "SESSION" || name == "REF"))
+        .is_some_and(|names| names.iter().any(|name| name == "AGENT" || name == "REF"))
 }
 
 fn generate(shell: Shell, mut command: clap::Command) -> String {

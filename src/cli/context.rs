@@ -194,7 +194,14 @@ pub fn assemble(
         };
         nearby.as_mut().or(own.as_mut()).ok_or_else(missing)?.registry = absolute(&caller, folder);
     }
+    let harnesses = Harnesses::new(&config.harnesses);
     let given_source = match (&global.env_file[..], &global.env_command) {
+        _ if global.from_shell => {
+            let program = variable(&caller, "SHELL").ok_or_else(|| {
+                Failure::refusal("SHELL is not set", "set it to your shell's path")
+            })?;
+            Some(Source::Shell { program: program.into(), names: harnesses.key_variables() })
+        }
         ([], None) => None,
         ([], Some(script)) => {
             Some(Source::Command { script: script.clone(), cwd: caller.cwd.clone() })
@@ -220,7 +227,7 @@ pub fn assemble(
     let events = Events::new(log_of(&own_deployment), log_of(&deployment), config.on_event.clone());
     let server = Server::new(socket).client_environment(for_tmux.collect());
     let tmux = Tmux::new(server, global.record.as_deref().map(recorder).transpose()?);
-    let harnesses = Harnesses::new(&config.harnesses);
+
     Ok(App {
         site: Site { tmux, state, events },
         settings: Settings { config, deployment, own_deployment, harnesses, given_source, caller },

@@ -13,6 +13,9 @@ pub struct Global {
     /// Take keys from what this shell command prints
     #[arg(long, global = true, value_name = "CMD")]
     pub env_command: Option<String>,
+    /// Take keys from what a new login shell exports
+    #[arg(long, global = true, conflicts_with_all = ["env_file", "env_command"])]
+    pub from_shell: bool,
     /// loop's config if it ends in .toml, else the-loop's cli-config.yaml
     #[arg(short, long, global = true, value_name = "FILE")]
     #[arg(help_heading = "More global options", hide_short_help = true)]
@@ -25,8 +28,18 @@ pub struct Global {
     #[arg(short = 'L', long, global = true, value_name = "NAME")]
     #[arg(help_heading = "More global options", hide_short_help = true)]
     pub socket_name: Option<PathBuf>,
+    /// Print results as one line of JSON
+    #[arg(long, global = true)]
+    pub json: bool,
     /// How to print results
-    #[arg(long, global = true, value_enum, default_value_t)]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        help_heading = "More global options",
+        hide_short_help = true
+    )]
     pub format: Format,
     /// Record the exchange with tmux, without keys or screen text
     #[arg(long, global = true, value_name = "FILE")]

@@ -33,7 +33,9 @@ end
 
 pub fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
     let settings = &app.settings;
-    if matches!(settings.given_source, Some(Source::Command { .. })) {
+    if global.from_shell {
+        return Err(Failure::refusal("a new shell has its own keys already", "drop --from-shell"));
+    } else if matches!(settings.given_source, Some(Source::Command { .. })) {
         return Err(Failure::refusal(
             "an --env-command may hold a password, so it is not written into shell code",
             "set env_command in the config instead",

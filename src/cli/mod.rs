@@ -5,16 +5,20 @@ mod args;
 mod completions;
 mod console;
 mod context;
+mod detach;
 mod doctor;
 mod env;
 mod events;
 mod global;
 mod init;
 mod launch;
+mod next;
 mod offer;
+mod refresh;
 mod replay;
 mod report;
 mod restart;
+mod selectors;
 mod send;
 mod signals;
 mod spool;
@@ -66,7 +70,11 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     start_tracing(global.verbose);
-    let console = Console::new(global.format, &offer::invocation(&global));
+    let command = command.unwrap_or(Action::Status(Default::default()));
+    let console = Console::new(
+        if global.json { Format::Json } else { global.format },
+        &offer::invocation(&global),
+    );
     let is_status = matches!(command, Action::Status(_));
     let code = block_on(run(command, &global, &console))
         .unwrap_or_else(|failure| console.fail(&failure, is_status));
@@ -79,7 +87,10 @@ async fn run(command: Action, global: &Global, console: &Console) -> Result<u8> 
         Action::Completions(args) => return completions::run(&args, Cli::command(), console),
         Action::Exec(args) => return env::exec(args, context::app(global), console).await,
         Action::Man => return completions::man(Cli::command(), console),
-        Action::Watch(ref args) if args.detach => return watch::detach(console),
+        Action::Watch(ref args) if args.detach => return detach::again("--detach", console),
+        Action::Refresh(ref args) if args.background => {
+            return detach::again("--background", console);
+        }
         _ => {}
     }
     let app = context::app(global)?;
@@ -87,6 +98,7 @@ async fn run(command: Action, global: &Global, console: &Console) -> Result<u8> 
         Action::Restart(args) | Action::Sessions(SessionsAction::Restart(args)) => {
             restart::run(args, &app, global, console).await
         }
+        Action::Refresh(args) => refresh::run(args, &app, global, console).await,
         Action::Status(args) => status::run(&args, &app, global, console).await,
         Action::Start(args) => start::start(args, &app, global, console).await,
         Action::Stop(args) => start::stop(&args, &app, console).await,

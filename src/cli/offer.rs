@@ -32,6 +32,7 @@ pub fn source_flags(global: &Global) -> Option<String> {
             && words.all(|word| is_switch(word) || Path::new(word).exists())
     };
     match &global.env_command {
+        _ if global.from_shell => Some(" --from-shell".into()),
         Some(script) => is_harmless(script).then(|| format!(" --env-command {}", quote(script))),
         None if global
             .env_file
@@ -46,10 +47,23 @@ pub fn source_flags(global: &Global) -> Option<String> {
     }
 }
 
-/// A command that needs this run's source. The console adds the server and the config.
-pub fn with_source(global: &Global, arguments: &str) -> String {
-    match source_flags(global) {
-        Some(flags) => format!("`loop {arguments}{flags}`"),
-        None => format!("loop's {arguments}, with the same source flag as now"),
+/// Makes commands that need this run's source, from its [`source_flags`].
+pub struct Offers(pub Option<String>);
+
+impl Offers {
+    pub fn of(global: &Global) -> Self {
+        Self(source_flags(global))
+    }
+
+    pub fn has_source(&self) -> bool {
+        self.0.as_deref() != Some("")
+    }
+
+    /// The console adds the server and the config.
+    pub fn with_source(&self, arguments: &str) -> String {
+        match &self.0 {
+            Some(flags) => format!("`loop {arguments}{flags}`"),
+            None => format!("loop's {arguments}, with the same source flag as now"),
+        }
     }
 }

@@ -5,13 +5,14 @@ use std::{
     collections::HashMap,
 };
 
+use futures_util::future::LocalBoxFuture;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::signal::unix::SignalKind;
 use tokio_util::sync::CancellationToken;
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, clean, paint},
+    console::{BAD, Console, DIM, GOOD, NOTICE, PLAIN, clean, count, paint},
     signals, spool,
 };
 use crate::model::{Outcome, Phase, Progress, Row};
@@ -31,6 +32,8 @@ pub struct Live<'a> {
     verb: &'static str,
     /// The source flags that a command about one of the rows needs too.
     pub source_flags: String,
+    /// Whether a person is shown the plan, and asked.
+    pub asks: bool,
     live: Option<MultiProgress>,
     lines: RefCell<HashMap<String, ProgressBar>>,
     /// The last live line, which counts the sessions that are done.
@@ -54,6 +57,7 @@ impl<'a> Live<'a> {
             cancel,
             verb,
             source_flags: String::new(),
+            asks: false,
             live,
             lines: RefCell::default(),
             counter: RefCell::default(),
@@ -134,6 +138,24 @@ fn live_line(template: &str) -> ProgressBar {
 impl Progress for Live<'_> {
     fn warn(&self, warning: String) {
         self.above_live_lines(|| self.console.warning(warning));
+    }
+
+    fn confirm(&self, plan: &[Row]) -> LocalBoxFuture<'_, bool> {
+        if !self.asks {
+            return Box::pin(async { true });
+        }
+        self.name_width
+            .set(plan.iter().map(|row| row.name.width()).max().unwrap_or(0).min(MAX_NAME));
+        plan.iter().for_each(|row| self.console.print(&self.lines_of(row)));
+        let agents = plan.iter().filter(|row| row.outcome == Outcome::WouldRestart).count();
+        self.console
+            .write_generated(format!("Restart {}? [y/N] ", count(agents, "agent")).as_bytes());
+        // On a thread of its own, so that Ctrl-C still ends the wait.
+        let (sender, answer) = tokio::sync::oneshot::channel();
+        let _ = std::thread::Builder::new().spawn(|| sender.send(std::io::stdin().lines().next()));
+        Box::pin(async {
+            matches!(answer.await, Ok(Some(Ok(line))) if ["y", "yes"].contains(&&*line.trim().to_lowercase()))
+        })
     }
 
     fn expect(&self, names: &[&str]) {

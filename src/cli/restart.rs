@@ -3,8 +3,10 @@ use super::{
     context,
     context::App,
     global::{AdoptArgs, Global},
+    next::Ran,
     offer,
     report::Live,
+    selectors::Selectors,
     signals, summary,
     tuning::TuningArgs,
 };
@@ -17,18 +19,14 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Managed agents, by name or pane id
-    #[arg(value_name = "SESSION")]
+    /// Agents, by name or pane id
+    #[arg(value_name = "AGENT")]
     names: Vec<String>,
     /// Every managed agent that is running
     #[arg(long, conflicts_with_all = ["names", "work_item", "stale", "outdated"])]
     all: bool,
-    /// Those whose keys or other variables are out of date
-    #[arg(long, conflicts_with_all = ["names", "work_item"])]
-    stale: bool,
-    /// Those whose program, login or settings have changed
-    #[arg(long, conflicts_with_all = ["names", "work_item"])]
-    outdated: bool,
+    #[command(flatten)]
+    selectors: Selectors,
     /// Leave each agent's variables as they are, and read no env file
     #[arg(long, conflicts_with = "stale")]
     #[arg(help_heading = "Environment", hide_short_help = true)]
@@ -38,7 +36,7 @@ pub struct Args {
     #[arg(help_heading = "Selection", hide_short_help = true)]
     work_item: Vec<String>,
     /// Leave this agent out; may be repeated
-    #[arg(long, value_name = "SESSION")]
+    #[arg(long, value_name = "AGENT")]
     #[arg(help_heading = "Selection", hide_short_help = true)]
     except: Vec<String>,
     #[command(flatten)]
@@ -58,19 +56,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let pick = Pick {
-        names: args.names,
-        work_items: args.work_item,
-        except: args.except,
-        ..Pick::default()
-    };
-    let filter = Filter { stale: args.stale, outdated: args.outdated };
-    if !(args.all || filter.stale || filter.outdated || pick.is_by_name()) {
-        return Err(Failure::refusal(
-            "no session is selected",
-            "pass --all, --stale or --outdated, or pick sessions by NAME or with --work-item REF",
-        ));
-    }
+    let filter = args.selectors.filter();
+    let pick =
+        args.selectors.pick_some(&args.names, args.all || !args.work_item.is_empty(), app)?;
+    let pick = Pick { work_items: args.work_item, except: args.except, behind: None, ..pick };
     if args.keep_env && app.settings.given_source.is_some() {
         return Err(Failure::refusal(
             "--keep-env reads no source, and one was given",
@@ -84,7 +73,7 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
             "write it as --unset NAME",
         ));
     }
-    let goal = if filter.stale || filter.outdated { Goal::Cure(filter) } else { Goal::Restart };
+    let goal = filter.map_or(Goal::Restart, Goal::Cure);
     let options = Options {
         goal,
         dry_run: args.dry_run,
@@ -95,7 +84,11 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     let adopt = args.adopt.or(app.settings.config.adopt);
     let request = Request {
         purpose: Purpose::Stop,
-        admission: if adopt { Admission::Picked } else { Admission::Nobody },
+        admission: if adopt || !pick.names.is_empty() {
+            Admission::Picked
+        } else {
+            Admission::Nobody
+        },
         flag: if adopt && !pick.is_by_name() { FlagUse::Given } else { FlagUse::Lent },
         reading: match goal {
             _ if args.keep_env => Reading::Nothing,
@@ -103,7 +96,9 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
             _ => Reading::Picked,
         },
         unset: args.unset,
+        replaces_logins: pick.is_by_name(),
         pick,
+        fallback: None,
     };
     let cancel = signals::cancellation()?;
     let mut progress = Live::new(console, Some(&cancel), "restarted");
@@ -111,8 +106,5 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     progress.source_flags = offer::source_flags(global).filter(|_| !adopt).unwrap_or_default();
     let report = restart(app.context(&options, &progress, &cancel), &request).await?;
     context::announce_rule(app, report.rule, console);
-    summary::sum_up(&progress, console, &report, &options);
-    console
-        .say(&format!("Next: {}", summary::next_step(&report, &options, Some(&request), global)));
-    Ok(summary::finish(&progress, console, &report, &options))
+    Ok(summary::conclude(&progress, console, &report, &options, Ran::Restart(&request), global))
 }

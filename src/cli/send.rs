@@ -2,27 +2,28 @@ use std::{ffi::OsString, io::Read, os::unix::ffi::OsStrExt};
 
 use serde_json::json;
 
-use super::{console::Console, context::App, signals};
+use super::{console::Console, context::App, selectors::Selectors, signals};
 use crate::{
     commands::send::{Letter, MAX_MESSAGE, Sent, send},
     failure::{Failure, Result},
-    model::Pick,
 };
 
 #[derive(clap::Args)]
-#[command(override_usage = "loop send [OPTIONS] (--all | <SESSION>) <TEXT>")]
+#[command(override_usage = "loop send [OPTIONS] (--all | <SELECTOR>...) <TEXT>")]
 pub struct Args {
-    /// A managed agent, by name or pane id
-    // Under `--all` this one word is the message. clap cannot skip a first positional argument
-    // and still allow flags between the two.
-    #[arg(value_name = "SESSION")]
-    name: OsString,
-    /// The message, or - to read it from standard input
-    #[arg(allow_hyphen_values = true, required_unless_present = "all", conflicts_with = "all")]
-    text: Option<OsString>,
-    /// Send it to every managed agent that is running
+    /// Agents, by name or pane id, and last the message; - reads it from standard input
+    // clap cannot let a list take words that begin with a dash, and still allow flags after it.
+    #[arg(value_name = "AGENT")]
+    first: OsString,
+    #[arg(allow_hyphen_values = true, conflicts_with = "all", hide = true)]
+    second: Option<OsString>,
+    #[arg(hide = true)]
+    more: Vec<OsString>,
+    /// Send it to every managed agent
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    selectors: Selectors,
     /// Deliver at most one message with this id to each agent
     #[arg(long)]
     #[arg(help_heading = "Delivery", hide_short_help = true)]
@@ -34,10 +35,12 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
-    let (named, text) = match &args.text {
-        Some(text) => (Some(args.name.to_string_lossy().into_owned()), text),
-        None => (None, &args.name),
-    };
+    let mut words: Vec<_> =
+        [&args.first].into_iter().chain(&args.second).chain(&args.more).collect();
+    let text = words.pop().unwrap_or(&args.first);
+    let names: Vec<_> = words.iter().map(|name| name.to_string_lossy().into_owned()).collect();
+    let pick = args.selectors.pick_some(&names, args.all, app)?;
+    let named = names.first().filter(|_| names.len() == 1 && args.selectors.is_empty());
     let mut input = Vec::new();
     if text == "-" {
         let read = std::io::stdin().take(MAX_MESSAGE as u64 + 1).read_to_end(&mut input);
@@ -51,17 +54,10 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
     let message = Letter::new(if text == "-" { &input } else { text.as_bytes() })?;
     let (options, cancel) = (Default::default(), signals::cancellation()?);
     let cx = app.context(&options, console, &cancel);
-    let deliveries = send(
-        cx,
-        Pick::named(named.iter().cloned().collect()),
-        &message,
-        args.id.as_deref(),
-        args.retries,
-    )
-    .await?;
+    let deliveries = send(cx, pick, &message, args.id.as_deref(), args.retries).await?;
     let mut rows = Vec::new();
     for (name, delivery) in &deliveries {
-        let name = named.as_ref().unwrap_or(name);
+        let name = named.unwrap_or(name);
         match delivery {
             Sent::Delivered => console.say(&format!("Delivered to {name}.")),
             Sent::Duplicate => {
@@ -81,6 +77,6 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
     }
     let is_incomplete =
         deliveries.iter().any(|(_, delivery)| matches!(delivery, Sent::Abandoned { .. }));
-    let document = || if args.all { json!({"sessions": rows}) } else { json!(rows.first()) };
+    let document = || if named.is_none() { json!({"sessions": rows}) } else { json!(rows.first()) };
     Ok(console.finish(document, signals::exit_code().unwrap_or(is_incomplete.into())))
 }

@@ -5,22 +5,22 @@ use std::{ffi::OsString, path::PathBuf};
 use serde_json::json;
 
 use super::{
-    console::Console, context::App, global::Global, offer, report::Live, signals, summary,
-    tuning::TuningArgs,
+    console::Console, context::App, global::Global, next::Ran, offer, report::Live,
+    selectors::Selectors, signals, summary, tuning::TuningArgs,
 };
 use crate::{
     commands::{self},
-    failure::Result,
+    failure::{Failure, Result},
     model::{Goal, NewCommand, Options, Pick, Placing},
 };
 
 #[derive(clap::Args)]
 pub struct StartArgs {
-    /// A name of letters, digits, _ and -
-    #[arg(value_name = "SESSION", required_unless_present = "all")]
-    name: Option<String>,
+    /// Agents to bring back, or the name of a new one: letters, digits, _ and -
+    #[arg(value_name = "AGENT", required_unless_present = "all")]
+    names: Vec<String>,
     /// Bring back every managed agent that ended with its tmux server, as in a reboot
-    #[arg(long, conflicts_with_all = ["name", "cwd", "harness", "command"])]
+    #[arg(long, conflicts_with_all = ["names", "cwd", "harness", "command"])]
     all: bool,
     /// Put each in its old tmux session and window
     #[arg(long, conflicts_with_all = ["pane", "command"])]
@@ -48,9 +48,11 @@ pub struct StartArgs {
 
 #[derive(clap::Args)]
 pub struct StopArgs {
-    /// Managed agents, by name or pane id
-    #[arg(value_name = "SESSION", required_unless_present = "all")]
+    /// Agents, by name or pane id
+    #[arg(value_name = "AGENT")]
     names: Vec<String>,
+    #[command(flatten)]
+    selectors: Selectors,
     /// Every managed agent
     #[arg(long, conflicts_with = "names")]
     all: bool,
@@ -64,8 +66,11 @@ pub struct StopArgs {
 #[derive(clap::Args)]
 pub struct ForgetArgs {
     /// Managed agents, by name or pane id
-    #[arg(value_name = "SESSION", required = true)]
+    #[arg(value_name = "AGENT", required_unless_present = "all")]
     names: Vec<String>,
+    /// Every managed agent
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
 }
 
 pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u8> {
@@ -83,21 +88,26 @@ pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u
 }
 
 pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let StartArgs { name, cwd, harness, command, tuning, in_place, pane, dry_run, .. } = args;
+    let StartArgs { names, cwd, harness, command, tuning, in_place, pane, dry_run, .. } = args;
+    if names.len() > 1
+        && (!command.is_empty() || cwd.is_some() || harness.is_some() || pane.is_some())
+    {
+        return Err(Failure::refusal(
+            "a command, a folder or a pane is for one agent",
+            "start them one at a time",
+        ));
+    }
     let placing =
         pane.map_or(if in_place { Placing::InPlace } else { Placing::Apart }, Placing::Pane);
     let options = Options { goal: Goal::Start, dry_run, ..app.options(tuning.0) };
-    let (pick, command) =
-        (Pick::named(name.into_iter().collect()), NewCommand { cwd, harness, words: command });
+    let (pick, command) = (Pick::named(names), NewCommand { cwd, harness, words: command });
     let cancel = signals::cancellation()?;
     let mut progress = Live::new(console, Some(&cancel), "started");
     progress.source_flags = offer::source_flags(global).unwrap_or_default();
     let report =
         commands::start::start(app.context(&options, &progress, &cancel), pick, command, placing)
             .await?;
-    summary::sum_up(&progress, console, &report, &options);
-    console.say(&format!("Next: {}", summary::next_step(&report, &options, None, global)));
-    Ok(summary::finish(&progress, console, &report, &options))
+    Ok(summary::conclude(&progress, console, &report, &options, Ran::Other, global))
 }
 
 pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
@@ -106,7 +116,7 @@ pub async fn stop(args: &StopArgs, app: &App, console: &Console) -> Result<u8> {
     let progress = Live::new(console, None, "stopped");
     let report = commands::stop::stop(
         app.context(&options, &progress, &cancel),
-        Pick::named(args.names.clone()),
+        args.selectors.pick_some(&args.names, args.all, app)?,
         args.forget,
     )
     .await?;

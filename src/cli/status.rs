@@ -1,5 +1,8 @@
+//! The front page.
+
 use std::{collections::BTreeSet, path::Path};
 
+use anstyle::Style;
 use serde_json::json;
 
 use super::{
@@ -8,23 +11,29 @@ use super::{
         App, {self},
     },
     global::Global,
-    offer::{quote, with_source},
+    offer::{Offers, quote},
+    selectors::{
+        Selectors, {self},
+    },
+    summary,
     table::Columns,
 };
 use crate::{
     commands::status::{Status, StatusRow, Verdict, status},
     failure::Result,
-    model::{Filter, Pick},
+    model::{Activity, Behind, Cure, Pick},
 };
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
-    /// Exit 1 if a managed agent has old keys, the keys cannot be read, or the tmux server has died
+    /// Only these agents, by name or pane id
+    #[arg(value_name = "AGENT")]
+    names: Vec<String>,
+    #[command(flatten)]
+    selectors: Selectors,
+    /// Exit 1 if a managed agent has old keys, the keys cannot be read, or the tmux server has died; with --outdated, for that cause too
     #[arg(long)]
     check: bool,
-    /// With --check, exit 1 too if an agent's program, login or settings have changed
-    #[arg(long)]
-    outdated: bool,
     /// Let unmanaged agents count too; nothing is recorded
     #[arg(long)]
     adopt: bool,
@@ -34,153 +43,207 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let status = status(&app.site, &app.settings, Pick::default(), args.adopt, args.memory).await?;
-    let rows: Vec<_> = status.agents.iter().collect();
+    let mut pick = args.selectors.pick(&args.names, app)?;
+    pick.behind.take_if(|_| args.check);
+    let status = status(&app.site, &app.settings, pick.clone(), args.adopt, args.memory).await?;
     status.warnings.iter().for_each(|warning| console.warning(warning.clone()));
-    if !console.is_json() && !rows.is_empty() {
-        table(&rows, &app.settings.caller.home).print(console);
+    if !console.is_json() && !status.agents.is_empty() {
+        table(&status.agents, &app.settings.caller.home).print(console);
     }
     context::announce_rule(app, status.rule, console);
-    tell_of_trouble(&status, &rows, global, console);
-    conclude(&status, &rows, args.adopt, global, console);
-    let is_outdated = args.outdated
+    remarks(&status)
+        .into_iter()
+        .chain(conclusion(&status))
+        .for_each(|(style, text)| console.say_in(style, &text));
+    status
+        .other_servers
+        .iter()
+        .for_each(|server| console.say_in(NOTICE, &summary::elsewhere(server)));
+    if let Some(next) = next(&status, &pick, &Offers::of(global)) {
+        console.say(&format!("Next: {next}"));
+    }
+    let is_outdated = args.selectors.outdated
         && status.session_environment.sessions.iter().any(|row| row.behind.is_outdated());
     Ok(console.finish(|| json!(status), (args.check && (is_outdated || !status.is_healthy)).into()))
 }
 
-fn table(rows: &[&StatusRow], home: &Path) -> Columns {
+/// Those that need the operator come first.
+fn urgency(row: &StatusRow) -> u8 {
+    match row.life {
+        "failed" | "lost" => 0,
+        _ if row.activity == Activity::Asking => 1,
+        _ if row.verdict == Verdict::Stale => 2,
+        _ if row.behind.is_outdated() => 3,
+        "running" | "restarting" => 4,
+        _ => 5,
+    }
+}
+
+fn why(row: &StatusRow) -> String {
+    let own: Vec<_> = row
+        .kept
+        .iter()
+        .filter(|name| !row.stale.contains(name) && !row.withheld.contains(name))
+        .map(String::as_str)
+        .collect();
+    let withheld = row.withheld.iter().map(String::as_str).collect();
+    let names = [
+        ("old", row.behind.retired()),
+        ("lacks", row.behind.lacking()),
+        ("kept", own),
+        ("without", withheld),
+    ];
+    let names = names
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(label, names)| format!("{label} {}", names.join(",")));
+    let detail = Some(row.detail.clone()).filter(|detail| !detail.is_empty() && detail != row.life);
+    Vec::from_iter(names.chain(detail)).join("; ")
+}
+
+fn table(agents: &[StatusRow], home: &Path) -> Columns {
     let mut table =
-        Columns::new(&["SESSION", "PANE", "AGENT", "DOING", "STATE", "DETAIL", "FOLDER"]);
+        Columns::new(&["AGENT", "WHERE", "KIND", "DOING", "MEMORY", "STATE", "WHY", "FOLDER"]);
+    let mut rows = Vec::from_iter(agents);
+    rows.sort_by_key(|row| urgency(row));
     for row in rows {
-        let is_outdated = row.behind.is_outdated() && row.verdict != Verdict::Stale;
-        let style = match row.verdict {
-            _ if is_outdated => NOTICE,
-            Verdict::Fresh => GOOD,
-            Verdict::Stale => BAD,
-            Verdict::Unverified => NOTICE,
-            Verdict::NotRunning => DIM,
+        let (style, state) = match row.verdict {
+            Verdict::Stale => (BAD, row.verdict.into()),
+            _ if row.behind.is_outdated() => (NOTICE, "outdated"),
+            Verdict::Fresh => (GOOD, row.verdict.into()),
+            Verdict::Unverified => (NOTICE, row.verdict.into()),
+            Verdict::NotRunning => (DIM, ""),
         };
         let name = format!("{}{}", row.name, if row.managed { "" } else { "*" });
-        let pane = row.pane.map(|pane| pane.to_string()).unwrap_or_default();
-        let activity = if row.pids.is_empty() { "" } else { row.activity.into() };
-        let kept: Vec<_> =
-            row.kept.iter().filter(|name| !row.stale.contains(name)).map(String::as_str).collect();
-        let kept = if kept.is_empty() { String::new() } else { format!("kept {}", kept.join(",")) };
-        let parts = [row.stale.join(","), row.detail.clone(), kept];
-        let detail =
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+        let place =
+            row.address.as_ref().zip(row.pane).map(|(address, pane)| format!("{address} {pane}"));
+        let doing = if row.pids.is_empty() { row.life } else { row.activity.into() };
         let folder = Path::new(&row.cwd)
             .strip_prefix(home)
             .map_or(row.cwd.clone(), |rest| format!("~/{}", rest.display()));
         table.add([
             (PLAIN, &*name),
-            (DIM, &pane),
+            (DIM, &place.unwrap_or_default()),
             (PLAIN, &row.harness),
-            (PLAIN, activity),
-            (style, if is_outdated { "outdated" } else { row.verdict.into() }),
-            (PLAIN, detail.trim()),
+            (if urgency(row) < 2 { NOTICE } else { PLAIN }, doing),
+            (PLAIN, &row.memory.map(crate::model::megabytes).unwrap_or_default()),
+            (style, state),
+            (PLAIN, &why(row)),
             (DIM, &folder),
         ]);
     }
     table
 }
 
-fn tell_of_trouble(status: &Status, rows: &[&StatusRow], global: &Global, console: &Console) {
+fn remarks(status: &Status) -> Vec<(Style, String)> {
+    let (rows, mut all) = (&status.agents, Vec::new());
+    all.extend(
+        (!status.unmanaged.is_empty()).then(|| {
+            (DIM, format!("* {} not yet managed.", count(status.unmanaged.len(), "agent")))
+        }),
+    );
     let daemons: BTreeSet<_> =
         rows.iter().filter_map(|row| Some((row.stale_daemon?, &row.harness))).collect();
-    for (pid, harness) in daemons {
-        console.say(&format!(
-            "The {harness} daemon (pid {pid}) still sends old values for its agents."
-        ));
-    }
+    all.extend(daemons.into_iter().map(|(pid, kind)| {
+        (PLAIN, format!("The {kind} daemon (pid {pid}) still sends old values for its agents."))
+    }));
     for row in rows {
-        for leftover in &row.leftovers {
-            let command =
-                with_source(global, &format!("restart {} --kill-leftovers", quote(&row.name)));
-            let (name, pid) = (&leftover.name, leftover.pid);
-            console.say(&format!("{name} (pid {pid}), left over from {}, holds a retired value; end it with {command}.", row.name));
-        }
+        let leftovers = row.leftovers.iter();
+        all.extend(leftovers.map(|it| {
+            (
+                PLAIN,
+                format!(
+                    "{} (pid {}), left over from {}, holds a retired value.",
+                    it.name, it.pid, row.name
+                ),
+            )
+        }));
     }
-    status.advice.iter().for_each(|advice| console.say_in(NOTICE, &format!("{advice}.")));
-    if status.is_rolling {
-        console.say("A roll is under way.");
-    }
-    // A source flag is offered only for sessions that have no source without it.
-    let offer = |names: &[String], arguments: String| {
-        let has_own = rows.iter().any(|row| row.has_own_source && names.contains(&row.name));
-        if has_own { format!("`loop {arguments}`") } else { with_source(global, &arguments) }
-    };
-    for name in &status.unfinished {
-        let command = offer(std::slice::from_ref(name), format!("restart {}", quote(name)));
-        console.say_in(
-            NOTICE,
-            &format!("A roll of {name} was interrupted or failed; finish it with {command}."),
-        );
-    }
-    if !status.server_running {
-        console.say("No tmux server is running.");
-    }
-    if let dead @ [_, ..] = &status.died_with_server[..] {
-        let command = offer(dead, "start --all --in-place".into());
-        console.say_in(
-            NOTICE,
-            &format!("{} died with the tmux server; run {command}.", count(dead.len(), "session")),
-        );
-    }
+    all.extend(status.advice.iter().map(|advice| (NOTICE, format!("{advice}."))));
+    all.extend(status.is_rolling.then(|| (PLAIN, "A restart is under way.".into())));
+    all.extend(
+        status
+            .unfinished
+            .iter()
+            .map(|name| (NOTICE, format!("A restart of {name} was interrupted or failed."))),
+    );
+    all.extend((!status.server_running).then(|| (PLAIN, "No tmux server is running.".into())));
+    let lost = status.died_with_server.len();
+    all.extend(
+        (lost > 0)
+            .then(|| (NOTICE, format!("{} died with the tmux server.", count(lost, "agent")))),
+    );
+    let keeping = rows
+        .iter()
+        .filter(|row| !row.pids.is_empty() && row.kept.len() > row.withheld.len())
+        .count();
+    all.extend((keeping > 0).then(|| (PLAIN, format!("{}.", summary::keeping(keeping)))));
+    all
 }
 
-fn conclude(status: &Status, rows: &[&StatusRow], adopt: bool, global: &Global, console: &Console) {
-    let running: Vec<_> = rows.iter().filter(|row| !row.pids.is_empty()).collect();
-    let stale: Vec<_> = running.iter().filter(|row| row.verdict == Verdict::Stale).collect();
-    if !status.unmanaged.is_empty() {
-        console
-            .say_in(DIM, &format!("* {} not yet managed.", count(status.unmanaged.len(), "agent")));
-    }
-    let keeping = running.iter().filter(|row| !row.kept.is_empty()).count();
-    if keeping > 0 {
-        console.say(&format!("{}.", super::summary::keeping(keeping)));
-    }
-    let outdated: Vec<_> = running.iter().filter(|row| row.behind.is_outdated()).collect();
-    if !outdated.is_empty() {
-        let adopt = if outdated.iter().any(|row| !row.managed) { " --adopt" } else { "" };
-        let daemons =
-            if outdated.iter().any(|row| row.behind.only(Filter::OUTDATED).daemon().is_some()) {
-                " --refresh-daemons"
-            } else {
-                ""
-            };
-        let command = with_source(global, &format!("restart --outdated{adopt}{daemons}"));
-        console.say_in(
-            NOTICE,
-            &format!(
-                "{} of {} running on an old program, login or settings; run {command}",
-                outdated.len(),
-                running.len()
-            ),
-        );
-    }
-    if rows.is_empty() {
-        console.say("No agent was found, and no session is managed yet.");
-    } else if !stale.is_empty() {
-        let mut arguments = "restart --stale".to_owned();
-        arguments += if adopt || stale.iter().any(|row| !row.managed) { " --adopt" } else { "" };
-        arguments += if stale.iter().any(|row| row.stale_daemon.is_some()) {
-            " --refresh-daemons"
-        } else {
-            ""
-        };
-        let (stale, running, command) =
-            (stale.len(), running.len(), with_source(global, &arguments));
-        console.say_in(
+fn conclusion(status: &Status) -> Option<(Style, String)> {
+    let running: Vec<_> = status.agents.iter().filter(|row| !row.pids.is_empty()).collect();
+    let those = |test: fn(&Behind) -> bool| running.iter().filter(|row| test(&row.behind)).count();
+    let kinds = [
+        (those(|it| !it.retired().is_empty()), ["holds a retired value", "hold a retired value"]),
+        (those(|it| !it.lacking().is_empty()), ["lacks a name", "lack a name"]),
+        (those(Behind::is_outdated), ["is outdated", "are outdated"]),
+    ];
+    let kinds = kinds.into_iter().filter(|(agents, _)| *agents > 0);
+    let kinds = Vec::from_iter(
+        kinds.map(|(agents, words)| format!("{agents} {}", words[usize::from(agents > 1)])),
+    )
+    .join(", ");
+    Some(match those(|it| !it.0.is_empty()) {
+        _ if status.agents.is_empty() => (PLAIN, "No agent was found.".into()),
+        behind @ 1.. => (
             BAD,
-            &format!("{stale} of {running} running with a stale environment; run {command}"),
-        );
-    } else if running.iter().any(|row| row.source.is_none()) {
-        console.say("To compare their keys with a file of NAME=value lines, add --env-file FILE.");
-    } else if !running.is_empty()
-        && outdated.is_empty()
-        && rows.iter().all(|row| row.verdict != Verdict::Unverified)
+            format!(
+                "{behind} of {} running {} a restart: {kinds}.",
+                running.len(),
+                if behind == 1 { "needs" } else { "need" }
+            ),
+        ),
+        _ if running.iter().any(|row| row.source.is_none()) => {
+            (PLAIN, "To compare their keys, add --env-file FILE or --from-shell.".into())
+        }
+        _ if running.is_empty()
+            || status.agents.iter().any(|row| row.verdict == Verdict::Unverified) =>
+        {
+            return None;
+        }
+        _ => (GOOD, format!("{} running, all on current values.", running.len())),
+    })
+}
+
+fn next(status: &Status, pick: &Pick, offers: &Offers) -> Option<String> {
+    let (rows, words) = (&status.agents, selectors::words(pick));
+    let can_be_cured = |row: &&StatusRow| {
+        row.behind.0.iter().any(|cause| cause.cure() != Cure::ByHand)
+            || status.unfinished.contains(&row.name)
+    };
+    let due: Vec<_> = rows.iter().filter(can_be_cured).collect();
+    Some(if !status.died_with_server.is_empty() {
+        // A source flag is offered only for agents that have no source without it.
+        let has_own = rows
+            .iter()
+            .any(|row| row.has_own_source && status.died_with_server.contains(&row.name));
+        if has_own {
+            "`loop start --all --in-place`".into()
+        } else {
+            offers.with_source("start --all --in-place")
+        }
+    } else if offers.has_source() && due.iter().any(|row| row.is_apart) {
+        // `refresh` would leave these on their own source.
+        offers.with_source(&format!("restart --stale --outdated{words}"))
+    } else if !pick.is_narrowed()
+        && status.other_servers.iter().any(|server| server.behind.is_some())
     {
-        console.say_in(GOOD, &format!("{} running, all on current values.", running.len()));
-    }
+        offers.with_source("refresh --all-servers")
+    } else if !due.is_empty() {
+        offers.with_source(&format!("refresh{words}"))
+    } else {
+        let row = rows.iter().find(|row| !row.leftovers.is_empty())?;
+        offers.with_source(&format!("restart {} --kill-leftovers", quote(&row.name)))
+    })
 }

@@ -20,8 +20,8 @@ impl Columns {
         self.rows.push(cells.into_iter().map(|(style, text)| (style, clean(text))).collect());
     }
 
-    /// Empty columns are left out. On a terminal the others give way before the first, which is there
-    /// to be copied. In a pipe nothing is cut.
+    /// Empty columns are left out. On a narrow terminal so is the last, and the others give way
+    /// before the first, which is there to be copied. In a pipe nothing is cut.
     pub fn print(mut self, console: &Console) {
         for column in (0..self.rows[0].len()).rev() {
             if self.rows[1..].iter().all(|row| row[column].1.is_empty()) {
@@ -29,6 +29,14 @@ impl Columns {
             }
         }
         let limit = console.columns.unwrap_or(usize::MAX / 64);
+        let needed = |rows: &[Vec<(Style, String)>], column: usize| {
+            rows.iter().map(|row| row[column].1.width().min(30)).max().unwrap_or(0) + GAP
+        };
+        if (0..self.rows[0].len()).map(|column| needed(&self.rows, column)).sum::<usize>()
+            > limit + 12
+        {
+            self.rows.iter_mut().for_each(|row| drop(row.pop()));
+        }
         let widest = |column: usize| {
             self.rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0).min(limit)
         };

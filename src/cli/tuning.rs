@@ -17,7 +17,7 @@ impl<const STARTS: bool, const STOPS: bool> Args for TuningArgs<STARTS, STOPS> {
         };
         let flags = Tuning::flags().into_iter().filter(has_use).flat_map(|(_, flags)| flags);
         command.args(flags.map(|flag| {
-            let is_everyday = ["wait", "verify"].contains(&flag.get_id().as_str());
+            let is_everyday = flag.get_id() == "wait";
             if is_everyday { flag } else { flag.help_heading("Tuning").hide_short_help(true) }
         }))
     }

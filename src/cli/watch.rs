@@ -1,17 +1,9 @@
-use std::{
-    fs::File,
-    io::{
-        Read, Write, {self},
-    },
-    process::{Command, Stdio},
-    time::Duration,
-};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::{
     console::Console,
-    context,
     context::App,
     global::{AdoptArgs, Format, Global},
     offer,
@@ -20,20 +12,17 @@ use super::{
 };
 use crate::{
     commands::watch::{Watch, WatchOptions, dismiss, resurrect},
-    failure::{Failure, Result},
+    failure::Result,
     model::{Filter, Goal, Options},
     store::{Seconds, Tuning},
 };
-
-/// What a detached watcher prints once nothing can refuse it any more.
-const READY: &[u8] = b"ready";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Restart agents that have old keys, once they are idle
     #[arg(long)]
     auto: bool,
-    /// Also cover agents whose program, login or settings have changed
+    /// With --auto, also restart agents whose program, login or settings have changed
     #[arg(long)]
     outdated: bool,
     #[command(flatten)]
@@ -102,45 +91,8 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
     let progress = Live::new(&log, None, "restarted");
     let watch = Watch::begin(app.context(&options, &progress, &cancel), watching).await?;
     if args.detached {
-        leave_terminal().map_err(|error| {
-            Failure::fault(format!("cannot detach: {error}"), "run it without --detach")
-        })?;
+        super::detach::leave_terminal()?;
     }
     watch.run().await?;
     Ok(signals::exit_code().filter(|_| !signals::was_dismissed()).unwrap_or(0))
-}
-
-fn leave_terminal() -> io::Result<()> {
-    super::spool::finish();
-    rustix::process::setsid()?;
-    io::stdout().write_all(READY)?;
-    io::stdout().flush()?;
-    let null = File::options().write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stderr(&null)?;
-    Ok(rustix::stdio::dup2_stdout(&null)?)
-}
-
-/// Runs this same command again in the background, and waits only until it can no longer refuse.
-pub fn detach(console: &Console) -> Result<u8> {
-    let start = || -> io::Result<u8> {
-        let args = std::env::args_os()
-            .skip(1)
-            .map(|word| if word == "--detach" { "--detached".into() } else { word });
-        let mut watcher = Command::new(context::installed_program()?)
-            .args(args)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let mut said = Vec::new();
-        watcher.stdout.take().map(|mut stdout| stdout.read_to_end(&mut said)).transpose()?;
-        if said == READY {
-            // Nothing is said: tmux's `run-shell` would show it over a pane.
-            return Ok(console.finish(|| json!({"pid": watcher.id()}), 0));
-        }
-        String::from_utf8_lossy(&said).lines().for_each(|line| console.print(line));
-        Ok(watcher.wait()?.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
-    };
-    start().map_err(|error| {
-        Failure::fault(format!("cannot start the watcher: {error}"), "run it without --detach")
-    })
 }

@@ -22,6 +22,8 @@ pub async fn environment(
         folder: &settings.caller.cwd,
         held: Some(&settings.caller.env),
         is_recorded: false,
+        agent: None,
+        replaces_login: true,
     };
     let expected = Expected::new(&session, &sources, &holder);
     if let Some(skip) = expected.obstacle() {

@@ -15,7 +15,12 @@ pub async fn forget(cx: Context<'_>, pick: Pick) -> Result<Vec<String>> {
     let request =
         Request { pick, flag: FlagUse::Ignored, reading: Reading::Nothing, ..Request::default() };
     let fleet = cx.look(&request).await?;
-    fleet.require_managed()?;
+    if let Some(found) = fleet.found().find(|it| it.picked == Picked::ByName) {
+        return Err(Failure::refusal(
+            format!("{} is not managed", found.name()),
+            "there is nothing to forget",
+        ));
+    }
     let (theirs, ours): (Vec<_>, Vec<_>) =
         fleet.picked().partition(|it| it.session.registration.is_some());
     if let Some(theirs) = theirs.iter().find(|it| it.picked == Picked::ByName) {

@@ -1,10 +1,11 @@
 //! A file for each command. They return data or tell a [`Progress`](crate::model::Progress), and
-//! print nothing. Only `watch` uses another.
+//! print nothing.
 
 pub mod adopt;
 pub mod doctor;
 pub mod exec;
 pub mod forget;
+pub mod refresh;
 pub mod restart;
 pub mod send;
 pub mod start;

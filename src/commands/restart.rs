@@ -5,29 +5,41 @@ use std::collections::HashSet;
 use crate::{
     failure::{Failure, Result},
     model::{FlagUse, Goal, Laggard, Outcome, Pick, Picked, Reading, Report, Request, Row, Skip},
-    observe::{Fleet, Observed, no_source, recount},
+    observe::{Fleet, Observed, behind_elsewhere, no_source, recount},
     roll::{Context, carry_out},
 };
 
 pub async fn restart(cx: Context<'_>, request: &Request) -> Result<Report> {
     let _lock = cx.lock().await?;
-    let (fleet, pick) = (cx.look(request).await?, &request.pick);
-    fleet.require_managed()?;
-    require_values(cx, &fleet, request)?;
+    roll(cx, &cx.look(request).await?, request).await
+}
+
+/// The caller holds the lock.
+pub(super) async fn roll(cx: Context<'_>, fleet: &Fleet, request: &Request) -> Result<Report> {
+    let pick = &request.pick;
+    require_values(cx, fleet, request)?;
     if request.flag == FlagUse::Given {
         cx.progress.warn_all(fleet.apart_from(cx.settings.given_source.as_ref()).as_slice());
     }
     if cx.options.counted().outdated {
         cx.progress.warn_all(&fleet.doubts());
     }
-    let mut report = carry_out(cx, &fleet, strangers(cx, &fleet, pick)).await?;
+    let mut report = carry_out(cx, fleet, strangers(cx, fleet, pick)).await?;
     // A skip under `--work-item` is what it is for the-loop.
     report.rows.iter_mut().for_each(|row| row.is_named &= !pick.names.is_empty());
     report.is_incomplete = pick.is_everyone() && !fleet.damaged.is_empty();
+    // With nothing to wait for, the first look is as good as a second.
+    let is_still =
+        cx.options.dry_run || (report.rows.is_empty() && !fleet.sessions().any(|it| it.is_new()));
+    report.tally = if is_still {
+        fleet.tally()
+    } else {
+        recount(cx.site, cx.settings, fleet, request.reading).await
+    };
+    report.tally.elsewhere = behind_elsewhere(cx.site, cx.settings, fleet, request).await;
     if cx.options.dry_run {
-        return Ok(Report { tally: fleet.tally(), ..report });
+        return Ok(report);
     }
-    report.tally = recount(cx.site, cx.settings, &fleet, request.reading).await;
     let restarted = report.rows.iter().filter(|row| row.outcome == Outcome::Restarted);
     let restarted: HashSet<_> = restarted.map(|row| &*row.name).collect();
     let picked: HashSet<_> = fleet.picked().map(|observed| observed.name()).collect();
@@ -77,7 +89,13 @@ fn require_values(cx: Context, fleet: &Fleet, request: &Request) -> Result<()> {
         None if fleet.unrecorded.is_empty()
             && fleet.sessions().all(|it| it.session.source.is_none()) =>
         {
-            Err(no_source())
+            Err(Failure {
+                cure: format!(
+                    "{}; to restart on the same values, pass --keep-env",
+                    no_source().cure
+                ),
+                ..no_source()
+            })
         }
         None => Ok(()),
     }

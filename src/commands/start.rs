@@ -21,7 +21,7 @@ pub async fn start(
     };
     let purpose = Purpose::Start(placing);
     let request =
-        Request { purpose, pick, admission, flag, reading: Reading::Picked, unset: Vec::new() };
+        Request { purpose, pick, admission, flag, reading: Reading::Picked, ..Request::default() };
     let _lock = cx.lock().await?;
     let fleet = cx.look(&request).await?;
     fleet.require_some(fleet.picked(), &request.pick)?;

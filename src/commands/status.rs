@@ -10,10 +10,10 @@ use crate::{
     failure::Result,
     harness::at_one_moment,
     model::{
-        Activity, Admission, Behind, Filter, FlagUse, Leftover, Membership, Pick, Purpose, Reading,
-        Request, Settings, Skip,
+        Activity, Admission, Behind, Elsewhere, Filter, FlagUse, Leftover, Membership, Pick,
+        Purpose, Reading, Request, Settings, Skip,
     },
-    observe::{Basis, Fleet, Life, Observed, leftovers, look},
+    observe::{Basis, Fleet, Life, Observed, behind_elsewhere, leftovers, look},
     site::Site,
     store::{Role, Rule},
 };
@@ -60,6 +60,12 @@ pub struct StatusRow {
     /// Whether it has a source when no flag gives one.
     #[serde(skip)]
     pub has_own_source: bool,
+    /// Whether that was chosen for it in particular.
+    #[serde(skip)]
+    pub is_apart: bool,
+    /// The kept names that it stays without.
+    #[serde(skip)]
+    pub withheld: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -87,6 +93,7 @@ pub struct Status {
     pub warnings: Vec<String>,
     /// What is out of date that no restart cures, each with its command.
     pub advice: Vec<String>,
+    pub other_servers: Vec<Elsewhere>,
     /// What `--check` asks.
     #[serde(skip)]
     pub is_healthy: bool,
@@ -112,11 +119,12 @@ pub async fn status(
         admission,
         flag,
         reading: Reading::Picked,
-        unset: Vec::new(),
+        ..Request::default()
     };
     let fleet = look(site, settings, &request).await?;
     let mut status = at_one_moment(|| describe(site, settings, &fleet, memory));
     status.warnings.extend(fleet.apart_from(settings.given_source.as_ref().filter(|_| adopt)));
+    status.other_servers = behind_elsewhere(site, settings, &fleet, &request).await;
     Ok(status)
 }
 
@@ -182,6 +190,7 @@ fn describe(site: &Site, settings: &Settings, fleet: &Fleet, memory: bool) -> St
         },
         advice: advice.into_iter().chain(fleet.doubts()).collect(),
         rule: fleet.rule,
+        other_servers: Vec::new(),
         agents,
         is_rolling,
         warnings,
@@ -258,6 +267,8 @@ fn row(observed: &Observed, is_rolling: bool, memory: bool) -> StatusRow {
         memory: memory.then(|| observed.memory()).flatten(),
         idle_seconds: rest.map(|rest| rest.as_secs()),
         behind: behind.clone(),
+        is_apart: !session.record.follows_default(),
+        withheld: observed.expected.withheld.iter().cloned().collect(),
         has_own_source: session.own_source.is_some() && observed.membership == Membership::Managed,
     }
 }

@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 
 use crate::{
     failure::Result,
-    model::{FlagUse, Pick, Picked, Purpose, Report, Request},
+    model::{Pick, Picked, Purpose, Report, Request},
     observe::{Observed, look},
     roll::{
         Context,
@@ -15,10 +15,9 @@ use crate::{
 /// Of those that are picked among others it stops the ones that run, and with `forget` drops the rest too.
 pub async fn stop(cx: Context<'_>, pick: Pick, forget: bool) -> Result<Report> {
     let _lock = cx.lock().await?;
-    let request =
-        Request { purpose: Purpose::Stop, pick, flag: FlagUse::Ignored, ..Request::default() };
+    let request = Request { purpose: Purpose::Stop, ..Request::for_acting_on(pick) };
     let fleet = look(cx.site, cx.settings, &request).await?;
-    fleet.require_managed()?;
+
     let is_due = |it: &Observed| {
         it.is_picked() && (forget || it.picked == Picked::ByName || it.running().is_some())
     };

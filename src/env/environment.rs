@@ -48,6 +48,12 @@ impl Environment {
         self.0.remove(name.as_ref());
     }
 
+    /// The variables whose names pass `test`.
+    pub fn only(&self, test: impl Fn(&str) -> bool) -> Self {
+        let chosen = self.0.iter().filter(|(name, _)| test(&name.to_string_lossy()));
+        Self(chosen.map(|(name, value)| (Arc::clone(name), value.clone())).collect())
+    }
+
     /// Sets every variable of `other`.
     pub fn overlay(&mut self, other: &Self) {
         self.0.extend(other.0.iter().map(|(name, value)| (Arc::clone(name), value.clone())));

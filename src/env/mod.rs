@@ -15,6 +15,7 @@ mod format;
 mod grammar;
 mod json;
 mod secret;
+mod shell;
 mod source;
 pub(crate) mod token;
 

@@ -42,6 +42,13 @@ pub enum Source {
     },
     /// Other sources. Later ones win.
     Layers(Vec<Source>),
+    /// Some of the variables that a new interactive login shell exports.
+    Shell {
+        /// The shell.
+        program: PathBuf,
+        /// The names to take. The shell inherits none of them.
+        names: Vec<String>,
+    },
 }
 
 /// Why a source could not be read. `what` names the file or command, and nothing quotes its text.
@@ -73,6 +80,24 @@ impl Source {
                     all.overlay(&Box::pin(layer.read()).await?);
                 }
                 return Ok(all);
+            }
+            Self::Shell { program, names } => {
+                let what = self.to_string();
+                let exported = async {
+                    let (bytes, status) = super::shell::exported(program, ENOUGH).await?;
+                    Ok((bytes, Some(status)))
+                };
+                return match within_limits(&what, MAX_SOURCE, exported).await? {
+                    (bytes, Some(status)) if bytes.is_empty() => {
+                        Err(SourceError::Failed { what, status })
+                    }
+                    (bytes, _) => {
+                        let all = super::Environment::from_block(&bytes);
+                        let named =
+                            names.iter().filter_map(|name| Some((name, all.get(name)?.expose())));
+                        Ok(Declared { values: named.collect(), ..Declared::default() })
+                    }
+                };
             }
             Self::Command { script, cwd } => {
                 let what = self.to_string();
@@ -107,7 +132,7 @@ impl Source {
     pub fn is_on_demand(&self) -> bool {
         match self {
             Self::Files(files) => files.iter().any(|path| is_pipe(path)),
-            Self::Command { .. } => true,
+            Self::Command { .. } | Self::Shell { .. } => true,
             Self::Layers(layers) => layers.iter().any(Self::is_on_demand),
         }
     }
@@ -120,6 +145,7 @@ impl Source {
                 paths.join(" + ")
             }
             Self::Layers(layers) => layers.iter().map(Self::label).collect::<Vec<_>>().join(" + "),
+            Self::Shell { program, .. } => program.display().to_string(),
             Self::Command { script, .. } => {
                 let words = shlex::split(script).unwrap_or_default();
                 // After `A=$(echo`, the next word is still part of the assignment.
@@ -138,7 +164,7 @@ impl Source {
     pub fn files(&self) -> &[PathBuf] {
         match self {
             Self::Files(files) => files,
-            Self::Command { .. } | Self::Layers(_) => &[],
+            Self::Command { .. } | Self::Layers(_) | Self::Shell { .. } => &[],
         }
     }
 }
@@ -147,6 +173,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Files(_) | Self::Layers(_) => f.write_str(&self.label()),
+            Self::Shell { .. } => write!(f, "a new {}", self.label()),
             Self::Command { .. } => write!(f, "the command `{} ...`", self.label()),
         }
     }

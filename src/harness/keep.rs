@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use regex_lite::Regex;
 use serde::Deserialize;
 
-use super::backwards::{WHOLE, lines_backwards};
+use super::{
+    backwards::{WHOLE, lines_backwards},
+    expression::Expression,
+};
 use crate::argv::{Arguments, Flags, Word};
 
 /// What a screen showed, by the `what` of each [`Keep`].
@@ -23,32 +25,15 @@ pub struct Keep {
     flags: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-struct Expression(Regex);
-
-impl TryFrom<String> for Expression {
-    type Error = regex_lite::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Self)
-    }
-}
-
 impl Keep {
-    fn last_in(&self, text: &str) -> Option<String> {
-        let found = self.pattern.0.captures_iter(text).last()?;
-        Some(found.iter().flatten().last()?.as_str().to_owned())
-    }
-
     /// `text` is what stands around the prompt.
     pub fn shown(&self, text: &str) -> Option<String> {
-        self.line.is_none().then(|| self.last_in(text))?
+        self.line.is_none().then(|| self.pattern.last_in(text))?
     }
 
     pub fn written(&self, transcript: &Path) -> Option<String> {
         let mut lines = lines_backwards(transcript, self.line.as_ref()?, WHOLE);
-        lines.find_map(|line| self.last_in(&String::from_utf8_lossy(&line)))
+        lines.find_map(|line| self.pattern.last_in(&String::from_utf8_lossy(&line)))
     }
 
     /// Puts the flags for `choice` in place of those that were typed.

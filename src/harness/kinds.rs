@@ -1,7 +1,7 @@
 //! Every kind of agent, each a table and its hooks.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ops::Deref,
     path::{Path, PathBuf},
     rc::Rc,
@@ -28,6 +28,8 @@ use crate::{
 pub const COMMAND: &str = "command";
 /// The one that examples name, and that the-loop means where it names none.
 pub const DEFAULT: &str = "claude";
+/// Any agent may use these, through `gh` if not by itself.
+pub const GITHUB_TOKENS: [&str; 3] = ["GH_TOKEN", "GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN"];
 const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 
 fn hooks_of(name: &str) -> Option<Box<dyn Hooks>> {
@@ -63,6 +65,13 @@ impl Harnesses {
 
     pub fn get(&self, name: &str) -> Option<&Rc<Harness>> {
         self.0.iter().find(|harness| harness.name == name)
+    }
+
+    /// The variables that any of them takes a key or an address from.
+    pub fn key_variables(&self) -> Vec<String> {
+        let own = self.0.iter().flat_map(|harness| harness.keys.iter().chain(&harness.addresses));
+        let names: BTreeSet<_> = own.map(String::as_str).chain(GITHUB_TOKENS).collect();
+        names.into_iter().map(String::from).collect()
     }
 
     pub fn all(&self) -> &[Rc<Harness>] {

@@ -7,8 +7,13 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Agent, Cached, Spec, files::read_json, spec::SettingsFile, stamp};
-use crate::env::Secret;
+use super::{
+    Agent, Cached, Spec,
+    files::read_json,
+    spec::{Login, SettingsFile},
+    stamp,
+};
+use crate::env::{Environment, Secret};
 
 thread_local! {
     static FILES: Cached<Value> = Cached::default();
@@ -76,6 +81,43 @@ fn read_table(path: &Path) -> Option<Value> {
 }
 
 impl Spec {
+    /// The files that it takes keys and addresses from, as far as they exist.
+    pub fn own_files(&self, agent: &Agent) -> Vec<PathBuf> {
+        let named = self.trial.iter().flat_map(|trial| &trial.names_in);
+        let patterns: Vec<_> =
+            self.key_files.iter().chain(&self.env_files).chain(named).cloned().collect();
+        self.existing(&patterns, agent)
+    }
+
+    /// Whether it takes a key from this variable: by its nature, or because its settings say so.
+    pub fn takes_key_from(&self, name: &str, agent: &Agent) -> bool {
+        let names_it = |file: &PathBuf| {
+            let text =
+                file.is_file().then(|| fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+            text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name)
+        };
+        self.keys.iter().any(|key| key == name)
+            || self
+                .trial
+                .iter()
+                .any(|trial| self.existing(&trial.names_in, agent).iter().any(names_it))
+    }
+
+    /// The names among `declared` that would newly take the place of its own login. An address goes
+    /// with the key, or the login would be sent there.
+    pub fn would_replace_login(&self, declared: &Environment, agent: &Agent) -> Vec<String> {
+        let is_set = |env: &Environment, name: &String| {
+            env.get(name).is_some_and(|it| !it.expose().is_empty())
+        };
+        let Login { files, variables, beaten_by } = &self.login;
+        let is_replaced = beaten_by.iter().any(|name| is_set(declared, name))
+            && !beaten_by.iter().any(|name| is_set(agent.env, name))
+            && (variables.iter().any(|name| is_set(agent.env, name))
+                || !self.existing(files, agent).is_empty());
+        let names = beaten_by.iter().chain(&self.addresses).filter(|_| is_replaced);
+        names.filter(|name| is_set(declared, name) && !is_set(agent.env, name)).cloned().collect()
+    }
+
     pub(super) fn settings_read(&self, agent: &Agent) -> Vec<ReadOnce> {
         let read = |SettingsFile { file, keys }: &SettingsFile| {
             let path = self.path(file, agent)?;

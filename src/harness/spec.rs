@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Question, keep::Keep, screen::Layout};
+use super::{Question, keep::Keep, screen::Layout, trial::Trial};
 use crate::argv::Flags;
 
 pub const ID: &str = "{id}";
@@ -63,6 +63,20 @@ pub struct Spec {
     pub(super) env_files: Vec<String>,
     pub(super) key_files: Vec<String>,
     pub daemon: DaemonSpec,
+
+    pub keys: Vec<String>,
+    pub addresses: Vec<String>,
+    pub(super) login: Login,
+    pub trial: Option<Trial>,
+}
+
+/// An account of the agent's own, and the variables that would take its place.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Login {
+    pub files: Vec<String>,
+    pub variables: Vec<String>,
+    pub beaten_by: Vec<String>,
 }
 
 /// A file that is read only at the start, and the keys of it that count.

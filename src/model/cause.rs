@@ -117,6 +117,7 @@ impl Cause {
 
 impl Filter {
     pub const STALE: Self = Self { stale: true, outdated: false };
+    pub const ANY: Self = Self { stale: true, outdated: true };
     pub const OUTDATED: Self = Self { stale: false, outdated: true };
 
     pub fn accepts(self, cause: &Cause) -> bool {
@@ -168,6 +169,44 @@ impl Behind {
         let differing = self.0.iter().flat_map(Cause::differences).map(|it| &it.name);
         let names: BTreeSet<_> = differing.chain(self.ignored().map(Ignored::name)).collect();
         names.into_iter().cloned().collect()
+    }
+
+    fn differing(&self, test: fn(&Difference) -> bool) -> Vec<&str> {
+        let differences = self.0.iter().flat_map(Cause::differences).filter(|it| test(it));
+        BTreeSet::from_iter(differences.map(|it| &*it.name)).into_iter().collect()
+    }
+
+    /// The names under which it, or a file of its own, has a value that it should not.
+    pub fn retired(&self) -> Vec<&str> {
+        let mut names = self.differing(|it| it.held.is_some());
+        names.extend(self.ignored().map(|it| &**it.name()));
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub fn lacking(&self) -> Vec<&str> {
+        self.differing(|it| it.held.is_none())
+    }
+
+    pub fn removed(&self) -> Vec<&str> {
+        self.differing(|it| it.declared.is_none())
+    }
+
+    /// What a restart would do about it.
+    pub fn changes(&self) -> String {
+        let changed = self.differing(|it| it.held.is_some() && it.declared.is_some());
+        let names = [("adds", self.lacking()), ("changes", changed), ("removes", self.removed())];
+        let names = names.into_iter().filter(|(_, names)| !names.is_empty());
+        let files = self
+            .0
+            .iter()
+            .filter(|cause| !cause.is_stale())
+            .map(|cause| format!("renews its {cause}"));
+        Vec::from_iter(
+            names.map(|(verb, names)| format!("{verb} {}", names.join(", "))).chain(files),
+        )
+        .join("; ")
     }
 
     pub fn codes(&self) -> Vec<&'static str> {

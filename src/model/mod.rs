@@ -13,10 +13,10 @@ mod settings;
 mod skip;
 
 pub use activity::{Activity, Readiness, Work};
-pub use cause::{Behind, Cause, Difference, Filter, Ignored};
-pub use note::{Note, Trouble};
+pub use cause::{Behind, Cause, Cure, Difference, Filter, Ignored};
+pub use note::{Note, Trouble, megabytes};
 pub use options::{Goal, Options, Timing};
-pub use report::{Laggard, Phase, Progress, Report, Tally};
+pub use report::{Elsewhere, Laggard, Phase, Progress, Report, Tally};
 pub use request::{
     Admission, Adoption, FlagUse, Membership, NewCommand, Pick, Picked, Placing, Purpose, Reading,
     Request,

@@ -25,12 +25,12 @@ pub enum Trouble {
     OtherConversation(String),
     #[error("the new process differs in {0}; look for a wrapper or profile that sets it")]
     StillStale(String),
-    #[error("its daemon (pid {0}) differs in {1}; pass --refresh-daemons")]
+    #[error("its daemon (pid {0}) differs in {1}")]
     DaemonStale(i32, String),
     #[error("{0}")]
     ValueIgnored(Ignored),
     #[error(
-        "the new process is still behind in {0}; look for a wrapper or link that picks the old one, or pass --refresh-daemons for a login"
+        "the new process is still behind in {0}; look for a wrapper or link that picks the old one"
     )]
     StillOutdated(String),
     #[error(
@@ -47,8 +47,8 @@ pub enum Trouble {
 /// Anything else that is worth telling.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Note {
-    #[error("changes {}", .0.join(", "))]
-    Changes(Vec<String>),
+    #[error("{0}")]
+    Changes(String),
     #[error("it is busy ({0}), and would be waited for")]
     WouldWait(Activity),
     #[error("--now gives up {}", .0.join(" and "))]
@@ -65,6 +65,8 @@ pub enum Note {
     KeyAccepted,
     #[error("keeps its own {}", .0.join(", "))]
     Kept(Vec<String>),
+    #[error("stays on its own login, without {}; to change who is billed, name it", .0.join(", "))]
+    KeptLogin(Vec<String>),
     #[error("it is asked for its conversation just before the stop")]
     WillAsk,
     #[error("it has lost {}, since what may be secret is not stored", .0.join(", "))]
@@ -109,4 +111,8 @@ pub enum Note {
         "it was on conversation {0}, which this command replaces; the agent still has its transcript"
     )]
     Replaces(String),
+}
+
+pub fn megabytes(bytes: u64) -> String {
+    format!("{} MB", bytes.div_ceil(1_000_000))
 }

@@ -24,6 +24,8 @@ pub struct Options {
     pub now: bool,
     /// Whether every agent stays on its own environment.
     pub keep_env: bool,
+    /// Whether another command that holds the server is waited for, and is no reason to refuse.
+    pub is_patient: bool,
     pub tuning: Tuning,
 }
 
@@ -34,6 +36,12 @@ pub struct Timing {
 }
 
 impl Options {
+    /// A trial costs a request, so a dry run and a start make one only when told to.
+    pub fn tries_keys(&self) -> bool {
+        self.tuning.check_keys()
+            && (self.tuning.check_keys.is_some() || (!self.dry_run && self.goal != Goal::Start))
+    }
+
     /// The causes that must be gone for a restart to count as done.
     pub fn counted(&self) -> Filter {
         let outdated = matches!(self.goal, Goal::Cure(filter) if filter.outdated);

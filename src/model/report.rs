@@ -2,12 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Activity, Behind, Filter, Goal, Outcome, Row, Skip};
+use futures_util::future::LocalBoxFuture;
+
+use super::{Activity, Behind, Goal, Outcome, Row, Skip};
 use crate::{env::Fingerprint, failure::Failure, store::Rule};
 
 /// Hears what a command is doing while it does it.
 pub trait Progress {
     fn warn(&self, warning: String);
+    /// Whether to go ahead with these rows.
+    fn confirm(&self, _plan: &[Row]) -> LocalBoxFuture<'_, bool> {
+        Box::pin(std::future::ready(true))
+    }
     /// The sessions that rows will follow for.
     fn expect(&self, _names: &[&str]) {}
     fn phase(&self, _name: &str, _phase: Phase) {}
@@ -47,6 +53,15 @@ pub struct Tally {
     pub is_compared: bool,
     /// Sessions and found agents whose source or environment was not read.
     pub unchecked: usize,
+    pub elsewhere: Vec<Elsewhere>,
+}
+
+/// Another tmux server on which something is, or may be, to be done.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Elsewhere {
+    pub name: String,
+    /// How many of its agents are behind. `None` if it did not answer.
+    pub behind: Option<usize>,
 }
 
 #[derive(Default)]
@@ -67,13 +82,21 @@ pub struct Report {
     pub rule: Option<Rule>,
 }
 
-impl Tally {
-    pub fn laggards(&self, filter: Filter) -> impl Iterator<Item = &Laggard> {
-        self.behind.iter().filter(move |laggard| laggard.behind.has(filter))
-    }
-}
-
 impl Report {
+    /// Adds a run on another server.
+    pub fn add(&mut self, other: Self) {
+        let (own, tally) = (&mut self.tally, other.tally);
+        own.behind.extend(tally.behind);
+        (own.keeping, own.unchecked) =
+            (own.keeping + tally.keeping, own.unchecked + tally.unchecked);
+        own.is_compared |= tally.is_compared;
+        self.rows.extend(other.rows);
+        self.removed.extend(other.removed);
+        self.fingerprints.extend(other.fingerprints);
+        self.failure = self.failure.take().or(other.failure);
+        self.is_incomplete |= other.is_incomplete;
+    }
+
     /// The one rule for exit codes 0 and 1. What stops every agent is a refusal, before any report.
     pub fn is_success(&self, goal: Goal) -> bool {
         let is_bad = |row: &Row| match &row.why.skip {
@@ -86,6 +109,7 @@ impl Report {
                 | Skip::Halted(_)
                 | Skip::NoRecord(_)
                 | Skip::SourceUnusable(_)
+                | Skip::KeyRejected(_)
                 | Skip::UnknownRule,
             ) => true,
             // the-loop takes a skip for a success where nothing was asked but a restart.

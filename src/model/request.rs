@@ -1,7 +1,8 @@
 //! What a command asks of a look at the fleet.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{collections::HashSet, ffi::OsString, path::PathBuf};
 
+use super::Filter;
 use crate::env::Source;
 
 #[derive(Clone, Default)]
@@ -13,6 +14,10 @@ pub struct Request {
     pub reading: Reading,
     /// Names that the picked agents are to lose.
     pub unset: Vec<String>,
+    /// Whether the picked agents get a key even in place of their own login.
+    pub replaces_logins: bool,
+    /// The source of a found agent, where this server has none for it.
+    pub fallback: Option<Source>,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -47,6 +52,9 @@ pub struct Pick {
     pub kinds: Vec<String>,
     pub folder: Option<PathBuf>,
     pub except: Vec<String>,
+    pub behind: Option<Filter>,
+    /// Those that `loop` itself comes back to. Unlike a name, this says nothing of the operator's wish.
+    pub only: Option<HashSet<String>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,6 +135,19 @@ pub enum Reading {
     Everyone,
 }
 
+impl Request {
+    /// For a command that hands over no values. Naming a found agent adopts it.
+    pub fn for_acting_on(pick: Pick) -> Self {
+        let admission = if pick.names.is_empty() { Admission::Nobody } else { Admission::Picked };
+        let (flag, reading) = if pick.behind.is_some() {
+            (FlagUse::Lent, Reading::Picked)
+        } else {
+            (FlagUse::Ignored, Reading::Quietly)
+        };
+        Self { pick, admission, flag, reading, ..Self::default() }
+    }
+}
+
 impl Pick {
     pub fn named(names: Vec<String>) -> Self {
         Self { names, ..Self::default() }
@@ -136,7 +157,12 @@ impl Pick {
         !self.names.is_empty() || !self.work_items.is_empty()
     }
 
+    /// Whether the operator has chosen some by what they are. A source flag is then theirs alone.
+    pub fn is_narrowed(&self) -> bool {
+        self.is_by_name() || !self.kinds.is_empty() || self.folder.is_some()
+    }
+
     pub fn is_everyone(&self) -> bool {
-        !self.is_by_name() && self.kinds.is_empty() && self.folder.is_none()
+        !self.is_narrowed() && self.behind.is_none() && self.only.is_none()
     }
 }

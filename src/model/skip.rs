@@ -24,7 +24,9 @@ pub enum Skip {
     NameTaken(String),
     #[error("{0}; repair the-loop's record")]
     InvalidRecord(&'static str),
-    #[error("it has no source; adopt its pane again with --env-file or --env-command")]
+    #[error(
+        "it has no source; name one with --env-file, --env-command or --from-shell, or pass --keep-env"
+    )]
     NoSource,
     #[error("{0}")]
     SourceUnusable(String),
@@ -96,10 +98,12 @@ pub enum Skip {
     ConversationInDoubt(Doubt),
     #[error("its conversation is open in process {0}; end that, or adopt its pane")]
     InUse(i32),
-    #[error("only its daemon (pid {0}) is out of date; pass --refresh-daemons")]
+    #[error("only its daemon (pid {0}) is out of date, and this run does not restart that")]
     OnlyDaemon(i32),
     #[error("{0}")]
     ValueIgnored(Ignored),
+    #[error("the provider rejects the new {0}; correct it in the source")]
+    KeyRejected(String),
     #[error("its program is only half installed; try again when the install has ended")]
     HalfInstalled,
     #[error("still busy ({0}); wait longer with --wait, or interrupt it with --now")]
@@ -111,6 +115,11 @@ pub enum Skip {
 }
 
 impl Skip {
+    /// Whether waiting is all that it takes.
+    pub fn will_pass(&self) -> bool {
+        matches!(self, Self::Busy(_) | Self::TextArriving | Self::HalfInstalled)
+    }
+
     pub fn code(&self) -> &'static str {
         if let Self::Busy(activity) = self { activity.into() } else { self.into() }
     }

@@ -16,7 +16,7 @@ use crate::{
     env::{Secret, Source},
     failure::Result,
     harness::at_one_moment,
-    model::{FlagUse, Membership, Purpose, Reading, Request, Settings},
+    model::{FlagUse, Membership, Picked, Purpose, Reading, Request, Settings},
     secrecy,
     store::{Origin, Record},
 };
@@ -82,10 +82,17 @@ pub(super) async fn complete(
     }
     let observed = |(member, files): (Located, _)| {
         let unset = if member.is_picked() { &request.unset[..] } else { &[] };
-        Observed::new(member, files, &sources, unset)
+        let replaces_login = member.is_picked() && request.replaces_logins;
+        Observed::new(member, files, &sources, unset, replaces_login)
     };
     let mut agents: Vec<_> =
         at_one_moment(|| members.into_iter().zip(files).map(observed).collect());
+    for agent in agents
+        .iter_mut()
+        .filter(|it| request.pick.behind.is_some_and(|filter| !it.behind.has(filter)))
+    {
+        agent.located.picked = Picked::No;
+    }
     give_clear_names(&mut agents);
     for new in agents.iter_mut().filter(|it| it.is_new() && request.purpose != Purpose::Show) {
         let record = remember::record(settings, new, new.last_conversation());

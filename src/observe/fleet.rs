@@ -10,8 +10,13 @@ use super::{
 use crate::{
     env::Source,
     failure::{Failure, Result},
-    model::{Laggard, Pick, Picked, Tally},
+    model::{Laggard, Pick, Tally},
+    tmux::environments::Inherited,
 };
+
+/// A source may declare these for its agents while the operator's panes rightly have others.
+const OPERATORS_OWN: [&str; 10] =
+    ["PATH", "HOME", "SHELL", "USER", "LOGNAME", "LANG", "TERM", "PWD", "EDITOR", "DISPLAY"];
 
 pub struct Fleet {
     pub(super) setting: Setting,
@@ -85,14 +90,6 @@ impl Fleet {
         (!names.is_empty()).then(|| format!("these have a source of their own, and are not compared with {given}: {names}; to change that, adopt each again with it"))
     }
 
-    /// Refuses a name that only a found agent has.
-    pub fn require_managed(&self) -> Result<()> {
-        let mut named = self.found().filter(|found| found.picked == Picked::ByName);
-        let Some(pane) = named.find_map(|found| found.pane()) else { return Ok(()) };
-        let cure = format!("take it on with `loop adopt {}`", pane.id);
-        Err(Failure::refusal(format!("the agent in {} is not managed", pane.id), cure))
-    }
-
     /// A broken source or record costs only its own agents. This refuses if those are all that are `due`.
     pub fn require_some<'a>(
         &self,
@@ -113,6 +110,30 @@ impl Fleet {
         failures.into_iter().chain(damaged).next().map_or(Ok(()), Err)
     }
 
+    /// Whether some source declares its name, and none gives its value.
+    pub fn is_unlike_sources(&self, it: &Inherited) -> bool {
+        let read = self.sources.iter().filter_map(|(_, result)| result.as_ref().ok());
+        let declared: Vec<_> = read.filter_map(|declared| declared.values.get(&it.name)).collect();
+        !declared.is_empty()
+            && !OPERATORS_OWN.contains(&&*it.name)
+            && !declared.iter().any(|value| value.is_unresolved() || it.is(value))
+    }
+
+    /// Whether an agent holds this very value and should not, and no source gives it any more.
+    pub fn is_retired(&self, it: &Inherited) -> bool {
+        let is_dropped_by = |observed: &Observed| {
+            observed.held().and_then(|held| held.get(&it.name)).is_some_and(|value| it.is(value))
+                && observed.expected.covers(&it.name)
+                && observed.behind.retired().contains(&&*it.name)
+        };
+        let is_undeclared = || {
+            self.sources.iter().flat_map(|(_, it)| it).all(|all| all.values.get(&it.name).is_none())
+        };
+        !OPERATORS_OWN.contains(&&*it.name)
+            && (self.is_unlike_sources(it) || is_undeclared())
+            && self.everyone().any(is_dropped_by)
+    }
+
     pub fn tally(&self) -> Tally {
         let count = |test: fn(&&Observed) -> bool| self.everyone().filter(test).count();
         let laggard = |it: &Observed| Laggard {
@@ -122,7 +143,11 @@ impl Fleet {
         };
         Tally {
             behind: self.everyone().filter(|it| !it.behind.0.is_empty()).map(laggard).collect(),
-            keeping: count(|it| it.running().is_some() && !it.expected.kept_names().is_empty()),
+            keeping: count(|it| {
+                it.running().is_some()
+                    && it.expected.kept_names().len() > it.expected.withheld.len()
+            }),
+            elsewhere: Vec::new(),
             is_compared: count(|it| it.expected.source().is_some()) > 0,
             unchecked: count(|it| {
                 (it.running().is_some() || it.life.dispute().is_some()) && !it.is_compared

@@ -63,6 +63,11 @@ fn sole_source(settings: &Settings, sessions: &[Session]) -> Result<Source> {
     }
 }
 
+/// The source that was given for every agent of this server.
+pub fn remembered_source(site: &Site, settings: &Settings) -> Option<Source> {
+    shared_source(settings, recorded(site, settings).iter())
+}
+
 /// The source that a watcher's flag stands in for. A session that comes later with another keeps that.
 pub fn replaced_source(site: &Site, settings: &Settings, adopts: bool) -> Result<Option<Source>> {
     let is_default = |it: &&Session| it.record.follows_default() && it.own_source.is_some();

@@ -22,11 +22,12 @@ use std::{
 pub use back::{Conversation, Launch, Prospects, Resume, WayBack, places::place_of, remember};
 pub use behind::{StartFiles, leftovers, stale_causes};
 pub use complete::Wanted;
-pub use find::{Life, Running, locate::agents, sessions, work_shown};
+pub use find::{Life, Running, command::find_program, locate::agents, sessions, work_shown};
 pub use fleet::Fleet;
-pub use here::{replaced_source, session_here};
+use futures_util::future::join_all;
+pub use here::{remembered_source, replaced_source, session_here};
 pub use observed::Observed;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 pub use values::{
     Basis, Direnv, Expected, Holder, Sources, handed_before, sources,
     sources::{no_source, read_usable, spelled_out},
@@ -40,7 +41,7 @@ use self::{
 use crate::{
     control::DEADLINE,
     failure::Result,
-    model::{FlagUse, Placing, Purpose, Reading, Request, Seat, Settings, Skip, Tally},
+    model::{Elsewhere, FlagUse, Placing, Purpose, Reading, Request, Seat, Settings, Skip, Tally},
     process::Table,
     site::Site,
     tmux::{Tmux, meanwhile, screens},
@@ -109,6 +110,44 @@ pub async fn recount(site: &Site, settings: &Settings, before: &Fleet, reading: 
     };
     let unchecked = || Tally { unchecked: before.sessions().count(), ..Tally::default() };
     fleet.await.map_or_else(|_| unchecked(), |fleet| fleet.tally())
+}
+
+/// The other servers by name, each as a `refresh` of all would find it. `None` did not answer.
+pub async fn look_elsewhere(
+    site: &Site,
+    settings: &Settings,
+    here: &Fleet,
+    request: &Request,
+) -> Vec<(String, Option<Fleet>)> {
+    let is_for_all = !request.pick.is_narrowed() && request.flag != FlagUse::Ignored;
+    let look = async |other: Site| {
+        let request = Request {
+            purpose: Purpose::Show,
+            flag: if is_for_all { FlagUse::Given } else { FlagUse::Ignored },
+            fallback: remembered_source(site, settings),
+            ..Request::default()
+        };
+        let read = async |wanted: Wanted| here.sources.on_demand().with(wanted).await;
+        let fleet =
+            timeout(Duration::from_secs(3), look_with(&other, settings, &request, read)).await;
+        (other.name(), fleet.ok().and_then(Result::ok))
+    };
+    join_all(site.others().into_iter().map(look)).await
+}
+
+/// Those of [`look_elsewhere`] that an all-clear must name.
+pub async fn behind_elsewhere(
+    site: &Site,
+    settings: &Settings,
+    here: &Fleet,
+    request: &Request,
+) -> Vec<Elsewhere> {
+    let count = |(name, fleet): (_, Option<Fleet>)| Elsewhere {
+        name,
+        behind: fleet.map(|it| it.tally().behind.len()),
+    };
+    let all = look_elsewhere(site, settings, here, request).await;
+    all.into_iter().map(count).filter(|server| server.behind != Some(0)).collect()
 }
 
 /// One agent of a fleet, with its pane and screen as they are now, among the processes of `table`.

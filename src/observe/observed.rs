@@ -45,8 +45,13 @@ impl Observed {
         files: StartFiles,
         sources: &Sources,
         unset: &[String],
+        replaces_login: bool,
     ) -> Self {
-        let mut expected = Expected::new(&located.session, sources, &Holder::of(&located));
+        let mut expected = Expected::new(
+            &located.session,
+            sources,
+            &Holder { replaces_login, ..Holder::of(&located) },
+        );
         expected.absent.extend(unset.iter().cloned());
         let held = located.held().filter(|_| expected.source().is_some());
         let stale = held.map(|held| stale_causes(&expected, held, located.as_agent()));

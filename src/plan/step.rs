@@ -4,14 +4,14 @@ use super::{decide::decide, may_stop};
 use crate::{
     env::Environment,
     harness::Opening,
-    model::{Filter, Goal, Note, Options, Outcome, Row, Seat, Skip, Timing, Work},
+    model::{Goal, Note, Options, Outcome, Row, Seat, Skip, Timing, Work},
     observe::{Conversation, Launch, Observed, Resume, WayBack},
     store::Record,
     tmux::Pane,
 };
 
 const RELAUNCH_NOTICE: &str = "This session was relaunched to give it a refreshed environment. Pick up your work where you left off.";
-const CARRY_ON: &str = "You were restarted in the middle of a turn, to give you new credentials. Carry on where you left off.";
+const CARRY_ON: &str = "You were restarted in the middle of a turn. Carry on where you left off.";
 
 /// One session's start or restart, ready to be carried out.
 pub struct Step<'a> {
@@ -30,6 +30,8 @@ pub struct Step<'a> {
     /// Its conversation is yet to be asked for, so it must be planned again before the stop.
     pub must_ask: bool,
     pub is_fresh: bool,
+    /// Whether its provider has accepted the key that it is to get.
+    pub is_key_accepted: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
     pub mid_turn: bool,
     /// What the row should say even if all goes well.
@@ -81,6 +83,7 @@ impl<'a> Step<'a> {
             work,
             must_ask,
             is_fresh,
+            is_key_accepted: false,
             mid_turn,
             notes,
         })
@@ -89,10 +92,8 @@ impl<'a> Step<'a> {
     /// The row of a dry run.
     pub fn preview(&self, options: &Options) -> Row {
         let mut row = Row { pane: self.seat.pane(), ..self.observed.row(Outcome::WouldRestart) };
-        let outdated = self.observed.behind.only(Filter::OUTDATED).0;
         let changes =
-            [row.stale.clone(), outdated.iter().map(ToString::to_string).collect()].concat();
-        let changes = (!changes.is_empty()).then_some(Note::Changes(changes));
+            Some(self.observed.behind.changes()).filter(|it| !it.is_empty()).map(Note::Changes);
         let busy = match self.work.filter(|work| !may_stop(*work, options)) {
             Some(work) => [Some(Note::WouldWait(work.activity())), None],
             None => [self.mid_turn.then_some(Note::WouldInterrupt), self.losses()],

@@ -11,7 +11,7 @@ mod terminal;
 
 pub use inspect::{Process, Stat};
 pub use poll::poll_until;
-pub use run::{RunError, run_quietly};
+pub use run::{RunError, run_quietly, run_until};
 pub use stop::{Census, Scope, Stopped, stop};
 pub use table::{Invocation, Table};
 pub use terminal::Terminal;

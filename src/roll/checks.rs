@@ -1,19 +1,13 @@
 //! What must hold of the server and the values before any session is touched.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    path::Path,
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use futures_util::future::join_all;
 use tokio::process::Command;
 
 use super::Context;
 use crate::{
     control::{Facts, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
-    keys::{Answer, trials},
     observe::Fleet,
     plan::Step,
     process::{Process, RunError, run_quietly},
@@ -75,29 +69,4 @@ pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
             })?;
     }
     Ok(())
-}
-
-/// Tries each declared key that is known, once for each place that a session would send it to.
-pub async fn keys(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
-    let asked = steps.iter().filter(|_| cx.options.tuning.check_keys());
-    let all: HashSet<_> =
-        asked.flat_map(|step| trials(&step.observed.expected.values, &step.launch.env)).collect();
-    let answers = join_all(all.into_iter().map(|trial| {
-        tokio::task::spawn_blocking(move || (trial.provider, trial.name, trial.run()))
-    }));
-    let mut rejected = None;
-    for (provider, name, answer) in answers.await.into_iter().flatten() {
-        match answer {
-            Answer::Accepted => tracing::info!(provider, name, "key accepted"),
-            Answer::Unproven(why) => {
-                cx.progress.warn(format!("{name} could not be checked with {provider}: {why}"))
-            }
-            Answer::Rejected { status } => {
-                rejected = Some(format!(
-                    "{provider} rejects the new {name} (HTTP {status}), so nothing was stopped"
-                ))
-            }
-        }
-    }
-    rejected.map_or(Ok(()), |cause| Err(Failure::refusal(cause, "correct it in the source")))
 }

@@ -8,12 +8,13 @@ use std::{
 
 use tokio::{process::Command, sync::OnceCell};
 
-use super::Context;
+use super::{Context, tools::Tools};
 use crate::{
     argv::Word,
     env::RESERVED,
     harness::Daemon,
-    observe::{Fleet, Observed},
+    model::Request,
+    observe::{Fleet, Observed, look_elsewhere},
     plan::Step,
     process::{Process, run_quietly},
 };
@@ -41,10 +42,17 @@ fn own_program<'a>(step: &'a Step) -> &'a [Word] {
     (0..head.len()).map(|at| &head[at..]).find(is_agent).or_else(live).unwrap_or_default()
 }
 
+async fn others(cx: Context<'_>, fleet: &Fleet) -> Vec<Fleet> {
+    let all = look_elsewhere(cx.site, cx.settings, fleet, &Request::default()).await;
+    all.into_iter().filter_map(|(_, fleet)| fleet).collect()
+}
+
 impl Daemons {
     /// Decides on each stale daemon of these steps, and says so.
-    pub fn plan(cx: Context, fleet: &Fleet, steps: &[Step]) -> Self {
+    pub async fn plan(cx: Context<'_>, fleet: &Fleet, steps: &[Step<'_>]) -> Self {
         let (mut daemons, mut told) = (HashMap::new(), HashSet::new());
+        let is_needed = steps.iter().any(|step| step.observed.behind.daemon().is_some());
+        let elsewhere = if is_needed { others(cx, fleet).await } else { Vec::new() };
         for observed in steps.iter().map(|step| step.observed) {
             let stale = daemon_of(observed)
                 .filter(|_| observed.behind.only(cx.options.counted()).daemon().is_some());
@@ -54,23 +62,24 @@ impl Daemons {
                 continue;
             };
             // Sessions outside this roll are served by it too.
-            let stranger = fleet.everyone().find(|other| {
-                daemon_of(other).is_some_and(|own| own.process == daemon)
-                    && ((other.session.source.is_some()
-                        && other.session.source != observed.session.source)
-                        || has_other_values(other, observed))
-            });
+            let stranger =
+                elsewhere.iter().chain([fleet]).flat_map(Fleet::everyone).find(|other| {
+                    daemon_of(other).is_some_and(|own| own.process == daemon)
+                        && ((other.session.source.is_some()
+                            && other.session.source != observed.session.source)
+                            || has_other_values(other, observed))
+                });
             let subject = format!(
                 "the {} daemon (pid {}) holds old values",
                 observed.session.record.harness, daemon.pid
             );
             cx.progress.warn(match (stranger.map(|other| other.name()), cx.options.tuning.refresh_daemons()) {
-                (Some(other), _) => format!("{subject}, but serves {} and {other}, whose sources differ, so --refresh-daemons leaves it alone; give them one source, or a home each", observed.name()),
-                _ if Process::own().is_some_and(|own| !fleet.scene.table.are_confined_alike(own, daemon)) => format!("{subject}, but runs in a sandbox, so --refresh-daemons leaves it alone; restart it by hand"),
+                (Some(other), _) => format!("{subject}, but serves {} and {other}, whose sources differ, so it is left alone; give them one source, or move one with `loop switch`", observed.name()),
+                _ if Process::own().is_some_and(|own| !fleet.scene.table.are_confined_alike(own, daemon)) => format!("{subject}, but runs in a sandbox, so it is left alone; restart it by hand"),
                 (None, false) => format!("{subject}, and its agents send those; pass --refresh-daemons to restart it"),
                 (None, true) => {
                     daemons.insert(daemon, OnceCell::new());
-                    format!("{subject}; --refresh-daemons restarts it first")
+                    format!("{subject}, and is restarted first")
                 }
             });
         }
@@ -82,14 +91,20 @@ impl Daemons {
         once.is_some_and(|once| !once.initialized())
     }
 
-    /// Every agent that shares this one's daemon, managed or not.
-    pub fn served_with<'a>(
-        &self,
-        fleet: &'a Fleet,
-        observed: &'a Observed,
-    ) -> impl Iterator<Item = &'a Observed> {
-        let process = |observed| daemon_of(observed).map(|daemon| daemon.process);
-        fleet.everyone().filter(move |other| process(other) == process(observed))
+    /// Whether restarting this one's daemon would end work of any agent that it serves. Tasks are
+    /// the daemon's children, whichever began them.
+    pub async fn is_at_work(tools: &Tools<'_>, observed: &Observed) -> bool {
+        let process = |observed: &Observed| daemon_of(observed).map(|daemon| daemon.process);
+        let is_served = |other: &&Observed| process(other) == process(observed);
+        for served in tools.fleet.everyone().filter(is_served) {
+            if tools.work_of(served).await.is_ok_and(|work| work.task) {
+                return true;
+            }
+        }
+        let elsewhere = others(tools.cx, tools.fleet).await;
+        let mut works =
+            elsewhere.iter().flat_map(Fleet::everyone).filter(is_served).map(|it| it.work());
+        works.any(|work| work.task || work.turn)
     }
 
     pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {

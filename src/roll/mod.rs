@@ -9,6 +9,7 @@
 pub mod canary;
 mod checks;
 mod daemons;
+mod keys;
 mod queue;
 pub mod step;
 pub mod tools;
@@ -21,7 +22,7 @@ use crate::{
     env::{Environment, RESERVED},
     failure::{Failure, Result},
     harness::at_one_moment,
-    model::{Goal, Report, Row},
+    model::{Goal, Report, Row, Skip},
     observe::{Fleet, WayBack},
     plan::{Step, wish},
     process::Process,
@@ -58,9 +59,26 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
     if let Some(facts) = fleet.facts.as_ref().filter(|_| !steps.is_empty()) {
         checks::server(cx, fleet, facts).await?;
     }
-    cx.unless_cancelled(checks::keys(cx, &steps)).await?;
+    if !steps.is_empty() && !options.dry_run {
+        let plan: Vec<_> =
+            steps.iter().map(|step| step.preview(options)).chain(skipped.clone()).collect();
+        let declined = || Failure::refusal("the plan was declined", "nothing was touched");
+        cx.unless_cancelled(async {
+            progress.confirm(&plan).await.then_some(()).ok_or_else(declined)
+        })
+        .await?;
+    }
+    let rejections = cx.unless_cancelled(async { Ok(keys::try_new(cx, &mut steps).await) }).await?;
+    let rejected = steps.extract_if(.., |step| rejections.skip_for(step).is_some());
+    let rejected: Vec<_> =
+        rejected.filter_map(|step| Some((step.observed, rejections.skip_for(&step)?))).collect();
+    if let Some((_, Skip::KeyRejected(names))) = rejected.first().filter(|_| steps.is_empty()) {
+        let cause = format!("the provider rejects the new {names}, so nothing was stopped");
+        return Err(Failure::refusal(cause, "correct it in the source"));
+    }
+    skipped.extend(rejected.into_iter().map(|(observed, skip)| observed.skipped(skip)));
     cx.unless_cancelled(checks::verify(cx, &steps)).await?;
-    let daemons = Daemons::plan(cx, fleet, &steps);
+    let daemons = Daemons::plan(cx, fleet, &steps).await;
     let names =
         steps.iter().map(|step| step.observed.name()).chain(skipped.iter().map(|row| &*row.name));
     progress.expect(&names.collect::<Vec<_>>());

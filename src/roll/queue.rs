@@ -196,14 +196,9 @@ impl<'r, 'a> Queue<'r, 'a> {
         self.tools.tmux.connect().await.map_err(|error| Skip::Halted(error.to_string()))?;
         self.tools.replan(step, None).await?;
         if self.tools.obstacle(step).is_none() && self.daemons.is_due_for(step) {
-            // Background tasks are the daemon's children, whichever of its agents began them.
-            for served in self.daemons.served_with(self.tools.fleet, step.observed) {
-                if !self.tools.cx.options.now
-                    && self.tools.work_of(served).await.is_ok_and(|work| work.task)
-                {
-                    step.work = Some(Work { task: true, ..Work::default() });
-                    return Ok(());
-                }
+            if !self.tools.cx.options.now && Daemons::is_at_work(self.tools, step.observed).await {
+                step.work = Some(Work { task: true, ..Work::default() });
+                return Ok(());
             }
             self.tools.tmux.while_idle(self.daemons.refresh_for(self.tools.cx, step)).await;
             self.tools.replan(step, None).await?;

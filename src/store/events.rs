@@ -103,6 +103,14 @@ impl Events {
         Self { path, registered_path, on_event, failure: RefCell::default() }
     }
 
+    /// The same, with the log at `old` moved to `new`.
+    pub fn moved(&self, old: &Path, new: &Path) -> Self {
+        let moved = |path: &Option<PathBuf>| {
+            Some(if path.as_ref()? == old { new.into() } else { path.clone()? })
+        };
+        Self::new(moved(&self.path), moved(&self.registered_path), self.on_event.clone())
+    }
+
     pub fn paths(&self) -> Vec<&Path> {
         let mut paths: Vec<_> =
             self.path.iter().chain(&self.registered_path).map(|path| &**path).collect();

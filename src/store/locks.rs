@@ -1,4 +1,4 @@
-//! The two locks beside a tmux socket. The kernel frees one however its holder ends.
+//! The locks beside a tmux socket. The kernel frees one however its holder ends.
 
 use std::{
     fs::{File, TryLockError},
@@ -19,6 +19,8 @@ pub enum Role {
     /// Whoever is changing sessions or their records.
     Roll,
     Watch,
+    /// A refresh that waits in the background.
+    Refresh,
 }
 
 /// Held until dropped. The file names its holder.
@@ -28,6 +30,7 @@ fn path(socket: &Path, role: Role) -> PathBuf {
     socket.with_added_extension(match role {
         Role::Roll => "loop-roll.lock",
         Role::Watch => "loop-watch.lock",
+        Role::Refresh => "loop-refresh.lock",
     })
 }
 

@@ -29,6 +29,8 @@ pub enum Keeper {
     Direnv,
     Dotenv,
     Hand,
+    /// It has none, since the source's would take the place of its own login.
+    Login,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

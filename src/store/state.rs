@@ -29,6 +29,8 @@ pub struct State {
     folder: PathBuf,
     /// A file beside the socket that names the folder, for runs that lack `XDG_STATE_HOME`.
     signpost: PathBuf,
+    /// The root that was chosen, and the default one.
+    roots: (Option<PathBuf>, PathBuf),
 }
 
 fn this_machine() -> String {
@@ -103,6 +105,7 @@ impl State {
     /// kept them, or under the `default` root. With none yet, the first of those roots.
     pub fn find(chosen: Option<&Path>, default: &Path, socket: &Path) -> Self {
         let signpost = socket.with_added_extension("loop-state");
+        let roots = (chosen.map(PathBuf::from), default.to_owned());
         let (chosen, default) =
             (chosen.map(|root| folder_under(root, socket)), folder_under(default, socket));
         let has_records = |folder: &PathBuf| {
@@ -110,13 +113,22 @@ impl State {
         };
         let candidates = [chosen.clone(), follow(&signpost), Some(default.clone())];
         let found = candidates.into_iter().flatten().find(has_records);
-        Self { folder: found.or(chosen).unwrap_or(default), signpost }
+        Self { folder: found.or(chosen).unwrap_or(default), signpost, roots }
+    }
+
+    /// That of another socket.
+    pub fn beside(&self, socket: &Path) -> Self {
+        Self::find(self.roots.0.as_deref(), &self.roots.1, socket)
     }
 
     /// The state that holds this record.
     pub fn around(record: &Path) -> Self {
         let folder = record.ancestors().nth(2).unwrap_or(record).to_owned();
-        Self { folder, signpost: PathBuf::new() }
+        Self {
+            roots: (None, folder.parent().unwrap_or(&folder).into()),
+            folder,
+            signpost: PathBuf::new(),
+        }
     }
 
     pub fn sessions(&self) -> PathBuf {

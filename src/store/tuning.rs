@@ -61,14 +61,13 @@ tuning! {
         delivery: Delivery, "HOW", "How the keys reach the new process [default: launcher]";
     }
     switches {
-        check_keys = false,
-            "First try Anthropic, OpenAI, Gemini and GitHub keys, and go on unless one is rejected",
+        check_keys = true, "First let each kind of agent try its new keys [default, but for start and a dry run]",
             "Try no key beforehand";
         accept_key = false,
-            "Say yes to Claude Code's question about a new API key",
+            "Say yes to Claude Code's question about a new API key [default for refresh]",
             "Leave that question to you";
         refresh_daemons = false,
-            "Restart Codex's shared daemon if its keys or its login are old",
+            "Restart Codex's shared daemon if its keys or its login are old [default for refresh]",
             "Leave daemons as they are";
         canary = true,
             "Restart one agent before the others [default]",
@@ -96,6 +95,11 @@ fn switch(key: &str, on: &'static str, off: &'static str) -> [Arg; 2] {
 }
 
 impl Tuning {
+    /// Says yes to the rest of what a new key needs, unless told no.
+    pub fn thorough(self) -> Self {
+        self.or(&Self { accept_key: Some(true), refresh_daemons: Some(true), ..Self::default() })
+    }
+
     pub fn wait(&self) -> Duration {
         Seconds::or(self.wait, 600)
     }

@@ -19,6 +19,8 @@ use crate::{
     store::Intent,
 };
 
+pub const STATUS: &str = "@loop-status";
+
 /// A command for tmux to run in a pane.
 pub struct Spawn<'a> {
     pub cwd: &'a Path,
@@ -38,6 +40,11 @@ pub fn set_pane_option(pane: impl std::fmt::Display, option: &str, value: Option
         .word("--")
         .arg(option);
     value.into_iter().fold(set, Command::arg)
+}
+
+/// Sets the text that `loop` offers to the status line.
+pub fn set_status(text: &str) -> Command {
+    Command::new("set-option").word("-g").word(STATUS).arg(text)
 }
 
 /// Lets a pane take keys, or drops them all.

@@ -2,13 +2,14 @@
 
 mod buffer;
 mod commands;
+pub mod environments;
 mod link;
 pub mod panes;
 mod paste;
 pub mod screens;
 mod socket;
 
-pub use commands::{Spawn, save_screen, set_input, set_pane_option, undoing};
+pub use commands::{STATUS, Spawn, save_screen, set_input, set_pane_option, set_status, undoing};
 pub use link::{COMMANDS, Tmux, meanwhile};
 pub use panes::{DRIFT, Pane, TAG};
 pub use paste::{Loaded, paste, paste_alone};

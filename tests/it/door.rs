@@ -15,10 +15,13 @@ const WAYS_OUT: [(&[&str], &[&str]); 6] = [
     (&["println!", "print!", "dbg!"], &[]),
     (
         &["io::stdout", "io::stderr", "anstream::std"],
-        &["cli/console.rs", "cli/spool.rs", "cli/mod.rs", "cli/watch.rs", "env/source.rs"],
+        &["cli/console.rs", "cli/spool.rs", "cli/mod.rs", "cli/detach.rs", "env/source.rs"],
     ),
     (&["spool::stdout(", "spool::run("], &["cli/console.rs"]),
-    (&["write_generated("], &["cli/console.rs", "cli/completions.rs", "cli/init.rs"]),
+    (
+        &["write_generated("],
+        &["cli/console.rs", "cli/completions.rs", "cli/init.rs", "cli/report.rs"],
+    ),
     (
         &["append_private(", "NamedTempFile"],
         &[
@@ -31,7 +34,13 @@ const WAYS_OUT: [(&[&str], &[&str]); 6] = [
     ),
     (
         &["fs::write(", "File::create(", ".write(true)", ".append(true)"],
-        &["store/files.rs", "cli/context.rs", "cli/watch.rs", "commands/watch/resurrect.rs"],
+        &[
+            "store/files.rs",
+            "cli/context.rs",
+            "cli/detach.rs",
+            "harness/trial.rs",
+            "commands/watch/resurrect.rs",
+        ],
     ),
 ];
 

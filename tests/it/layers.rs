@@ -9,7 +9,7 @@ use crate::support::checkout;
 
 /// From the top. Each may use only those after it.
 const LAYERS: &str = "cli commands roll roll/step roll/tools plan observe observe/back observe/fleet observe/observed
-    observe/behind observe/values observe/find site model tmux the_loop store harness argv process keys failure secrecy env control";
+    observe/behind observe/values observe/find site model tmux the_loop store harness argv process failure secrecy env control";
 
 /// Each file below the crate's root, with its text.
 pub fn sources() -> Vec<(String, String)> {
@@ -189,10 +189,7 @@ fn only_the_harnesses_name_an_agent() {
     let signs: Vec<_> =
         names.flat_map(|name| [format!("\"{name}\""), format!("`{name} ")]).collect();
     let signs: Vec<_> = signs.iter().map(String::as_str).collect();
-    assert_eq!(
-        offenders(|file| !file.starts_with("harness/") && !file.starts_with("keys/"), &signs),
-        [""; 0]
-    );
+    assert_eq!(offenders(|file| !file.starts_with("harness/"), &signs), [""; 0]);
 }
 
 #[test]
@@ -211,9 +208,7 @@ fn no_two_types_have_one_name() {
         }
     }
     // Each subcommand has its `Args`, and the library's names are promised to its users.
-    let is_public = |file: &String| {
-        file.starts_with("control/") || file.starts_with("env/") || file.starts_with("keys/")
-    };
+    let is_public = |file: &String| file.starts_with("control/") || file.starts_with("env/");
     homes.values_mut().for_each(|files| files.retain(|file| !is_public(file)));
     homes.retain(|name, files| files.len() > 1 && name != "Args");
     assert_eq!(homes, BTreeMap::new());

@@ -163,6 +163,6 @@ fn check_sessions(found: &mut Findings, fleet: &Fleet) {
     }
     for (pid, harness) in daemons {
         let finding = format!("the {harness} daemon (pid {pid}) sends old values for its agents");
-        found.problem("daemon", finding, "run `loop restart --stale --refresh-daemons`");
+        found.problem("daemon", finding, "run `loop refresh`");
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     failure::{Failure, Kind, Result},
     model::{FlagUse, Pick, Picked, Reading, Request, Session},
     observe::{Fleet, Life, Observed, look, look_at_records},
-    roll::Context,
+    roll::{Context, step::upkeep::upkeep},
     store::Event,
 };
 
@@ -39,8 +39,13 @@ pub async fn send(
     let Context { site, settings, .. } = cx;
     let everyone =
         Request { flag: FlagUse::Ignored, reading: Reading::Nothing, ..Request::default() };
-    let request = Request { pick, ..everyone.clone() };
+    let request = Request::for_acting_on(pick);
     let mut now = look(site, settings, &request).await;
+    if now.as_ref().is_ok_and(|fleet| fleet.picked().any(|it| it.is_new())) {
+        let _lock = cx.lock().await?;
+        now = look(site, settings, &request).await;
+        upkeep(cx, now.as_ref().map_err(Failure::clone)?, |it| !it.is_new()).await?;
+    }
     let mut all = match &now {
         Ok(fleet) => recipients(fleet, message)?,
         // While tmux does not answer, the records alone say who is meant.
@@ -94,7 +99,6 @@ pub async fn send(
 }
 
 fn recipients(fleet: &Fleet, message: &Letter) -> Result<Vec<Recipient>> {
-    fleet.require_managed()?;
     let is_agent =
         |session: &Session| session.harness.is_some() || session.record.inner_agent.is_some();
     // One that a roll has stopped will be back for a later attempt.

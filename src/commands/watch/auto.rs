@@ -108,7 +108,7 @@ pub async fn consider<'a>(
 
 async fn roll(watch: &Watch<'_>, batch: &Batch) -> Result<Report> {
     // Observed again, now that nobody else can be rolling.
-    let pick = Pick { work_items: batch.names.keys().cloned().collect(), ..Pick::default() };
+    let pick = Pick { only: Some(batch.names.keys().cloned().collect()), ..Pick::default() };
     let request = Request {
         purpose: Purpose::Stop,
         pick,
@@ -134,12 +134,9 @@ pub fn learn(
     let log_halt = |why: &String| watch.cx.site.events.log(Event::Halted { error: why }, None);
     let halt = match &report {
         Ok(report) => {
-            for row in report.rows.iter().filter(|row| {
-                matches!(
-                    row.why.skip,
-                    Some(Skip::Busy(_) | Skip::TextArriving | Skip::HalfInstalled)
-                )
-            }) {
+            for row in
+                report.rows.iter().filter(|row| row.why.skip.as_ref().is_some_and(Skip::will_pass))
+            {
                 names.remove(&row.name);
             }
             // Agents turn idle one by one, so two in a row are seldom in one roll.

@@ -168,7 +168,7 @@ impl Watcher<'_> {
             self.look_again_in(TICK);
             return Ok(true);
         }
-        let (watch, tmux) = (self.watch, &self.watch.cx.site.tmux);
+        let watch = self.watch;
         let (mut urgent, mut unusable) = Default::default();
         let read = async |wanted: Wanted| {
             urgent = Triggers::urgent_paths(watch.cx, wanted.keys().copied());
@@ -197,9 +197,7 @@ impl Watcher<'_> {
         if self.awaits_newer_values(&now) {
             return Ok(true);
         }
-        self.publisher
-            .publish(tmux, &watch.cx.site.events, &now, &self.versions, &self.attempts)
-            .await?;
+        self.publisher.publish(watch.cx.site, &now, &self.versions, &self.attempts).await?;
         if !self.is_rolling {
             if !self.keep_records(&now).await? {
                 self.look_again_in(Duration::from_secs(1));

@@ -8,11 +8,10 @@ use crate::{
     failure::Result,
     observe::{Fleet, Life, Observed},
     process::Process,
-    store::{Event, Events},
-    tmux::{DRIFT, Pane, Tmux, panes, set_pane_option},
+    site::Site,
+    store::{Event, Role},
+    tmux::{DRIFT, Pane, STATUS, Tmux, panes, set_pane_option, set_status},
 };
-
-const STATUS: &str = "@loop-status";
 
 /// The text of the status line, and the count of stale sessions, as last published.
 #[derive(Default)]
@@ -21,12 +20,12 @@ pub struct Publisher(Option<(String, usize)>);
 impl Publisher {
     pub async fn publish(
         &mut self,
-        tmux: &Tmux,
-        events: &Events,
+        site: &Site,
         now: &Fleet,
         versions: &Versions,
         attempts: &Attempts,
     ) -> Result<()> {
+        let Site { tmux, events, .. } = site;
         let count = |pick: &dyn Fn(&Observed) -> bool| {
             now.sessions().filter(|observed| pick(observed)).count()
         };
@@ -45,6 +44,8 @@ impl Publisher {
             (stale > 0).then(|| format!("{stale}/{running} stale")),
             (found > 0).then(|| format!("{found} unmanaged stale")),
             (outdated > 0).then(|| format!("{outdated} outdated")),
+            (site.holder(Role::Refresh).is_some() && stale + outdated > 0)
+                .then(|| "refreshing".to_owned()),
             (down > 0).then(|| format!("{down} down")),
             (held_up > 0).then(|| "roll halted".to_owned()),
             versions.has_broken().then(|| "source unusable".to_owned()),
@@ -58,7 +59,7 @@ impl Publisher {
         )
         .await;
         if self.0.as_ref().is_none_or(|(shown, _)| *shown != text) {
-            tmux.call(Command::new("set-option").word("-g").word(STATUS).arg(&text)).await?;
+            tmux.call(set_status(&text)).await?;
         }
         if self.0.replace((text, stale)).map_or(0, |(_, before)| before) != stale {
             events.log(Event::DriftChanged { stale, running }, None);

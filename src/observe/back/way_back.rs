@@ -14,7 +14,7 @@ use crate::{
         behind::program,
         find::{Running, command},
     },
-    store::{Record, Trace},
+    store::{Keeper, Record, Trace},
     tmux::Pane,
 };
 
@@ -111,7 +111,12 @@ impl WayBack {
         let replaced =
             session.record.conversation.clone().filter(|_| session.first_command.is_some());
         notes.extend(replaced.map(Note::Replaces));
-        notes.extend(Some(expected.kept_names()).filter(|names| !names.is_empty()).map(Note::Kept));
+        let (by_login, own): (Vec<_>, Vec<_>) = expected
+            .kept_names()
+            .into_iter()
+            .partition(|name| expected.kept[name] == Keeper::Login);
+        notes.extend((!own.is_empty()).then_some(Note::Kept(own)));
+        notes.extend((!by_login.is_empty()).then_some(Note::KeptLogin(by_login)));
         notes.extend(
             (session.first_command.is_some() && record.command.is_none())
                 .then_some(Note::CommandNotStored),

@@ -101,6 +101,7 @@ impl Roster {
             let is_left_out = (pick.is_by_name() && !named.contains(&at))
                 || (!pick.kinds.is_empty() && !pick.kinds.contains(&member.session.record.harness))
                 || !pick.folder.iter().all(is_within)
+                || pick.only.as_ref().is_some_and(|only| !only.contains(member.name()))
                 || (matches!(purpose, Purpose::Start(_))
                     && !pick.is_by_name()
                     && !member.is_lost());

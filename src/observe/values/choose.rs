@@ -77,22 +77,12 @@ fn reach(request: &Request, flag: &Source, it: Candidate) -> Option<Reach> {
     let reach = match &request.flag {
         FlagUse::Ignored => return None,
         _ if it.picked == Picked::No => return None,
-        _ if !it.has_record => {
-            if is_named {
-                Reach::Own
-            } else {
-                Reach::Default
-            }
-        }
-        FlagUse::Lent if it.picked == Picked::Excepted => return None,
-        FlagUse::Lent => {
-            if is_named {
-                Reach::RunAlone
-            } else {
-                Reach::Run
-            }
-        }
-        FlagUse::Given if is_named => Reach::Own,
+        FlagUse::Lent if it.picked == Picked::Excepted && it.has_record => return None,
+        FlagUse::Lent if is_named => Reach::RunAlone,
+
+        FlagUse::Given if is_named || request.pick.is_narrowed() => Reach::Own,
+        _ if !it.has_record => Reach::Default,
+        FlagUse::Lent => Reach::Run,
         FlagUse::Given if !it.follows_default || it.own == Some(flag) => return None,
         FlagUse::Given => Reach::Default,
         FlagUse::Over(_) if adopts && it.own.is_none() => Reach::Default,
@@ -178,7 +168,8 @@ impl Roster {
             let folder = moved.unwrap_or(member.session.record.cwd.as_path()).to_owned();
             assign(settings, &mut member.session, &folder, rule, flag);
         };
-        let shared = shared_source(settings, self.members.iter().map(|it| &it.session));
+        let shared = shared_source(settings, self.members.iter().map(|it| &it.session))
+            .or_else(|| request.fallback.clone());
         let has_record = |it: &Located| {
             it.membership == Membership::Managed && it.session.first_command.is_none()
         };

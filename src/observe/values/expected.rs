@@ -10,7 +10,7 @@ use crate::{
     observe::find::SESSION_VARIABLE,
     process::Process,
     secrecy,
-    store::Kept,
+    store::{Keeper, Kept},
 };
 
 /// What a session's values are known from.
@@ -36,6 +36,8 @@ pub struct Expected {
     pub handed: Vec<String>,
     /// The names whose value is its project's own, and not the source's.
     pub kept: Kept,
+    /// The declared names among those that it is to stay without.
+    pub withheld: BTreeSet<String>,
     /// Our own names, which never count as drift.
     pub ours: Environment,
 }
@@ -73,15 +75,17 @@ impl Expected {
                 handed.push(name);
             }
         }
+        let mut withheld = BTreeSet::new();
         for (name, keeper) in &kept {
             handed.retain(|handed| handed != name);
             absent.remove(name);
             let was_declared = values.get(name).is_some();
             values.remove(name);
-            if let Some(value) =
-                holder.value(session, sources, name, *keeper).filter(|_| was_declared)
-            {
-                values.set(name, value);
+            match holder.value(session, sources, name, *keeper) {
+                _ if !was_declared => {}
+                Some(value) => drop(values.set(name, value)),
+                None if matches!(keeper, Keeper::Hand | Keeper::Dotenv) => {}
+                None => drop(withheld.insert(name.clone())),
             }
         }
         let mut ours: Environment =
@@ -93,7 +97,7 @@ impl Expected {
         {
             handover.variables(registration).for_each(|(name, value)| drop(ours.set(name, value)));
         }
-        Self { basis, values, absent, handed, kept, ours }
+        Self { basis, values, absent, handed, kept, withheld, ours }
     }
 
     /// `None` unless it was read.
@@ -112,7 +116,11 @@ impl Expected {
 
     /// The declared names in which it keeps a value of its own.
     pub fn kept_names(&self) -> Vec<String> {
-        self.kept.keys().filter(|name| self.values.get(name).is_some()).cloned().collect()
+        self.kept
+            .keys()
+            .filter(|name| self.values.get(name).is_some() || self.withheld.contains(*name))
+            .cloned()
+            .collect()
     }
 
     /// The fingerprints of what the source gives it.
@@ -166,7 +174,7 @@ impl Expected {
 
     /// `base` less the deleted names, plus the declared ones.
     pub fn declared_over(&self, mut base: Environment) -> Environment {
-        self.absent.iter().for_each(|name| base.remove(name));
+        self.absent.iter().chain(&self.withheld).for_each(|name| base.remove(name));
         base.overlay(&self.values);
         base
     }

@@ -5,6 +5,7 @@ use std::{cell::LazyCell, fs::File, io::Read, path::Path};
 use super::{Sources, direnv};
 use crate::{
     env::{Environment, MAX_SOURCE, Secret, is_name, parse},
+    harness::{Agent, Harness},
     model::{Session, Settings},
     observe::find::{Located, SESSION_VARIABLE},
     store::{Keeper, Kept},
@@ -31,6 +32,9 @@ pub struct Holder<'a> {
     pub held: Option<&'a Environment>,
     /// Whether it is the process that the session's record describes.
     pub is_recorded: bool,
+    pub agent: Option<(Agent<'a>, &'a Harness)>,
+    /// Whether it gets a key even in place of its own login.
+    pub replaces_login: bool,
 }
 
 /// The values of a folder's `.env`, unless that file is part of the source.
@@ -52,7 +56,13 @@ impl<'a> Holder<'a> {
             located.session.record.process == Some(running.job.root.process)
                 || running.was_launched_as(located.name())
         });
-        Self { folder: located.folder(), held: located.held(), is_recorded }
+        Self {
+            folder: located.folder(),
+            held: located.held(),
+            is_recorded,
+            agent: located.as_agent(),
+            replaces_login: false,
+        }
     }
 
     /// Asks direnv about its folder, if a name there follows direnv.
@@ -75,6 +85,15 @@ impl<'a> Holder<'a> {
         let has_moved = !self.is_recorded && self.folder != record.cwd.as_path();
         kept.retain(|_, keeper| *keeper == Keeper::Hand || !has_moved);
         let declared = session.source.as_ref().and_then(|source| sources.declared(source));
+        if self.replaces_login || (self.agent.is_some() && declared.is_some()) {
+            kept.retain(|_, keeper| *keeper != Keeper::Login);
+        }
+        if let Some(((agent, harness), declared)) =
+            self.agent.zip(declared).filter(|_| !self.replaces_login)
+        {
+            let names = harness.would_replace_login(&declared.values, &agent);
+            kept.extend(names.into_iter().map(|name| (name, Keeper::Login)));
+        }
         // the-loop's 20.x rule decides alone what its sessions hold.
         let Some((declared, held)) =
             declared.zip(self.held).filter(|_| session.passthrough().is_none())
@@ -114,6 +133,7 @@ impl<'a> Holder<'a> {
             Keeper::Direnv => sources.direnv.value(self.folder, name).or_else(held),
             Keeper::Dotenv => held().or_else(|| dotenv(session, self.folder)?.get(name).cloned()),
             Keeper::Hand => held(),
+            Keeper::Login => None,
         }
     }
 }

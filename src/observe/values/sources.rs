@@ -84,7 +84,7 @@ fn is_passing(file: &Path) -> bool {
 pub fn no_source() -> Failure {
     Failure::refusal(
         "no source of values is configured",
-        "pass --env-file or --env-command, or set env_file in the config",
+        "pass --env-file, --env-command or --from-shell, or set env_file in the config",
     )
 }
 

@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -5,7 +8,7 @@ use crate::{
     model::{Options, Progress, Request, Settings},
     observe::{Fleet, look},
     site::Site,
-    store::Lock,
+    store::{Lock, Role},
 };
 
 /// What a command that changes sessions works with. Nothing in it changes but `cancel`.
@@ -21,7 +24,19 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The right to change sessions and records, which a dry run does not need.
     pub async fn lock(&self) -> Result<Option<Lock>> {
-        if self.options.dry_run { Ok(None) } else { self.site.lock().await.map(Some) }
+        let patiently = async {
+            loop {
+                match self.site.try_lock(Role::Roll)? {
+                    Some(lock) => break Ok(lock),
+                    None => sleep(Duration::from_millis(50)).await,
+                }
+            }
+        };
+        match self.options {
+            Options { dry_run: true, .. } => Ok(None),
+            Options { is_patient: true, .. } => self.unless_cancelled(patiently).await.map(Some),
+            _ => self.site.lock().await.map(Some),
+        }
     }
 
     /// Looks at the fleet, and passes on what could not be read.

@@ -81,8 +81,11 @@ impl<'a> Tools<'a> {
             work: way.work.map(|work| self.with_messages(&again, work)),
             ..way
         });
-        *step =
-            Step { pane: again.pane.clone(), ..Step::new(step.observed, way, self.cx.options)? };
+        *step = Step {
+            pane: again.pane.clone(),
+            is_key_accepted: step.is_key_accepted,
+            ..Step::new(step.observed, way, self.cx.options)?
+        };
         Ok(())
     }
 }
