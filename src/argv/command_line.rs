@@ -42,6 +42,24 @@ impl CommandLine {
 
     /// A process that is one of `programs`, run directly or by an interpreter.
     pub fn of_process(argv: &[OsString], programs: &[String]) -> Option<Self> {
+        // A launcher may run Node under the name that was typed. The words up to the script are Node's.
+        let script = argv
+            .iter()
+            .skip(1)
+            .position(|word| !word.as_bytes().starts_with(b"-"))
+            .map(|at| at + 1);
+        let is_own_script = |at: &usize| {
+            argv[*at].as_bytes().ends_with(b"/index.js") && is_one_of(&argv[*at], programs)
+        };
+        if let Some(script) = script
+            .filter(is_own_script)
+            .filter(|_| script_position(argv).is_none() && base_name(&argv[0]).ends_with("agent"))
+        {
+            return Some(Self {
+                head: vec![Word::new(&argv[0])],
+                args: Self::split(argv, script).args,
+            });
+        }
         let program = if is_one_of(argv.first()?, programs) { 0 } else { script_position(argv)? };
         is_one_of(&argv[program], programs).then(|| Self::split(argv, program))
     }

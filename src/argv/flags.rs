@@ -50,6 +50,12 @@ pub struct Arguments {
     pub ambiguous: Option<String>,
 }
 
+impl Flag {
+    pub fn values(&self) -> impl Iterator<Item = &OsStr> {
+        self.value.iter().chain(self.words.iter().skip(2)).map(|value| &**value)
+    }
+}
+
 fn is_flag(word: &OsStr) -> bool {
     // A prompt may begin with a dash too, but a flag's name holds no space.
     let name = word.as_bytes().split(|&byte| byte == b'=').next().unwrap_or_default();
@@ -212,6 +218,11 @@ impl Arguments {
     /// Sets a flag to what the conversation last had, in place of any that was typed.
     pub fn carry_over(&mut self, name: &str, value: Option<&str>) {
         self.flags.retain(|flag| flag.name != name);
+        self.add(name, value);
+    }
+
+    /// The same, beside any that was typed.
+    pub fn add(&mut self, name: &str, value: Option<&str>) {
         self.flags.push(Flag {
             name: name.to_owned(),
             value: value.map(OsString::from),

@@ -8,5 +8,5 @@ pub use command_line::{
     CommandLine, LAUNCH, Word, base_name, is_interactive_shell, launcher_arguments, shell_code,
     simple_words,
 };
-pub use flags::{Arguments, Flags};
+pub use flags::{Arguments, Flag, Flags};
 pub use shell_code::Code;

@@ -90,7 +90,7 @@ pub async fn exec(args: ExecArgs, app: Result<App>, console: &Console) -> Result
         }
         env => env?,
     };
-    let order = Order { cwd: ".".into(), env, argv: args.command };
+    let order = Order { cwd: ".".into(), env, argv: args.command, umask: None };
     let error = order.exec();
     console.error(&Failure::fault(
         format!("cannot run {}: {error}", without_value(&order.argv[0])),

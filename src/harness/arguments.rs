@@ -36,7 +36,9 @@ impl Spec {
         opening: &Opening,
         prompt: Option<&str>,
     ) -> Vec<OsString> {
+        let id = if let Opening::Fork(parent) = opening { Some(&**parent) } else { opening.id() };
         let choice = match opening {
+            Opening::Fork(_) => &self.fork[..],
             Opening::Fresh(Some(_)) => &self.start[..],
             Opening::Fresh(None) if self.needs_ids() => &[],
             _ => &self.resume,
@@ -51,8 +53,18 @@ impl Spec {
             let words = words.iter().filter(|word| *word != FLAGS);
             words.map(|word| word.replace(placeholder, value.unwrap_or_default()).into()).collect()
         };
-        let [before, after] = [before, after].map(|words| fill(words, ID, opening.id()));
+        let [before, after] = [before, after].map(|words| fill(words, ID, id));
         [before, kept.flag_words(), after, fill(said, "{prompt}", prompt)].concat()
+    }
+
+    /// The conversation that a command line forks.
+    pub fn forked_conversation(&self, arguments: &Arguments) -> Option<String> {
+        arguments.find(&self.voids_id).filter(|_| !self.fork.is_empty())?;
+        self.named_conversation(
+            &arguments.without(|flag| {
+                self.voids_id.contains(&flag.name) || self.start.contains(&flag.name)
+            }),
+        )
     }
 
     /// The conversation that a command line names.

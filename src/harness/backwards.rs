@@ -1,6 +1,11 @@
 //! Reading a transcript from its end, since one can have hundreds of megabytes.
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    os::unix::fs::FileExt,
+    path::Path,
+};
 
 use memchr::{memchr, memmem, memrchr};
 use serde_json::Value;
@@ -43,6 +48,19 @@ pub fn lines_backwards(
             text = earlier;
         }
     })
+}
+
+/// The same from the file's start, for its first `reach` bytes.
+pub fn lines_holding(
+    path: &Path,
+    mention: &str,
+    reach: u64,
+) -> impl Iterator<Item = Vec<u8>> + use<> {
+    let mention = memmem::Finder::new(mention).into_owned();
+    let lines = File::open(path)
+        .into_iter()
+        .flat_map(move |file| BufReader::new(file.take(reach)).split(b'\n'));
+    lines.map_while(Result::ok).filter(move |line| mention.find(line).is_some())
 }
 
 pub fn records_backwards(

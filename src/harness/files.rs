@@ -4,10 +4,11 @@ use std::{
     cell::RefCell,
     collections::HashMap,
     ffi::OsString,
-    fs,
-    os::unix::fs::MetadataExt,
+    fs, io,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
     rc::Rc,
+    time::SystemTime,
 };
 
 use serde::de::DeserializeOwned;
@@ -63,6 +64,14 @@ pub(super) fn home_folder(env: &Environment, cwd: &Path, variable: &str, default
     }
 }
 
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
+}
+
+pub(super) fn time_in(value: &Value) -> Option<SystemTime> {
+    value.as_str()?.parse::<jiff::Timestamp>().ok()?.try_into().ok()
+}
+
 pub(super) fn read_as<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path).ok()?).0).ok()
 }
@@ -91,4 +100,14 @@ pub fn version_of(program: &Path) -> Option<String> {
         })
     };
     program.file_name()?.to_str().filter(is_version).map(String::from).or_else(packaged)
+}
+
+/// Puts a copy of an agent's own text in place in one step, so that a kill or a full disk leaves what was there.
+pub(super) fn replace(path: &Path, content: &mut impl io::Read) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(content, draft.as_file_mut())?;
+    draft.as_file().sync_data()?;
+    Ok(draft.persist(path).map(drop)?)
 }

@@ -1,11 +1,11 @@
 //! What a table cannot say of an agent. With no hook, the table decides.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{collections::HashSet, io, path::PathBuf};
 
 use super::{
     Agent, Daemon, Doubt, Known, Override, ReadOnce, Sign, Spec, Tie,
     screen::{Screen, Shown},
-    terms::PidFile,
+    terms::{Lifetime, PidFile},
 };
 use crate::argv::Arguments;
 
@@ -20,9 +20,9 @@ pub trait Hooks {
         spec: &Spec,
         agent: &Agent,
         known: Known,
-        _recorded: &HashSet<String>,
+        recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {
-        spec.find_conversation(agent, known)
+        spec.find_conversation(agent, known, recorded)
     }
 
     fn transcript(&self, spec: &Spec, id: &str, agent: &Agent) -> Option<PathBuf> {
@@ -40,8 +40,24 @@ pub trait Hooks {
         spec.check_transcript(id, next)
     }
 
-    /// Brings the flags of a resume in line with what was chosen inside conversation `id`.
-    fn carry_over(&self, _kept: &mut Arguments, _id: &str, _next: &Agent) {}
+    /// Brings the flags of a resume in line with what was chosen inside the conversation.
+    fn carry_over(&self, _kept: &mut Arguments, _id: Option<&str>, _next: &Agent) {}
+
+    /// Writes a file that [`Self::carry_over`] has named.
+    fn prepare(&self, _typed: &Arguments, _next: &Agent) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// What a resume of conversation `id` does not bring back, in words.
+    fn losses(&self, _id: &str, _agent: &Agent) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The conversation of a process's last message, from files that outlive it. `None` where they
+    /// show none.
+    fn trail(&self, _spec: &Spec, _next: &Agent, _run: &Lifetime) -> Option<Result<String, Doubt>> {
+        None
+    }
 
     /// `conversation` finds the one that it is on, which may take a while.
     fn sign(&self, _agent: &Agent, _conversation: &dyn Fn() -> Option<String>) -> Sign {
@@ -58,7 +74,8 @@ pub trait Hooks {
     }
 
     /// What ties it to other processes, so that a restart of its pane would lose something.
-    fn tie(&self, _agent: &Agent) -> Option<Tie> {
+    /// `is_open` says whether a pane of that id still exists.
+    fn tie(&self, _agent: &Agent, _is_open: &dyn Fn(&str) -> bool) -> Option<Tie> {
         None
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use serde::Deserialize;
 
 use super::{
-    backwards::{WHOLE, lines_backwards},
+    backwards::{TAIL, WHOLE, lines_backwards},
     expression::Expression,
 };
 use crate::argv::{Arguments, Flags, Word};
@@ -22,6 +22,10 @@ pub struct Keep {
     line: Option<String>,
     #[serde(default)]
     replaces: Vec<String>,
+    #[serde(default)]
+    only_over_flag: bool,
+    /// For a right that only the screen shows: the choice to fall back on where it was not seen.
+    pub safest: Option<String>,
     flags: BTreeMap<String, Vec<String>>,
 }
 
@@ -31,9 +35,19 @@ impl Keep {
         self.line.is_none().then(|| self.pattern.last_in(text))?
     }
 
-    pub fn written(&self, transcript: &Path) -> Option<String> {
-        let mut lines = lines_backwards(transcript, self.line.as_ref()?, WHOLE);
+    /// An old choice is worth a search of the whole transcript only where a flag would overrule it.
+    pub fn written(&self, transcript: &Path, kept: &Arguments) -> Option<String> {
+        let reach = if self.is_typed(kept) { WHOLE } else { TAIL };
+        let mut lines = lines_backwards(transcript, self.line.as_ref()?, reach);
         lines.find_map(|line| self.pattern.last_in(&String::from_utf8_lossy(&line)))
+    }
+
+    pub fn is_typed(&self, kept: &Arguments) -> bool {
+        kept.find(&self.replaces).is_some()
+    }
+
+    pub fn is_needed(&self, kept: &Arguments) -> bool {
+        !self.only_over_flag || self.is_typed(kept)
     }
 
     /// Puts the flags for `choice` in place of those that were typed.
@@ -41,8 +55,12 @@ impl Keep {
         // It becomes a flag's value, and must not be taken for a flag.
         let any = || self.flags.get("*").filter(|_| !choice.starts_with('-'));
         let Some(words) = self.flags.get(choice).or_else(any) else { return };
-        let words: Vec<_> =
-            words.iter().map(|word| Word::new(word.replace("{}", choice))).collect();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| {
+                Word::new(word.replace("{lower}", &choice.to_lowercase()).replace("{}", choice))
+            })
+            .collect();
         let new = flags.parse(&words);
         *kept = kept.without(|flag| {
             self.replaces.contains(&flag.name) || new.find(&[&flag.name]).is_some()

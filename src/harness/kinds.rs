@@ -36,13 +36,17 @@ fn hooks_of(name: &str) -> Option<Box<dyn Hooks>> {
     match name {
         "claude" => Some(Box::<Claude>::default()),
         "codex" => Some(Box::<Codex>::default()),
+        "gemini" => Some(Box::new(super::trails::Gemini)),
+        "opencode" => Some(Box::new(super::trails::OpenCode)),
+        "pi" => Some(Box::new(super::trails::Pi)),
+        "aider" => Some(Box::new(super::aider::Aider)),
         _ => None,
     }
 }
 
-/// Hooks go with one table, so a config cannot replace that.
+/// These lean on their hooks so much that a config cannot replace their tables.
 pub fn is_built_in(name: &str) -> bool {
-    name == COMMAND || hooks_of(name).is_some()
+    [COMMAND, "claude", "codex"].contains(&name)
 }
 
 /// Every harness. [`COMMAND`] is the absence of one.
@@ -55,7 +59,8 @@ impl Harnesses {
             SHIPPED.iter().map(|(name, table)| (*name, parse(table))).collect();
         specs.extend(configured.iter().map(|(name, spec)| (&**name, spec.clone())));
         let harness = |(name, spec): (&str, Spec)| {
-            let hooks = hooks_of(name).unwrap_or(Box::new(()));
+            let hooks =
+                hooks_of(name).filter(|_| !configured.contains_key(name)).unwrap_or(Box::new(()));
             Rc::new(Harness { spec: spec.completed(name), hooks })
         };
         let mut all: Vec<_> = specs.into_iter().map(harness).collect();
@@ -153,12 +158,74 @@ impl Harness {
         next: &Agent,
     ) {
         for keep in &self.keep {
-            let written = || keep.written(&self.transcript(resumed?, next)?);
-            if let Some(choice) = shown.get(&keep.what).cloned().or_else(written) {
+            let written = || keep.written(&self.transcript(resumed?, next)?, kept);
+            if let Some(choice) = keep
+                .is_needed(kept)
+                .then(|| shown.get(&keep.what).cloned().or_else(written))
+                .flatten()
+            {
                 keep.apply(&choice, &self.flags, kept);
             }
         }
-        resumed.into_iter().for_each(|id| self.hooks.carry_over(kept, id, next));
+        self.hooks.carry_over(kept, resumed, next);
+    }
+
+    /// The rights that a flag gives, and that no screen has confirmed, each with its safest choice.
+    pub fn unseen_rights(&self, kept: &Arguments, shown: &Choices) -> Choices {
+        let unseen =
+            self.keep.iter().filter(|keep| keep.is_typed(kept) && !shown.contains_key(&keep.what));
+        unseen.filter_map(|keep| Some((keep.what.clone(), keep.safest.clone()?))).collect()
+    }
+
+    /// For an agent that was lost unobserved: it may have been given less since `shown` was noted.
+    pub fn safest_rights(&self, kept: &Arguments, shown: &Choices) -> Choices {
+        let given =
+            self.keep.iter().filter(|keep| keep.is_typed(kept) || shown.contains_key(&keep.what));
+        given.filter_map(|keep| Some((keep.what.clone(), keep.safest.clone()?))).collect()
+    }
+
+    /// The folder to start it in, where that is not the one that its first process is in.
+    pub fn start_folder(&self, agent: &Agent) -> Option<PathBuf> {
+        let moved = agent.arguments.find(&self.moves).and_then(|_| agent.processes.last()?.cwd());
+        moved.or_else(|| self.hooks.start_folder(agent))
+    }
+
+    /// A file that it needs at its start, and that is not there for the `next` process.
+    pub fn missing_file(&self, next: &Agent) -> Option<PathBuf> {
+        let is_gone = |(flag, value): (&str, &Path)| {
+            let text = value.to_string_lossy();
+            let is_file = self.file_flags.iter().any(|it| it == flag)
+                && text.contains(['/', '.'])
+                && !text.contains('{');
+            (value.starts_with("/dev/fd") || (is_file && !next.cwd.join(value).exists()))
+                .then(|| value.to_owned())
+        };
+        next.arguments
+            .flags
+            .iter()
+            .flat_map(|flag| flag.values().map(|value| (&*flag.name, value.as_ref())))
+            .find_map(is_gone)
+    }
+
+    pub fn updates_itself(&self) -> bool {
+        !self.updates.is_empty()
+    }
+
+    /// The files by which it runs another version than the one that is installed.
+    pub fn updates(&self, agent: &Agent) -> Vec<PathBuf> {
+        self.existing(&self.updates, agent)
+    }
+
+    /// Whether its own folder lies in memory that only it can see.
+    pub fn is_home_in_memory(&self, agent: &Agent) -> bool {
+        let (Some(home), Some(process)) = (self.home(agent), agent.processes.last()) else {
+            return false;
+        };
+        process.has_private_tmpfs_at(&home)
+    }
+
+    pub fn home(&self, agent: &Agent) -> Option<PathBuf> {
+        self.path(&self.home, agent).filter(|_| !self.home.is_empty())
     }
 
     pub fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign {
@@ -186,14 +253,14 @@ impl Harness {
         self.draft_files.iter().any(|it| Pattern::new(it).is_ok_and(|it| it.matches_path(file)))
     }
 
-    pub fn tie(&self, agent: &Agent) -> Option<Tie> {
+    pub fn tie(&self, agent: &Agent, is_open: &dyn Fn(&str) -> bool) -> Option<Tie> {
         let is_neighbour = |other: &Invocation| {
             other.cwd.as_deref() == Some(agent.cwd)
                 && !agent.processes.contains(&other.process)
                 && self.recognise(&other.argv).is_some()
         };
         let shares = self.one_per_folder && agent.table.invocations().any(is_neighbour);
-        shares.then_some(Tie::SharedHistory).or_else(|| self.hooks.tie(agent))
+        shares.then_some(Tie::SharedHistory).or_else(|| self.hooks.tie(agent, is_open))
     }
 
     pub fn daemon_of(&self, agent: &Agent) -> Option<Daemon> {

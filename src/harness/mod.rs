@@ -5,6 +5,7 @@
 //! for what a table cannot say. These programs change weekly, so their files are read leniently, and
 //! where a fact is missing the answer is a [`Doubt`], which leaves the agent running.
 
+mod aider;
 mod arguments;
 mod backwards;
 mod claude;
@@ -21,6 +22,7 @@ mod screen;
 mod settings;
 mod spec;
 mod terms;
+mod trails;
 mod transcripts;
 mod trial;
 
@@ -32,5 +34,5 @@ pub use question::Question;
 pub use screen::{Screen, Shown};
 pub use settings::{Override, ReadOnce};
 pub use spec::Spec;
-pub use terms::{Agent, Daemon, Doubt, Known, Opening, Sign, Tie, is_conversation_id};
+pub use terms::{Agent, Daemon, Doubt, Known, Lifetime, Opening, Sign, Tie, is_conversation_id};
 pub use trial::{Answer, Trial, Trier};

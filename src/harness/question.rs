@@ -16,6 +16,9 @@ pub struct Question {
     label: String,
     #[serde(default)]
     pub escape: bool,
+    /// A narrow pane may cut an id short.
+    #[serde(default)]
+    length: usize,
 }
 
 impl Question {
@@ -35,7 +38,7 @@ impl Question {
         while is_hex(&id) && id.len() < UUID_LENGTH {
             id += words.next().filter(|word| is_hex(word))?;
         }
-        (id.len() >= SHORTEST_ID && is_conversation_id(&id)).then_some(id)
+        (id.len() >= SHORTEST_ID.max(self.length) && is_conversation_id(&id)).then_some(id)
     }
 }
 
@@ -45,7 +48,8 @@ mod tests {
 
     #[test]
     fn the_last_answer_counts_and_may_be_wrapped() {
-        let question = Question { command: "/id".into(), label: "ID:".into(), escape: false };
+        let question =
+            Question { command: "/id".into(), label: "ID:".into(), escape: false, length: 0 };
         let id = "22d75426-c14c-47cd-a04f-ee39de37342f";
         for (text, expected) in [
             (

@@ -23,7 +23,9 @@ pub struct Spec {
     pub(super) resume: Vec<String>,
     pub(super) resume_aliases: Vec<String>,
     pub(super) voids_id: Vec<String>,
+    pub(super) fork: Vec<String>,
     pub(super) prompt: Vec<String>,
+    pub(super) moves: Vec<String>,
     pub(super) keep: Vec<Keep>,
 
     /// The lists below, and the flags of the templates above.
@@ -36,6 +38,7 @@ pub struct Spec {
     drop: Vec<String>,
     rights: Vec<String>,
     batch: Vec<String>,
+    pub(super) file_flags: Vec<String>,
     keeps_operands: bool,
     pub hides_flags: bool,
 
@@ -54,6 +57,7 @@ pub struct Spec {
     pub(super) asking_title: Vec<String>,
     pub(super) busy_in_line_mode: bool,
     pub(super) draft_files: Vec<String>,
+    pub tells_of_tasks: bool,
     pub paste_prompt: bool,
     pub submit_pause: bool,
     pub starts_fast: bool,
@@ -62,6 +66,7 @@ pub struct Spec {
     pub(super) settings: Vec<SettingsFile>,
     pub(super) env_files: Vec<String>,
     pub(super) key_files: Vec<String>,
+    pub(super) updates: Vec<String>,
     pub daemon: DaemonSpec,
 
     pub keys: Vec<String>,

@@ -1,6 +1,9 @@
 //! What a [`Harness`](super::Harness) is asked about, and what it answers.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use crate::{
     argv::Arguments,
@@ -44,6 +47,15 @@ impl<'a> Known<'a> {
     }
 }
 
+/// What is known of a process that cannot be asked.
+pub struct Lifetime<'a> {
+    pub began: SystemTime,
+    /// A conversation that it was on at some time.
+    pub known: Option<&'a str>,
+    /// Whether no other agent of its kind is known to have shared its folder.
+    pub was_alone: bool,
+}
+
 /// What an agent's files and title say of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sign {
@@ -83,6 +95,8 @@ pub enum Doubt {
     Unsure,
     #[error("{0} is set, so its conversation is not being saved")]
     NotSaved(&'static str),
+    #[error("its conversation is kept in its sandbox's memory, and would end with that")]
+    InMemory,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -112,6 +126,8 @@ pub struct PidFile {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Opening {
     Resume(String),
+    /// A fork of this conversation, for one that has had no message of its own.
+    Fork(String),
     /// A new conversation, under this id where the program can be given one.
     Fresh(Option<String>),
 }
@@ -120,7 +136,7 @@ impl Opening {
     pub fn id(&self) -> Option<&str> {
         match self {
             Self::Resume(id) | Self::Fresh(Some(id)) => Some(id),
-            Self::Fresh(None) => None,
+            Self::Fresh(None) | Self::Fork(_) => None,
         }
     }
 }

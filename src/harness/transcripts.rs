@@ -1,6 +1,7 @@
 //! Which conversation an agent is on, as far as the files that its table names can tell.
 
 use std::{
+    collections::HashSet,
     fs::File,
     io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
@@ -47,14 +48,19 @@ impl Spec {
         patterns.iter().flat_map(|pattern| matching(&with_id(pattern, id))).collect()
     }
 
-    pub(super) fn find_conversation(&self, agent: &Agent, known: Known) -> Result<String, Doubt> {
+    pub(super) fn find_conversation(
+        &self,
+        agent: &Agent,
+        known: Known,
+        recorded: &HashSet<String>,
+    ) -> Result<String, Doubt> {
         let filed = self.read_pid_file(agent).and_then(|file| file.conversation);
         match (filed.or_else(|| self.open_conversation(agent)), known.id()) {
             (Some(id), _) => Ok(id),
             // It would have said so, unless its log is turned off or the like.
             (None, None) if !self.id_file.is_empty() || self.ask.is_some() => Err(Doubt::Unsure),
             (None, None) => Err(Doubt::NoConversation),
-            (None, Some(id)) if self.may_have_moved_on(agent, id) => Err(Doubt::Unsure),
+            (None, Some(id)) if self.may_have_moved_on(agent, id, recorded) => Err(Doubt::Unsure),
             (None, Some(id)) => Ok(id.to_owned()),
         }
     }
@@ -112,7 +118,12 @@ impl Spec {
 
     /// Whether a transcript appeared beside that of `id` since the agent started, and no other
     /// process claims it. `/clear` leaves no other trace.
-    fn may_have_moved_on(&self, agent: &Agent, id: &str) -> bool {
+    pub(super) fn may_have_moved_on(
+        &self,
+        agent: &Agent,
+        id: &str,
+        recorded: &HashSet<String>,
+    ) -> bool {
         let Some(started) = agent.processes.first().map(|process| process.started_at()) else {
             return false;
         };
@@ -139,6 +150,7 @@ impl Spec {
                 let lines =
                     agent.table.invocations().filter_map(|other| self.recognise(&other.argv));
                 names(id)
+                    || recorded.iter().any(|id| names(id))
                     || lines
                         .filter_map(|line| self.named_conversation(&self.flags.parse(&line.args)))
                         .any(|id| names(&id))

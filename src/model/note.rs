@@ -71,6 +71,12 @@ pub enum Note {
     WillAsk,
     #[error("it has lost {}, since what may be secret is not stored", .0.join(", "))]
     Lost(Vec<String>),
+    #[error("{0}")]
+    NotKept(String),
+    #[error("its {0} at the end is not known, so it returns asking before it acts")]
+    Narrowed(String),
+    #[error("what was typed meanwhile is in the tmux buffer {0}")]
+    KeysSaved(&'static str),
     #[error("it begins a new conversation")]
     NewConversation,
     #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]

@@ -8,7 +8,7 @@ pub enum Seat {
     /// In a new tmux session.
     New,
     /// In a new window of this tmux session, which is made if need be.
-    Window { session: String, name: String },
+    Window { session: String, name: String, index: Option<u32> },
     /// As a pane's own process. `ended` is the pid that tmux may still take for the pane's.
     Pane { pane: PaneId, ended: Option<i32> },
     /// At the prompt of an interactive shell.

@@ -82,6 +82,16 @@ pub enum Skip {
     Tied(Tie),
     #[error("its folder {} is gone; restore it", .0.display())]
     FolderGone(PathBuf),
+    #[error("its command names the file {}, which is gone; restore it", .0.display())]
+    FileGone(PathBuf),
+    #[error(
+        "its screen does not show its {0}, so a restart might allow it more; bring it to its prompt, or widen its pane"
+    )]
+    RightsInDoubt(String),
+    #[error(
+        "the agent runs outside the pane, as behind `docker exec`, and would live on; restart it by hand"
+    )]
+    OutOfReach,
     #[error("its program {0} is not on the new PATH; install it, or fix PATH")]
     ProgramGone(String),
     #[error(

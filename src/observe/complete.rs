@@ -78,7 +78,7 @@ pub(super) async fn complete(
     let sources = read(wanted).await;
     to_record.iter().try_for_each(|flag| sources.check_storable(flag))?;
     for member in members.iter().filter(|it| it.is_live() || is_starting(it)) {
-        Holder::of(member).follow_direnv(settings, &member.session, &sources).await;
+        Holder::of(member).follow_tools(settings, &member.session, &sources).await;
     }
     let observed = |(member, files): (Located, _)| {
         let unset = if member.is_picked() { &request.unset[..] } else { &[] };

@@ -1,6 +1,9 @@
 //! Everyone on one server, as one look found them. It is whole when it is returned, and never changes.
 
-use std::{collections::BTreeSet, ops::Deref};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Deref,
+};
 
 use super::{
     Observed,
@@ -108,6 +111,29 @@ impl Fleet {
             self.damaged.first().filter(|_| pick.is_everyone() && self.sessions().next().is_none());
         let damaged = damaged.map(|cause| Failure::refusal(cause, "nothing was touched"));
         failures.into_iter().chain(damaged).next().map_or(Ok(()), Err)
+    }
+
+    /// For each agent whose conversation another has open too, the other's pid. They write to one transcript.
+    pub fn twins(&self) -> HashMap<&str, i32> {
+        let mut by_conversation = HashMap::<_, Vec<_>>::new();
+        // One that must be asked may long have left the conversation that it is known by.
+        for observed in self
+            .everyone()
+            .filter(|it| it.agent().is_some_and(|(_, harness)| harness.ask.is_none()))
+        {
+            if let (Some(Ok(id)), Some((agent, harness))) =
+                (observed.conversation(), observed.as_agent())
+            {
+                by_conversation
+                    .entry((id, harness.home(&agent)))
+                    .or_default()
+                    .push((observed.name(), agent.processes[0].pid));
+            }
+        }
+        let shared = by_conversation.values().filter(|all| all.len() > 1);
+        shared
+            .flat_map(|all| (0..all.len()).map(|at| (all[at].0, all[(at + 1) % all.len()].1)))
+            .collect()
     }
 
     /// Whether some source declares its name, and none gives its value.

@@ -22,14 +22,16 @@ use std::{
 pub use back::{Conversation, Launch, Prospects, Resume, WayBack, places::place_of, remember};
 pub use behind::{StartFiles, leftovers, stale_causes};
 pub use complete::Wanted;
-pub use find::{Life, Running, command::find_program, locate::agents, sessions, work_shown};
+pub use find::{
+    Life, Running, TYPING_SECONDS, command::find_program, locate::agents, sessions, work_shown,
+};
 pub use fleet::Fleet;
 use futures_util::future::join_all;
 pub use here::{remembered_source, replaced_source, session_here};
 pub use observed::Observed;
 use tokio::time::{Instant, sleep, timeout};
 pub use values::{
-    Basis, Direnv, Expected, Holder, Sources, handed_before, sources,
+    Basis, Expected, Holder, ProjectTools, Sources, handed_before, sources,
     sources::{no_source, read_usable, spelled_out},
 };
 

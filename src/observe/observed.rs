@@ -10,7 +10,7 @@ use super::{
 use crate::{
     env::{Environment, Secret},
     harness::Override,
-    model::{Behind, Note, Outcome, Picked, Row, Seat, Skip},
+    model::{Behind, Cause, Note, Outcome, Picked, Row, Seat, Skip},
     secrecy::is_path,
     store::Secrets,
 };
@@ -56,7 +56,10 @@ impl Observed {
         let held = located.held().filter(|_| expected.source().is_some());
         let stale = held.map(|held| stale_causes(&expected, held, located.as_agent()));
         let is_compared = stale.is_some();
-        let behind = Behind([stale.unwrap_or_default(), files.causes.clone()].concat());
+        let mut behind = Behind([stale.unwrap_or_default(), files.causes.clone()].concat());
+        if expected.ours.get("PATH").is_some() && !behind.has_program() {
+            behind.0.push(Cause::Program { old: None, new: None });
+        }
         Self { located, expected, behind, is_compared, files: files.into(), wanted_seat: None }
     }
 

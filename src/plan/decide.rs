@@ -23,6 +23,7 @@ pub fn decide(facts: Prospects, options: &Options) -> Result<Opening, Skip> {
         process.unreachable.then_some(Skip::Unreachable),
         process.tie.map(Skip::Tied),
         facts.command,
+        process.is_elsewhere.then_some(Skip::OutOfReach),
         process.confined.then_some(Skip::Confined),
         process.unreadable.then_some(Skip::Unreadable),
         process.redirected.then_some(Skip::Redirected),
@@ -30,6 +31,8 @@ pub fn decide(facts: Prospects, options: &Options) -> Result<Opening, Skip> {
         process.hidden_agent.clone().filter(|_| !may_start_fresh).map(Skip::HiddenAgent),
         facts.missing_folder.map(Skip::FolderGone),
         facts.missing_program.map(Skip::ProgramGone),
+        facts.missing_file.map(Skip::FileGone),
+        facts.unseen_right.map(Skip::RightsInDoubt),
         facts.half_installed.then_some(Skip::HalfInstalled),
         facts.refused_key.map(Skip::ValueIgnored),
         facts.unresolved.map(Skip::Unresolved),
@@ -44,9 +47,11 @@ pub fn decide(facts: Prospects, options: &Options) -> Result<Opening, Skip> {
         Conversation::NotNeeded | Conversation::ToBeAsked => Ok(Opening::Fresh(None)),
         Conversation::AsTyped(id) => Ok(Opening::Fresh(id)),
         Conversation::Resumable(id) => Ok(Opening::Resume(id)),
+        Conversation::Forked(parent) => Ok(Opening::Fork(parent)),
         // It is on a conversation that a new one would replace.
         Conversation::Doubtful {
-            doubt: doubt @ (Doubt::Unsure | Doubt::Damaged(_) | Doubt::NotSaved(_)),
+            doubt:
+                doubt @ (Doubt::Unsure | Doubt::Damaged(_) | Doubt::NotSaved(_) | Doubt::InMemory),
             ..
         } => Err(Skip::ConversationInDoubt(doubt)),
         Conversation::Doubtful { fresh_id, .. } if may_start_fresh => Ok(Opening::Fresh(fresh_id)),
@@ -66,6 +71,8 @@ mod tests {
             command: None,
             missing_folder: None,
             missing_program: None,
+            missing_file: None,
+            unseen_right: None,
             half_installed: false,
             refused_key: None,
             unresolved: None,
@@ -99,7 +106,10 @@ mod tests {
     #[test]
     fn each_obstacle_alone_is_a_skip_that_allow_fresh_does_not_lift() {
         type Change = fn(&mut Prospects);
-        let cases: [(Change, Skip); 14] = [
+        let cases: [(Change, Skip); 17] = [
+            (|facts| facts.missing_file = Some("f".into()), Skip::FileGone("f".into())),
+            (|facts| facts.unseen_right = Some("mode".into()), Skip::RightsInDoubt("mode".into())),
+            (|facts| facts.process.is_elsewhere = true, Skip::OutOfReach),
             (|facts| facts.half_installed = true, Skip::HalfInstalled),
             (|facts| facts.process.unreadable = true, Skip::Unreadable),
             (

@@ -53,7 +53,9 @@ impl<'a> Step<'a> {
             }
             way => way,
         }?;
-        let WayBack { facts, seat, mut launch, base, mut record, work, mut notes } = way;
+        let WayBack { mut facts, seat, mut launch, base, mut record, work, mut notes } = way;
+        // Its screen is read again once it has come to rest.
+        facts.unseen_right.take_if(|_| work.is_some_and(|work| !may_stop(work, options)));
         let (session, is_first) =
             (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
         let must_ask = matches!(facts.conversation, Conversation::ToBeAsked);

@@ -138,20 +138,29 @@ impl Process {
         Some(Environment::from_block(&read(file)?)).filter(|held| !held.is_empty())
     }
 
-    /// Its working folder. One that was removed gives a path that does not exist.
+    /// Its working folder, or the path that this had. Another may have been made there since.
     pub fn cwd(self) -> Option<PathBuf> {
-        self.link("cwd")
+        let path = self.link("cwd")?;
+        Some(without_deleted(&path).filter(|_| !path.exists()).unwrap_or(path))
+    }
+
+    pub fn umask(self) -> Option<u32> {
+        u32::from_str_radix(self.status(&["Umask:"])?.split_whitespace().last()?, 8).ok()
+    }
+
+    /// Whether it sees a file system in memory at this path, and we do not see the same.
+    pub fn has_private_tmpfs_at(self, path: &Path) -> bool {
+        const TMPFS: u64 = 0x0102_1994;
+        let theirs = PathBuf::from(self.path("root")).join(path.strip_prefix("/").unwrap_or(path));
+        let device = |path: &Path| fs::metadata(path).ok().map(|folder| folder.dev());
+        rustix::fs::statfs(&theirs).is_ok_and(|system| system.f_type as u64 == TMPFS)
+            && device(&theirs) != device(path)
     }
 
     /// The file that it runs, even if that has since been removed.
     pub fn program(self) -> Option<Program> {
         let (path, file) = (self.link("exe")?, std::fs::metadata(self.path("exe")).ok()?);
-        let removed = path
-            .as_os_str()
-            .as_bytes()
-            .strip_suffix(b" (deleted)")
-            .map(OsStr::from_bytes)
-            .map(PathBuf::from);
+        let removed = without_deleted(&path);
         Some(Program { is_removed: removed.is_some(), path: removed.unwrap_or(path), file })
     }
 
@@ -247,6 +256,10 @@ impl Confinement {
         agree(self.limits.as_ref(), other.limits.as_ref())
             && self.places.iter().zip(other.places).all(|(own, other)| agree(*own, other))
     }
+}
+
+fn without_deleted(path: &Path) -> Option<PathBuf> {
+    Some(OsStr::from_bytes(path.as_os_str().as_bytes().strip_suffix(b" (deleted)")?).into())
 }
 
 /// What cannot be read is no difference.

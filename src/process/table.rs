@@ -107,6 +107,15 @@ impl Table {
         family
     }
 
+    /// Whether it has a descendant in another terminal session, other than those below `spared`.
+    pub fn has_detached(&self, process: &Stat, spared: &[Process]) -> bool {
+        let is_spared =
+            |stat: &Stat| self.lineage(stat.pid()).any(|it| spared.contains(&it.process));
+        self.family(process.pid())
+            .into_iter()
+            .any(|stat| stat.session != process.session && !is_spared(stat))
+    }
+
     /// The process, its parent, and so on upwards.
     pub fn lineage(&self, pid: i32) -> impl Iterator<Item = &Stat> {
         std::iter::successors(self.get(pid), |stat| self.get(stat.parent)).take(self.rows.len())

@@ -29,6 +29,31 @@ impl Terminal {
         Self::open(path).and_then(|terminal| terminal.is_line_buffered()).unwrap_or(false)
     }
 
+    /// Lets keys gather unread, each as it was pressed. They show, and edit nothing.
+    pub fn gather_keys(&self) -> io::Result<()> {
+        let mut modes = termios::tcgetattr(&self.0)?;
+        modes.local_modes -= LocalModes::ICANON | LocalModes::ISIG | LocalModes::IEXTEN;
+        modes.input_modes -= InputModes::IXON;
+        Ok(termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?)
+    }
+
+    /// Takes the keys that wait, until none has come for `lull`.
+    pub async fn take_input(&self, lull: Duration) -> Vec<u8> {
+        let (mut keys, began) = (Vec::new(), Instant::now());
+        loop {
+            // It ends in an error once nothing more is there.
+            let _ = io::Read::read_to_end(&mut &self.0, &mut keys);
+            tokio::time::sleep(lull).await;
+            if !self.has_input().unwrap_or(false) || began.elapsed() > Duration::from_secs(5) {
+                return keys;
+            }
+        }
+    }
+
+    pub fn print(&mut self, text: &str) -> io::Result<()> {
+        self.0.write_all(text.as_bytes())
+    }
+
     /// Drops keys that nobody has read yet.
     pub fn discard_input(&self) -> io::Result<()> {
         Ok(termios::tcflush(&self.0, QueueSelector::IFlush)?)

@@ -41,7 +41,10 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
     }
     let mut steps = Vec::new();
     at_one_moment(|| {
+        let twins = if wishes.is_empty() { HashMap::new() } else { fleet.twins() };
         for (observed, wish) in wishes {
+            let wish =
+                wish.and(twins.get(observed.name()).map_or(Ok(()), |pid| Err(Skip::InUse(*pid))));
             match wish.and_then(|()| {
                 Step::new(observed, WayBack::read(settings, observed, None), options)
             }) {
@@ -50,6 +53,11 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
             }
         }
     });
+    // Windows are made in the order that they had.
+    if options.goal == Goal::Start {
+        steps
+            .sort_by_key(|step| step.record.place.as_ref().map(|place| (place.window, place.pane)));
+    }
     if let Some(row) = skipped
         .first()
         .filter(|row| row.is_named && options.goal == Goal::Start && steps.is_empty())

@@ -23,10 +23,11 @@ pub type Baseline = BTreeMap<String, String>;
 pub type Kept = BTreeMap<String, Keeper>;
 
 /// Where a kept value came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Keeper {
     Direnv,
+    Mise,
     Dotenv,
     Hand,
     /// It has none, since the source's would take the place of its own login.
@@ -112,6 +113,11 @@ pub struct Record {
     /// What its screen last showed of the choices that a restart keeps, such as its mode.
     #[serde(default, skip_serializing_if = "Choices::is_empty")]
     pub choices: Choices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub umask: Option<u32>,
+    /// When its process began, in milliseconds since 1970. Its files show which conversation that was on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub born: Option<u64>,
     pub intent: Option<Intent>,
 }
 
@@ -187,6 +193,8 @@ impl Record {
             kept: Kept::new(),
             the_loop_rule: None,
             choices: Choices::new(),
+            umask: None,
+            born: None,
             intent: None,
         }
     }
@@ -235,6 +243,16 @@ impl Record {
     }
 
     pub fn set_running(&mut self, process: Process, server: Option<Process>) {
+        let born = || {
+            process
+                .started_at()
+                .duration_since(std::time::UNIX_EPOCH)
+                .ok()?
+                .as_millis()
+                .try_into()
+                .ok()
+        };
+        self.born = self.born.filter(|_| self.process == Some(process)).or_else(born);
         (self.process, self.server, self.stopped) = (Some(process), server, false);
     }
 

@@ -36,6 +36,10 @@ impl Buffer {
         Ok(Self { name: origin.buffer()?, origin, _file: file })
     }
 
+    pub fn path(&self) -> String {
+        self.origin.path()
+    }
+
     pub fn load(&self) -> Command {
         Command::new("load-buffer").word("-b").arg(&self.name).arg(self.origin.path())
     }

@@ -229,35 +229,56 @@ impl Tmux {
         pane_and_pid(&reply)
     }
 
-    /// The same in a window of its own, in a tmux session that may exist already.
+    /// The same in a window of its own, in a tmux session that may exist already. Where another
+    /// window has its index, it comes right after that.
     pub async fn new_window(
         &self,
         session: &str,
-        window: &str,
+        (window, index): (&str, Option<u32>),
         name: &str,
         spawn: &Spawn<'_>,
     ) -> Result<(PaneId, i32), Error> {
+        let place =
+            format!("={session}:{}", index.map(|index| index.to_string()).unwrap_or_default());
         match self.new_session(session, Some(window), name, spawn).await {
             Err(Error::Refused(why)) if why.contains("duplicate session") => {}
+            Ok((pane, pid)) if index.is_some() => {
+                // tmux refuses if it is there already.
+                let _ = self
+                    .run(
+                        Command::new("move-window")
+                            .word("-d")
+                            .word("-s")
+                            .arg(pane.to_string())
+                            .target(&place),
+                    )
+                    .await;
+                return Ok((pane, pid));
+            }
             made => return made,
         }
         // Only a name that no other window has lets the same line reach the new one.
         let draft = format!("loop-{:x}", uuid::Uuid::new_v4().as_fields().0);
         let target = format!("={session}:={draft}");
-        let create = Command::new("new-window")
-            .word("-dP")
-            .word("-F")
-            .word("#{pane_id} #{pane_pid}")
-            .target(format!("={session}:"))
-            .word("-n")
-            .arg(&draft);
-        let settings = [
-            set_pane_option(&target, "remain-on-exit", Some("on")),
-            set_pane_option(&target, TAG, Some(name)),
-            Command::new("rename-window").target(&target).word("--").literal(window),
-        ];
-        pane_and_pid(
-            &self.run(settings.into_iter().fold(spawn.finish(create), Command::then)).await?.text(),
-        )
+        let create = |flags| {
+            let create = Command::new("new-window")
+                .word(flags)
+                .word("-F")
+                .word("#{pane_id} #{pane_pid}")
+                .target(&place)
+                .word("-n")
+                .arg(&draft);
+            let settings = [
+                set_pane_option(&target, "remain-on-exit", Some("on")),
+                set_pane_option(&target, TAG, Some(name)),
+                Command::new("rename-window").target(&target).word("--").literal(window),
+            ];
+            self.run(settings.into_iter().fold(spawn.finish(create), Command::then))
+        };
+        let reply = match create("-dP").await {
+            Err(Error::Refused(why)) if why.contains("in use") => create("-adP").await,
+            reply => reply,
+        };
+        pane_and_pid(&reply?.text())
     }
 }

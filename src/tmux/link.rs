@@ -25,7 +25,10 @@ use crate::{
 };
 
 /// The commands that `loop` sends, none of which may have been redefined by an alias.
-pub const COMMANDS: [&str; 15] = [
+pub const COMMANDS: [&str; 18] = [
+    "swap-pane",
+    "move-window",
+    "resize-window",
     "new-window",
     "capture-pane",
     "select-pane",

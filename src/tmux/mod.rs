@@ -1,6 +1,7 @@
 //! `loop`'s own commands and queries, on top of [`control`](crate::control).
 
 mod buffer;
+mod catcher;
 mod commands;
 pub mod environments;
 mod link;
@@ -9,6 +10,7 @@ mod paste;
 pub mod screens;
 mod socket;
 
+pub use catcher::Catcher;
 pub use commands::{STATUS, Spawn, save_screen, set_input, set_pane_option, set_status, undoing};
 pub use link::{COMMANDS, Tmux, meanwhile};
 pub use panes::{DRIFT, Pane, TAG};

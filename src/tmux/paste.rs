@@ -48,6 +48,20 @@ impl<'a> Loaded<'a> {
         Ok(Self { tmux, text, enter })
     }
 
+    /// The text alone. The Enter is dropped.
+    pub fn paste(&self, pane: PaneId) -> Command {
+        let paste = Command::paste_on(&self.tmux.version(), &self.text.name, pane, true);
+        delete(&self.enter.name).then(Command::new("copy-mode").word("-q").target(pane)).then(paste)
+    }
+
+    /// Leaves the text in a buffer of this name, for a person to paste.
+    pub async fn keep_as(self, name: &str) -> Result<(), Error> {
+        let rename = Command::new("load-buffer").word("-b").arg(name).arg(self.text.path());
+        let kept = self.tmux.run(rename).await.map(drop);
+        self.discard().await;
+        kept
+    }
+
     /// With `pause`, the Enter follows only once that has ended.
     pub async fn submit(&self, pane: PaneId, pause: Option<impl Future>) -> Result<(), Error> {
         let paste = |buffer: &Buffer, bracketed| {

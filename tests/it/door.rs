@@ -30,6 +30,7 @@ const WAYS_OUT: [(&[&str], &[&str]); 6] = [
             "store/events.rs",
             "store/ledger.rs",
             "store/locks.rs",
+            "harness/files.rs",
         ],
     ),
     (

@@ -24,6 +24,7 @@ mod keys;
 mod lag;
 mod launches;
 mod layers;
+mod life;
 mod manual;
 mod neighbour;
 mod operator;

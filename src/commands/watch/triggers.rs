@@ -86,7 +86,7 @@ impl Triggers {
             urgent,
             many: Stamps::new(
                 (witnesses.chain(now.everyone().flat_map(|observed| observed.files.paths.clone())))
-                    .chain(now.sources().direnv.files())
+                    .chain(now.sources().tools.files())
                     .chain(
                         polled.iter().map(|process| format!("/proc/{}/exe", process.pid).into()),
                     ),

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::{
     env::{Declared, Environment, Reason, Source},
     failure::{Failure, Result},
-    observe::{Direnv, Sources, read_usable},
+    observe::{ProjectTools, Sources, read_usable},
     process::Process,
 };
 
@@ -91,7 +91,7 @@ impl Edition {
 pub struct Versions {
     all: BTreeMap<Source, Edition>,
     interval: Duration,
-    pub direnv: Direnv,
+    pub tools: ProjectTools,
     asking: FuturesUnordered<LocalBoxFuture<'static, (Source, Instant, Values)>>,
 }
 
@@ -100,7 +100,7 @@ impl Versions {
         Self {
             all: BTreeMap::new(),
             interval,
-            direnv: Direnv::default(),
+            tools: ProjectTools::default(),
             asking: FuturesUnordered::new(),
         }
     }
@@ -178,7 +178,7 @@ impl Versions {
 
     pub fn sources(&self) -> Sources {
         let mut sources = Sources::default();
-        sources.direnv = self.direnv.clone();
+        sources.tools = self.tools.clone();
         for (source, reading) in
             self.all.iter().filter_map(|(source, version)| Some((source, version.reading.clone()?)))
         {

@@ -1,10 +1,18 @@
 //! Claude Code, as of 2.1.358.
 
 mod pid_file;
+mod schedule;
 mod settings;
 mod transcript;
 
-use std::{collections::HashSet, ffi::OsStr, fs, path::PathBuf};
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
 
 use self::{
     pid_file::pid_file,
@@ -21,7 +29,7 @@ use super::{
 use crate::{
     argv::Arguments,
     env::{Environment, Secret},
-    harness::{Spec, files::read_json, hooks::Hooks, terms::PidFile},
+    harness::{Lifetime, Spec, files::read_json, hooks::Hooks, terms::PidFile},
 };
 
 const MODE: &str = "--permission-mode";
@@ -48,11 +56,28 @@ impl Hooks for Claude {
         spec: &Spec,
         agent: &Agent,
         known: Known,
-        _: &HashSet<String>,
+        recorded: &HashSet<String>,
     ) -> Result<String, Doubt> {
         // After `/clear`, only the pid file names the new conversation.
         let filed = self.pid_file(spec, agent).and_then(|file| file.conversation);
-        filed.or(known.id().map(String::from)).ok_or(Doubt::NoConversation)
+        match (filed, known.id()) {
+            (Some(id), _) => Ok(id),
+            (None, Some(id)) if spec.may_have_moved_on(agent, id, recorded) => Err(Doubt::Unsure),
+            (None, id) => id.map(String::from).ok_or(Doubt::NoConversation),
+        }
+    }
+
+    fn trail(&self, _: &Spec, next: &Agent, run: &Lifetime) -> Option<Result<String, Doubt>> {
+        transcript::last_written_by(run, next.cwd, next.env).map(Ok)
+    }
+
+    fn losses(&self, id: &str, agent: &Agent) -> Vec<String> {
+        let folder =
+            transcript(id, agent.cwd, agent.env).and_then(|file| transcript::shell_folder(&file));
+        let moved = folder.filter(|folder| folder != agent.cwd && folder.is_dir());
+        Vec::from_iter(
+            moved.map(|folder| format!("its commands no longer run in {}", folder.display())),
+        )
     }
 
     fn transcript(&self, _: &Spec, id: &str, agent: &Agent) -> Option<PathBuf> {
@@ -86,8 +111,8 @@ impl Hooks for Claude {
         }
     }
 
-    fn carry_over(&self, kept: &mut Arguments, id: &str, &Agent { cwd, env, .. }: &Agent) {
-        let Some(file) = transcript(id, cwd, env) else { return };
+    fn carry_over(&self, kept: &mut Arguments, id: Option<&str>, &Agent { cwd, env, .. }: &Agent) {
+        let Some(file) = id.and_then(|id| transcript(id, cwd, env)) else { return };
         let named = kept.value(&["--model"]).or(env.get("ANTHROPIC_MODEL").map(Secret::expose));
         if let Some(model) = chosen_model(&file, named.and_then(OsStr::to_str)) {
             kept.carry_over("--model", Some(&model));
@@ -104,7 +129,12 @@ impl Hooks for Claude {
         kept.carry_over(MODE, Some(&mode));
     }
 
-    fn sign(&self, agent: &Agent, _: &dyn Fn() -> Option<String>) -> Sign {
+    fn sign(&self, agent: &Agent, conversation: &dyn Fn() -> Option<String>) -> Sign {
+        let has_alarm = || {
+            let file = conversation().and_then(|id| transcript(&id, agent.cwd, agent.env));
+            file.zip(agent.processes.first())
+                .is_some_and(|(file, process)| schedule::would_lose(&file, *process))
+        };
         let has_folder = |name| stamp(&config_folder(agent.env, agent.cwd).join(name)).is_some();
         match pid_file(agent)
             .as_ref()
@@ -114,6 +144,7 @@ impl Hooks for Claude {
             Some((Some("waiting"), Some("dialog open"))) => Sign::Dialog,
             Some((Some("waiting"), _)) => Sign::Asking,
             Some((Some("shell"), _)) => Sign::Background,
+            Some(_) if has_alarm() => Sign::Background,
             Some(_) => Sign::Idle,
             None if has_folder("sessions") => Sign::NotReady,
             None if has_folder("projects") => Sign::Unknown,
@@ -125,11 +156,17 @@ impl Hooks for Claude {
         screen::claude(screen)
     }
 
-    fn tie(&self, agent: &Agent) -> Option<Tie> {
+    fn tie(&self, agent: &Agent, is_open: &dyn Fn(&str) -> bool) -> Option<Tie> {
+        // A teammate stays in the team's file after its pane has gone.
+        let is_there = |member: &&Value| {
+            member["tmuxPaneId"].as_str().is_none_or(|pane| !pane.starts_with('%') || is_open(pane))
+        };
         let leads = |team: fs::DirEntry| {
             read_json(&team.path().join("config.json")).is_some_and(|team| {
                 agent.processes.iter().any(|process| team["leadProcess"]["pid"] == process.pid)
-                    && team["members"].as_array().is_some_and(|members| members.len() > 1)
+                    && team["members"].as_array().is_some_and(|members| {
+                        members.iter().skip(1).any(|member| is_there(&member))
+                    })
             })
         };
         let teams = fs::read_dir(config_folder(agent.env, agent.cwd).join("teams"));
@@ -144,7 +181,11 @@ impl Hooks for Claude {
     /// It enters its worktree again by itself, after it has found the files that its flags name.
     fn start_folder(&self, agent: &Agent) -> Option<PathBuf> {
         let first = PathBuf::from(agent.env.get("PWD")?.expose());
+        let is_moved = pid_file(agent).is_some_and(|(_, file)| {
+            file["cwd"].as_str().is_some_and(|known| !Path::new(known).exists())
+        });
         (agent.cwd.parent()?.ends_with(".claude/worktrees")
+            && !is_moved
             && first.is_absolute()
             && first.is_dir())
         .then_some(first)

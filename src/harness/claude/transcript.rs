@@ -11,7 +11,9 @@ use super::settings::config_folder;
 use crate::{
     env::Environment,
     harness::{
+        Lifetime,
         backwards::{TAIL, WHOLE, records_backwards},
+        files::{modified, time_in},
         is_conversation_id,
     },
 };
@@ -23,8 +25,7 @@ pub fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
     let within =
         |project: PathBuf| Some(project.join(format!("{id}.jsonl"))).filter(|file| file.exists());
     // It is nearly always here, which saves listing every project.
-    let usual = cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    within(projects.join(usual))
+    within(usual_folder(cwd, env))
         .or_else(|| fs::read_dir(&projects).ok()?.flatten().find_map(|entry| within(entry.path())))
 }
 
@@ -52,13 +53,20 @@ pub fn chosen_model(transcript: &Path, named: Option<&str>) -> Option<String> {
     };
     let mut records = records_backwards(transcript, "model", TAIL);
     let last = records.find(|record| choice(record).is_some() || answer(record).is_some())?;
-    if let Some(choice) = choice(&last) {
+    // An answer does not show an alias that stands for two models.
+    if records_backwards(transcript, CHOICE, TAIL)
+        .find_map(|it| choice(&it))
+        .is_some_and(|it| it.contains("in plan mode"))
+    {
+        return Some("opusplan".into());
+    } else if let Some(choice) = choice(&last) {
         // With no answer since, only its family's name is known, which is an alias too.
         let is_chosen = |name: &&str| choice.trim_start_matches('`').starts_with(name);
-        return ["default", "opus", "sonnet", "haiku", "fable"]
-            .into_iter()
-            .find(is_chosen)
-            .map(String::from);
+        let family = ["default", "opus", "sonnet", "haiku", "fable"].into_iter().find(is_chosen)?;
+        return Some(format!(
+            "{family}{}",
+            if family != "default" && choice.contains("1m context") { "[1m]" } else { "" }
+        ));
     }
     let (named, answered) = (named?, answer(&last)?);
     // Only an answer from another model than the named one is worth a search of the whole file.
@@ -70,4 +78,41 @@ pub fn chosen_model(transcript: &Path, named: Option<&str>) -> Option<String> {
     let is_same = stands_for.iter().any(|name| answered.contains(name));
     let mut choices = records_backwards(transcript, CHOICE, if is_same { TAIL } else { WHOLE });
     choices.any(|record| choice(&record).is_some()).then_some(answered)
+}
+
+/// The folder that its commands run in.
+pub fn shell_folder(transcript: &Path) -> Option<PathBuf> {
+    records_backwards(transcript, r#""cwd""#, TAIL)
+        .find_map(|record| record["cwd"].as_str().map(PathBuf::from))
+}
+
+/// Each answer bears the id that its process began on, through `/clear` and `/resume`.
+pub fn last_written_by(run: &Lifetime, cwd: &Path, env: &Environment) -> Option<String> {
+    let known = run.known?;
+    let answers = |file: &Path| {
+        let stamped = records_backwards(file, r#""session_id""#, TAIL)
+            .filter_map(|it| Some((time_in(&it["timestamp"])?, it)));
+        stamped.take_while(|(time, _)| *time >= run.began)
+    };
+    let own = transcript(known, cwd, env);
+    let last = own.as_deref().and_then(|file| answers(file).next());
+    let tag = last.map_or(known.into(), |(_, answer)| answer["session_id"].clone());
+    let folder =
+        own.as_deref().and_then(Path::parent).map_or_else(|| usual_folder(cwd, env), PathBuf::from);
+    let written = fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|file| modified(file) >= Some(run.began));
+    let lasts =
+        written.filter_map(|file| answers(&file).find(|(_, answer)| answer["session_id"] == tag));
+    lasts.max_by_key(|(time, _)| *time)?.1["sessionId"]
+        .as_str()
+        .filter(|id| is_conversation_id(id))
+        .map(String::from)
+}
+
+fn usual_folder(cwd: &Path, env: &Environment) -> PathBuf {
+    let name = cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    config_folder(env, cwd).join("projects").join(name)
 }

@@ -20,10 +20,21 @@ use super::{
     },
 };
 use crate::{
-    argv::Arguments,
+    argv::{Arguments, Flag},
     harness::{Spec, files::read_json, hooks::Hooks},
     process::Process,
 };
+
+const RIGHTS: [&str; 8] = [
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--yolo",
+    "--full-auto",
+    "--approve-for-me",
+    "-s",
+    "--sandbox",
+    "-a",
+    "--ask-for-approval",
+];
 
 #[derive(Default)]
 pub struct Codex {
@@ -58,9 +69,12 @@ impl Hooks for Codex {
         self.transcript(spec, id, next).map(drop).ok_or_else(|| Doubt::NoTranscript(id.to_owned()))
     }
 
-    fn carry_over(&self, kept: &mut Arguments, id: &str, &Agent { cwd, env, .. }: &Agent) {
+    fn carry_over(&self, kept: &mut Arguments, id: Option<&str>, &Agent { cwd, env, .. }: &Agent) {
         let rollouts = self.rollouts.under(&home(env, cwd));
-        let Some(own) = rollouts.iter().find(|rollout| rollout.is_named(id)) else { return };
+        let Some(own) = rollouts.iter().find(|rollout| id.is_some_and(|id| rollout.is_named(id)))
+        else {
+            return;
+        };
         // Without this flag, a dialog would ask which folder is meant.
         let moved = own
             .meta()
@@ -70,10 +84,42 @@ impl Hooks for Codex {
             *kept = kept.without(|flag| flag.name == "--cd");
             kept.carry_over("-C", Some(folder));
         }
+        let overrules = |flag: &Flag| {
+            let is_setting = |key: &&str| {
+                flag.value.iter().any(|value| value.as_encoded_bytes().starts_with(key.as_bytes()))
+            };
+            ["sandbox_mode", "approval_policy"].iter().any(is_setting)
+        };
+        let (model_flag, is_overruled) = (
+            kept.find(&["-m", "--model"]).map(|it| it.name.clone()),
+            kept.flags.iter().any(overrules),
+        );
+        let is_needed = model_flag.is_some() || is_overruled || kept.find(&RIGHTS).is_some();
+        let Some(settings) = is_needed.then(|| own.settings()).flatten() else { return };
         if let Some((flag, model)) =
-            kept.find(&["-m", "--model"]).and_then(|flag| Some((flag.name.clone(), own.model()?)))
+            model_flag.zip(settings["model"].as_str().filter(|it| !it.starts_with('-')))
         {
-            kept.carry_over(&flag, Some(&model));
+            kept.carry_over(&flag, Some(model));
+        }
+        // A resume restores these by itself, but not over a flag.
+        let profile = &settings["permission_profile"];
+        if !profile.is_null() {
+            *kept = kept.without(|flag| RIGHTS.contains(&&*flag.name));
+        }
+        if is_overruled && !profile.is_null() {
+            let limited = if profile.to_string().contains(r#""write""#) {
+                "workspace-write"
+            } else {
+                "read-only"
+            };
+            kept.carry_over(
+                "-s",
+                Some(if profile["type"] == "disabled" { "danger-full-access" } else { limited }),
+            );
+            kept.carry_over(
+                "-a",
+                Some(settings["approval_policy"].as_str().unwrap_or("on-request")),
+            );
         }
     }
 

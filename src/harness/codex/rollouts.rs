@@ -34,7 +34,7 @@ pub struct Meta {
     pub cwd: PathBuf,
     pub began: SystemTime,
     pub forked_from: Option<String>,
-    /// False for `codex exec` and for subagents, which no pane is on.
+    /// False for `codex exec`, subagents and side chats, which no pane is on.
     pub is_interactive: bool,
 }
 
@@ -94,7 +94,9 @@ impl Rollout {
                 cwd: payload["cwd"].as_str()?.into(),
                 began: began.and_then(|time| time.try_into().ok()).unwrap_or(self.modified),
                 forked_from: payload["forked_from_id"].as_str().map(String::from),
-                is_interactive: !payload["source"].is_object() && payload["source"] != "exec",
+                is_interactive: !payload["source"].is_object()
+                    && payload["source"] != "exec"
+                    && payload["attached_thread"] != true,
             })
         };
         self.meta.get_or_init(read).as_ref()
@@ -110,11 +112,13 @@ impl Rollout {
         })
     }
 
-    /// The model of its last turn.
-    pub fn model(&self) -> Option<String> {
-        let turn = records_backwards(&self.path, "turn_context", WHOLE)
-            .find(|record| record["type"] == "turn_context")?;
-        turn["payload"]["model"].as_str().filter(|model| !model.starts_with('-')).map(String::from)
+    /// Its model and rights, as they were last chosen or else as of its last turn.
+    pub fn settings(&self) -> Option<Value> {
+        let of = |mut record: Value| match record["type"] == "turn_context" {
+            true => Some(record["payload"].take()),
+            false => Some(record["payload"].get_mut("thread_settings")?.take()),
+        };
+        records_backwards(&self.path, r#""model""#, WHOLE).find_map(of)
     }
 
     /// Whether a turn has begun and not ended, as far as the end of the file shows.

@@ -34,6 +34,7 @@ pub struct Layout {
     busy: Vec<String>,
     asking: Vec<String>,
     task: Vec<String>,
+    own_dialogs: Vec<String>,
 }
 
 fn is_rule(row: &Line) -> bool {
@@ -43,6 +44,22 @@ fn is_rule(row: &Line) -> bool {
 impl Layout {
     pub fn is_boxed(&self) -> bool {
         matches!(self.frame, Some(Border::Rules | Border::Bar))
+    }
+
+    /// Whether it shows a dialog about this one agent, which says nothing of a new key or program.
+    pub fn shows_own_dialog(&self, screen: &Screen) -> bool {
+        self.own_dialogs.iter().any(|sign| screen.shows(sign))
+    }
+
+    /// In a mark, a first `*` stands for any words in lower case.
+    fn unmarked<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let is_word = |c: char| c.is_ascii_lowercase() || "- ".contains(c);
+        self.marks.iter().find_map(|mark| {
+            match mark.strip_prefix('*').filter(|end| !end.is_empty()) {
+                Some(end) => text.trim_start_matches(is_word).strip_prefix(end),
+                None => text.strip_prefix(mark),
+            }
+        })
     }
 
     /// The text from just above a live prompt down.
@@ -71,6 +88,7 @@ impl Layout {
         match prompt {
             _ if shows(&self.asking, around) => Shown::Dialog,
             None => any_agent(screen),
+            Some(_) if !self.is_boxed() && any_agent(screen) == Shown::Dialog => Shown::Dialog,
             Some((_, input))
                 if !input.is_empty()
                     && !self.placeholders.iter().any(|text| input.starts_with(text)) =>
@@ -107,14 +125,18 @@ impl Layout {
                 (end - bar.len(), end + 1, text.collect::<String>().trim().to_owned())
             }
             Border::Line => {
-                let last = rows.len().checked_sub(1).filter(|last| Some(*last) == cursor_row)?;
-                let marked =
-                    self.marks.iter().find_map(|mark| rows[last].text.strip_prefix(mark))?;
-                return Some((last, marked.trim().to_owned()));
+                // A long draft goes on in further rows.
+                let block = trailing(rows, |row| !is_rule(row) && !row.is_blank());
+                let start = rows.len() - block.len()
+                    + block.iter().rposition(|row| self.unmarked(&row.text).is_some())?;
+                let input = self.unmarked(&rows[start].text)?.trim().to_owned()
+                    + &unwrapped(&rows[start + 1..]);
+                return cursor_row
+                    .is_some_and(|y| (start..rows.len()).contains(&y))
+                    .then_some((start, input));
             }
         };
-        let unmarked =
-            self.marks.iter().find_map(|mark| input.strip_prefix(mark)).unwrap_or(&input);
+        let unmarked = self.unmarked(&input).unwrap_or(&input);
         let is_live =
             rows.iter().skip(end + 1).filter(|row| !row.is_blank()).count() <= FOOTER_ROWS;
         is_live.then(|| (start, unmarked.trim_matches([' ', '\u{200b}']).to_owned()))

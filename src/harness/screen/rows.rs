@@ -37,6 +37,10 @@ impl Screen {
         Self { rows: rows.collect(), cursor_row }
     }
 
+    pub fn shows(&self, text: &str) -> bool {
+        unwrapped(&self.rows).contains(text)
+    }
+
     /// Without the blank rows at the end.
     pub(super) fn filled(&self) -> &[Line] {
         &self.rows[..self.rows.len() - trailing(&self.rows, Line::is_blank).len()]

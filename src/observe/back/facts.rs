@@ -17,6 +17,8 @@ pub struct ProcessFacts {
     pub input_off: bool,
     pub redirected: bool,
     pub confined: bool,
+    /// Whether the agent runs below no process of the pane, as behind `docker exec`.
+    pub is_elsewhere: bool,
     /// The harness of an agent inside what was taken for a plain command.
     pub hidden_agent: Option<String>,
     pub tie: Option<Tie>,
@@ -29,6 +31,8 @@ pub enum Conversation {
     /// A first start, whose command line says it all.
     AsTyped(Option<String>),
     Resumable(String),
+    /// A fork of this one, which has had no message of its own.
+    Forked(String),
     /// The agent tells it when asked, which is done just before the stop.
     ToBeAsked,
     /// `fresh_id` is what a new conversation would be called.
@@ -46,7 +50,10 @@ pub struct Prospects {
     pub command: Option<Skip>,
     pub missing_folder: Option<PathBuf>,
     pub missing_program: Option<String>,
+    pub missing_file: Option<PathBuf>,
     pub half_installed: bool,
+    /// A flag that gives a right, where nothing shows that the agent still has that.
+    pub unseen_right: Option<String>,
     /// A declared key that somebody told the agent not to use.
     pub refused_key: Option<Ignored>,
     /// A name whose real value an unresolved reference would replace.

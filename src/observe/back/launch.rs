@@ -1,6 +1,6 @@
 //! The command of a session's next process.
 
-use std::{ffi::OsString, path::PathBuf, rc::Rc};
+use std::{ffi::OsString, io, path::PathBuf, rc::Rc};
 
 use crate::{
     argv::{Arguments, CommandLine},
@@ -46,6 +46,15 @@ impl Launch {
         let arguments =
             resume.harness.arguments(&self.kept(resume), &resume.opening, resume.prompt);
         self.line.head.iter().map(OsString::from).chain(arguments).collect()
+    }
+
+    /// Writes what [`Self::argv`] has named, and so comes after that.
+    pub fn prepare(&self) -> io::Result<()> {
+        let Some(Resume { harness, .. }) = &self.resume else { return Ok(()) };
+        harness.hooks.prepare(
+            &harness.flags.kept(&self.line.args),
+            &Agent::next(&self.cwd, &self.env, &Table::default()),
+        )
     }
 
     /// Whether the command tells the agent to carry on.

@@ -1,6 +1,7 @@
 //! How an agent would return.
 
 mod by_hand;
+mod conversation;
 mod facts;
 mod launch;
 pub mod places;

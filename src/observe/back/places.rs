@@ -95,7 +95,11 @@ pub fn wanted_seat(
                 let name = place.map(|place| &*place.window_name).filter(|name| !name.is_empty());
                 let session = place
                     .map_or_else(|| located.session.tmux_target(), |place| place.session.clone());
-                Some(Seat::Window { session, name: name.unwrap_or(located.name()).into() })
+                Some(Seat::Window {
+                    session,
+                    name: name.unwrap_or(located.name()).into(),
+                    index: place.map(|place| place.window),
+                })
             })
         }
     })

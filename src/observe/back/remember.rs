@@ -33,9 +33,10 @@ pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
     });
     observed
         .and_then(|running| {
-            let first = session.harness.as_ref().and_then(|harness| {
-                harness.hooks.start_folder(&running.agent(&Table::default(), ""))
-            });
+            let first = session
+                .harness
+                .as_ref()
+                .and_then(|harness| harness.start_folder(&running.agent(&Table::default(), "")));
             first.or_else(|| running.outermost().cwd())
         })
         .unwrap_or_else(|| session.record.cwd.as_path().to_owned())
@@ -62,6 +63,7 @@ pub fn record(settings: &Settings, observed: &Observed, conversation: Option<Str
     record.cwd = Text::new(folder(session, Some(running)));
     record.set_running(root.process, observed.scene.server);
     record.inner_agent = running.inner_agent();
+    record.umask = running.main.process.umask();
     record.baseline.clone_from(&observed.files.baseline);
     record.announces = record.announces
         || session

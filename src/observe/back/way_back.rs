@@ -10,10 +10,11 @@ use crate::{
     harness::{Agent, COMMAND, Doubt, Opening, is_conversation_id},
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
     observe::{
-        Observed,
+        Life, Observed,
         behind::program,
         find::{Running, command},
     },
+    process::Stat,
     store::{Keeper, Record, Trace},
     tmux::Pane,
 };
@@ -67,9 +68,28 @@ impl WayBack {
             None => (
                 command::resolve(table, session, running)
                     .and_then(|line| unambiguous(session, line)),
-                conversation(observed, running.is_some(), answer, &next),
+                super::conversation::of(observed, running.is_some(), answer, &next),
             ),
         };
+        let line = line.map(|line| {
+            command::by_name_if_repinned(line, session, expected.ours.get("PATH").is_some())
+        });
+        let kept = session
+            .harness
+            .iter()
+            .zip(&line)
+            .map(|(harness, line)| harness.flags.kept(&line.args))
+            .next()
+            .unwrap_or_default();
+        let mut notes = observed.overrides();
+        if let Some(harness) = session.harness.as_ref().filter(|_| {
+            matches!(observed.life, Life::Quit | Life::Lost(None)) && record.born.is_some()
+        }) {
+            let mut safest = harness.safest_rights(&kept, &record.choices);
+            safest.retain(|what, choice| record.choices.get(what) != Some(choice));
+            notes.extend(safest.keys().cloned().map(Note::Narrowed));
+            record.choices.extend(safest);
+        }
         let held = running.and_then(|running| running.env.as_ref());
         let reusable =
             command::without_prompt(session, line.as_ref().unwrap_or(&CommandLine::default()));
@@ -92,6 +112,13 @@ impl WayBack {
             missing_folder: (!cwd.is_absolute() || !cwd.is_dir()).then(|| cwd.clone()),
             missing_program: missing
                 .map(|word| observed.secrets(Some(&settings.caller.env)).show(&word)),
+            missing_file: (session.harness.as_ref().filter(|_| session.first_command.is_none()))
+                .and_then(|harness| harness.missing_file(&Agent { arguments: &kept, ..next })),
+            unseen_right: (session
+                .harness
+                .as_ref()
+                .filter(|_| live.is_some_and(|(_, pane)| pane.screen.get().is_some())))
+            .and_then(|harness| harness.unseen_rights(&kept, &record.choices).into_keys().next()),
             half_installed: running.filter(|_| session.harness.is_some()).is_some_and(|running| {
                 program::is_half_installed(&reusable, &running.agent(table, ""))
             }),
@@ -107,7 +134,11 @@ impl WayBack {
             conversation,
             was_fresh: observed.life.may_begin_anew(),
         };
-        let mut notes = observed.overrides();
+        if let (Conversation::Resumable(id), Some((agent, harness))) =
+            (&facts.conversation, observed.as_agent())
+        {
+            notes.extend(harness.hooks.losses(id, &agent).into_iter().map(Note::NotKept));
+        }
         let replaced =
             session.record.conversation.clone().filter(|_| session.first_command.is_some());
         notes.extend(replaced.map(Note::Replaces));
@@ -151,42 +182,6 @@ fn unambiguous(session: &Session, line: CommandLine) -> Result<CommandLine, Skip
     flag.map_or(Ok(line), |flag| Err(Skip::AmbiguousFlag(flag)))
 }
 
-fn conversation(
-    observed: &Observed,
-    is_alive: bool,
-    answer: Option<Result<String, Doubt>>,
-    next: &Agent,
-) -> Conversation {
-    let session = &observed.session;
-    let Some(harness) = session.harness.as_deref().filter(|harness| harness.needs_ids()) else {
-        return Conversation::NotNeeded;
-    };
-    if harness.ask.is_some() && is_alive && answer.is_none() {
-        return Conversation::ToBeAsked;
-    }
-    let agent = observed.as_agent().filter(|_| is_alive).map(|(agent, _)| agent);
-    let last = || {
-        // KILL leaves a pid file behind.
-        let file =
-            harness.pid_file(&Agent { processes: session.record.process.as_slice(), ..*next });
-        (file.filter(|file| file.is_proof).and_then(|file| file.conversation))
-            .or_else(|| session.record.conversation.clone())
-            .or_else(|| session.registration.as_ref()?.conversation.clone())
-            .ok_or(Doubt::NoConversation)
-    };
-    let id = answer.or_else(|| agent.and_then(|_| observed.conversation())).unwrap_or_else(last);
-    match id.and_then(|id| harness.check_resumable(&id, next, agent.as_ref()).map(|()| id)) {
-        Ok(id) => Conversation::Resumable(id),
-        Err(doubt) => {
-            let fresh_id = match &doubt {
-                Doubt::NoTranscript(id) => id.clone(),
-                _ => uuid::Uuid::new_v4().to_string(),
-            };
-            Conversation::Doubtful { doubt, fresh_id: harness.assigns_ids().then_some(fresh_id) }
-        }
-    }
-}
-
 fn process_facts(observed: &Observed, running: &Running, pane: &Pane) -> ProcessFacts {
     let (session, scene) = (&observed.session, &observed.scene);
     let (job, is_recorded) = (&running.job, command::is_recorded(session, running));
@@ -208,11 +203,23 @@ fn process_facts(observed: &Observed, running: &Running, pane: &Pane) -> Process
         redirected: !is_recorded && !running.outermost().talks_to(&pane.terminal),
         confined: if is_recorded { job.shell } else { Some(running.outermost()) }
             .is_some_and(is_unlike),
+        is_elsewhere: running.line.is_none()
+            && session.harness.iter().any(|harness| {
+                let is_here = |stat: &&Stat| {
+                    harness
+                        .pid_file(&Agent {
+                            processes: &[stat.process],
+                            ..running.agent(&scene.table, "")
+                        })
+                        .is_some()
+                };
+                harness.recognise_typed(&running.main.process.argv()).is_some()
+                    && !scene.table.family(running.main.pid()).iter().any(is_here)
+            }),
         hidden_agent: running.inner_agent(),
-        tie: session
-            .harness
-            .as_ref()
-            .and_then(|harness| harness.tie(&running.agent(&scene.table, ""))),
+        tie: session.harness.as_ref().and_then(|harness| {
+            harness.tie(&running.agent(&scene.table, ""), &|id| scene.pane(id).is_some())
+        }),
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::program;
@@ -157,6 +158,22 @@ impl StartFiles {
             is_changed |=
                 self.differs(known, main, word, Some(content.to_string()), is_later) && !is_own();
             self.paths.extend(path);
+        }
+        let updates = harness.updates(agent);
+        if harness.updates_itself() {
+            let content = |file: &PathBuf| {
+                format!("{} {}", file.display(), fs::read_to_string(file).unwrap_or_default())
+            };
+            // It unpacks the version that it runs as it starts.
+            let is_later = |reader: Process| {
+                let made = updates
+                    .iter()
+                    .filter_map(|file| file.metadata().and_then(|it| it.modified()).ok());
+                made.max().is_some_and(|time| time > reader.started_at() + Duration::from_secs(60))
+            };
+            let all = baseline::of(updates.iter().map(content).collect::<String>());
+            is_changed |=
+                self.differs(known, main, "its own updates".as_ref(), Some(all), is_later);
         }
         if is_changed {
             let binary = || {

@@ -58,6 +58,13 @@ pub fn is_binary_replaced(
     let is_another = |now: PathBuf| {
         stamp(&now).filter(|(inode, ..)| *inode != running.file.ino())?;
         let now = now.canonicalize().ok()?;
+        // nix hides the real program beside its wrapper.
+        let hidden = format!(".{}-wrapped", now.file_name()?.display());
+        if now.parent() == running.path.parent()
+            && running.path.file_name()?.to_string_lossy().starts_with(&hidden)
+        {
+            return None;
+        }
         // A shim, or a version manager's one binary, is not the agent itself.
         let is_agent = now.parent() == running.path.parent()
             || harness.recognise(&[now.clone().into()]).is_some();

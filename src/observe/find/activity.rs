@@ -15,7 +15,9 @@ use crate::{
 };
 
 /// For how long after a key was pressed in a pane somebody counts as writing there.
-const TYPING_SECONDS: u64 = 2;
+pub const TYPING_SECONDS: u64 = 2;
+/// For how long the pane of an agent that gives no other sign must be still.
+const STILL_SECONDS: u64 = 5;
 
 impl Located {
     /// The pane's screen counts if it has been read.
@@ -23,7 +25,19 @@ impl Located {
         let (Some(_), Some(pane)) = (self.running(), self.pane()) else { return Work::default() };
         let mut work = Work::default();
         if let Some(((running, _), (agent, harness))) = self.agent().zip(self.as_agent()) {
-            work = work_shown(harness, harness.sign(&agent, &|| self.conversation()?.ok()), pane);
+            let sign = harness.sign(&agent, &|| self.conversation()?.ok());
+            work = work_shown(harness, sign, pane);
+            // Doubt is no yes: any program that works keeps printing.
+            work.turn |= pane.screen.get().is_some()
+                && !work.is_legible
+                && sign == Sign::Unknown
+                && !is_still(pane);
+            let spared = running
+                .daemon
+                .iter()
+                .flat_map(|daemon| daemon.companions.iter().chain([&daemon.process]));
+            work.task |= !(harness.tells_of_tasks && sign.is_announced())
+                && agent.table.has_detached(&running.main, &Vec::from_iter(spared.copied()));
             work.draft |= has_editor(running, harness, agent.table);
         }
         work.draft |= jiff::Timestamp::now().as_second().abs_diff(pane.last_key) <= TYPING_SECONDS;
@@ -64,7 +78,9 @@ pub fn work_shown(harness: &Harness, sign: Sign, pane: &Pane) -> Work {
     Work {
         question: matches!(sign, Sign::Asking | Sign::Dialog) || shown == Shown::Dialog,
         turn: matches!(sign, Sign::Busy | Sign::Asking) || shown == Shown::Working,
-        draft: matches!(shown, Shown::Draft | Shown::NoPrompt),
+        // On the last line, the message of a turn stays behind the prompt's mark.
+        draft: matches!(shown, Shown::Draft | Shown::NoPrompt)
+            && !(sign == Sign::Busy && Terminal::is_in_line_mode(&pane.terminal)),
         task: sign == Sign::Background || shown == Shown::Background,
         readiness,
         is_legible: !matches!(shown, Shown::Unknown | Shown::Starting),
@@ -88,4 +104,12 @@ fn has_editor(running: &Running, harness: &Harness, table: &Table) -> bool {
     };
     let family = table.family(running.main.pid());
     family.into_iter().filter(|stat| !running.processes.contains(&stat.process)).any(is_editor)
+}
+
+/// A window's time moves with any of its panes, and a terminal's is up to 8 s behind.
+fn is_still(pane: &Pane) -> bool {
+    let printed = pane.terminal.metadata().and_then(|terminal| terminal.modified());
+    jiff::Timestamp::now().as_second().abs_diff(pane.activity) > STILL_SECONDS
+        || printed
+            .is_ok_and(|time| time.elapsed().unwrap_or_default().as_secs() >= STILL_SECONDS + 8)
 }

@@ -133,6 +133,21 @@ fn by_name_if_gone(mut line: CommandLine, harness: &Harness) -> CommandLine {
     line
 }
 
+/// A script's path is that of the version which a version manager had pinned before.
+pub fn by_name_if_repinned(
+    mut line: CommandLine,
+    session: &Session,
+    is_repinned: bool,
+) -> CommandLine {
+    let words: Vec<_> = line.words().map(OsString::from).collect();
+    if let Some(harness) =
+        session.harness.as_ref().filter(|it| is_repinned && it.recognise(&words).is_some())
+    {
+        line.head = harness.programs.iter().take(1).map(Word::new).collect();
+    }
+    line
+}
+
 /// As the-loop would resume it, under whatever wrapper it has now.
 fn registered(
     session: &Session,
@@ -262,6 +277,7 @@ pub fn missing_program(
     let runs = find_program(first, cwd, env).is_some();
     let is_found = |inner: &Word| {
         **first == *NPX
+            || line.head.iter().any(|word| **word == *"-m")
             || cwd.join(inner.as_path()).is_file()
             || [Some(env), held]
                 .into_iter()

@@ -13,7 +13,7 @@ mod scene;
 pub mod sessions;
 pub(super) mod survey;
 
-pub use activity::work_shown;
+pub use activity::{TYPING_SECONDS, work_shown};
 pub use life::Life;
 pub use located::Located;
 pub use running::{Running, SESSION_VARIABLE};

@@ -1,6 +1,7 @@
 //! Matching sessions with panes, and finding the agents that have no session.
 
 use std::{
+    cell::LazyCell,
     collections::{HashMap, HashSet},
     rc::Rc,
 };
@@ -18,9 +19,9 @@ use crate::{
     argv::CommandLine,
     control::Facts,
     failure::{Failure, Result},
-    harness::{COMMAND, Harness},
+    harness::{Agent, COMMAND, Harness, is_built_in},
     model::{Membership, Session, Settings, Skip},
-    process::Process,
+    process::{Process, Table},
     store::{ClearedCommand, Origin, Record, Rule, Secrets, State, is_session_name},
     the_loop::shown_rule,
     tmux::Pane,
@@ -52,7 +53,14 @@ impl Roster {
     pub fn of(survey: Survey, state: &State, settings: &Settings) -> Self {
         let Survey { facts, panes, sessions, table, taken } = survey;
         let conversations = sessions.all.iter().filter_map(|it| it.record.conversation.clone());
+        let mut crowds = HashMap::new();
+        for Session { record, .. } in &sessions.all {
+            *crowds
+                .entry((record.harness.clone(), record.cwd.as_path().to_owned()))
+                .or_default() += 1;
+        }
         let scene = Rc::new(Scene {
+            crowds: crowds.into(),
             server: facts.as_ref().and_then(|facts| Some(table.get(facts.pid)?.process)),
             conversations: Rc::new(conversations.collect()),
             table: table.into(),
@@ -110,7 +118,10 @@ impl Roster {
             settings.config.the_loop_rule.or_else(|| settings.deployment.as_ref()?.rule);
         // After an upgrade there are panes of both kinds, and the later rule holds.
         let rule = configured.or_else(|| members.iter().filter_map(rule_of_pane).max());
-        members.extend(found_agents(settings, &scene, &members));
+        let found = found_agents(settings, &scene, &members);
+        let strangers: Vec<_> =
+            found.into_iter().filter_map(|found| reunite(&mut members, found)).collect();
+        members.extend(strangers);
         let (damaged, unregistered) = (sessions.damaged, sessions.unregistered);
         Self {
             members,
@@ -125,6 +136,17 @@ impl Roster {
             },
         }
     }
+}
+
+/// An agent that is back on the conversation of a lost session, as tmux-resurrect types one, is that session.
+fn reunite(sessions: &mut [Located], found: Located) -> Option<Located> {
+    let conversation = LazyCell::new(|| found.conversation().and_then(Result::ok));
+    let is_it = |it: &&mut Located| {
+        it.is_lost() && conversation.is_some() && it.session.record.conversation == *conversation
+    };
+    let Some(lost) = sessions.iter_mut().find(is_it) else { return Some(found.clone()) };
+    (lost.life, lost.pane) = (found.life.clone(), found.pane.clone());
+    None
 }
 
 fn holds_recorded(Scene { table, .. }: &Scene, pane: &Pane, session: &Session) -> bool {
@@ -186,7 +208,7 @@ fn is_stranger(scene: &Scene, session: &Session, running: &Running, pane: &Pane)
     let is_elsewhere = |harness: &Rc<Harness>| {
         let conversation = || running.conversation(session, harness, &agent, &HashSet::new()).ok();
         let folder = record.cwd.as_path();
-        ![Some(running.cwd.clone()), running.outermost().cwd(), harness.hooks.start_folder(&agent)]
+        ![Some(running.cwd.clone()), running.outermost().cwd(), harness.start_folder(&agent)]
             .contains(&Some(folder.canonicalize().unwrap_or(folder.into())))
             && (record.conversation.is_none() || conversation() != record.conversation)
     };
@@ -219,7 +241,8 @@ fn found_agents(settings: &Settings, scene: &Rc<Scene>, sessions: &[Located]) ->
     let has_free_agent = |pane: &&Rc<Pane>| {
         !owned.contains(&pane.id)
             && !disputed.contains(pane.session())
-            && agent_in(&scene.table, pane, settings.harnesses.all(), None).is_some()
+            && (agent_in(&scene.table, pane, settings.harnesses.all(), None).is_some()
+                || renamed_agent_in(settings, &scene.table, pane).is_some())
     };
     let panes: Vec<_> = scene.panes.iter().filter(has_free_agent).cloned().collect();
     let mut namer = Namer::new(sessions.iter(), &panes);
@@ -227,6 +250,23 @@ fn found_agents(settings: &Settings, scene: &Rc<Scene>, sessions: &[Located]) ->
         .iter()
         .filter_map(|pane| as_session(settings, scene, sessions, pane, None, &mut namer).ok());
     found.map(|found| Located { membership: Membership::Found, ..found }).collect()
+}
+
+/// The kind of a pane's job that runs under a name which is not its own, as its pid file proves.
+fn renamed_agent_in(settings: &Settings, table: &Table, pane: &Pane) -> Option<String> {
+    let processes = [Job::foreground(table, pane)?.root.process];
+    let agent = Agent {
+        processes: &processes,
+        ..Agent::next(&settings.caller.cwd, &settings.caller.env, table)
+    };
+    let mut harnesses =
+        settings.harnesses.all().iter().filter(|harness| is_built_in(&harness.name));
+    Some(
+        harnesses
+            .find(|harness| harness.pid_file(&agent).is_some_and(|file| file.is_proof))?
+            .name
+            .clone(),
+    )
 }
 
 /// The session that a pane would become, beside the `known` ones.
@@ -253,7 +293,9 @@ pub(super) fn as_session(
     let candidates = chosen.as_ref().map_or(settings.harnesses.all(), Option::as_slice);
     let sighting =
         agent_in(&scene.table, pane, candidates, old.and_then(|old| old.session.record.process));
-    let recognised = sighting.as_ref().map(|(sighting, _)| sighting.harness.name.clone());
+    let renamed = || renamed_agent_in(settings, &scene.table, pane).filter(|_| chosen.is_none());
+    let recognised =
+        sighting.as_ref().map(|(sighting, _)| sighting.harness.name.clone()).or_else(renamed);
     let job = || {
         same.and_then(|old| Some(old.running()?.job.clone()))
             .or_else(|| Job::foreground(&scene.table, pane))

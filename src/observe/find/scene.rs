@@ -1,6 +1,10 @@
 //! What all the agents of one look have in common.
 
-use std::{collections::HashSet, rc::Rc};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    rc::Rc,
+};
 
 use super::locate::Job;
 use crate::{
@@ -16,6 +20,8 @@ pub struct Scene {
     pub panes: Rc<[Rc<Pane>]>,
     /// Those that the records name.
     pub conversations: Rc<HashSet<String>>,
+    /// How many records name each kind of agent and folder.
+    pub crowds: Rc<HashMap<(String, PathBuf), usize>>,
 }
 
 impl Scene {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Holder, Sources, handed_before, kept::NAMES_VARIABLE};
+use super::{Holder, Sources, handed_before, kept::NAMES_VARIABLE, project};
 use crate::{
     env::{Environment, Fingerprint, RESERVED, Secret, Source},
     failure::Failure,
@@ -38,7 +38,7 @@ pub struct Expected {
     pub kept: Kept,
     /// The declared names among those that it is to stay without.
     pub withheld: BTreeSet<String>,
-    /// Our own names, which never count as drift.
+    /// What `loop` itself sets, which never counts as drift.
     pub ours: Environment,
 }
 
@@ -96,6 +96,13 @@ impl Expected {
             session.handover.as_ref().zip(session.registration.as_ref())
         {
             handover.variables(registration).for_each(|(name, value)| drop(ours.set(name, value)));
+        }
+        let is_covered = |name: &str| {
+            values.get(name).is_some() || absent.contains(name) || withheld.contains(name)
+        };
+        let diff = held.and_then(|held| project::cleared_diff(held, &values, is_covered));
+        for (name, value) in [(project::DIFF, diff), ("PATH", holder.repinned_path(sources))] {
+            value.into_iter().for_each(|value| drop(ours.set(name, value)));
         }
         Self { basis, values, absent, handed, kept, withheld, ours }
     }

@@ -2,12 +2,12 @@
 
 use std::{cell::LazyCell, fs::File, io::Read, path::Path};
 
-use super::{Sources, direnv};
+use super::{Sources, project};
 use crate::{
     env::{Environment, MAX_SOURCE, Secret, is_name, parse},
     harness::{Agent, Harness},
     model::{Session, Settings},
-    observe::find::{Located, SESSION_VARIABLE},
+    observe::find::{Located, SESSION_VARIABLE, command::find_program},
     store::{Keeper, Kept},
 };
 
@@ -65,17 +65,47 @@ impl<'a> Holder<'a> {
         }
     }
 
-    /// Asks direnv about its folder, if a name there follows direnv.
-    pub async fn follow_direnv(&self, settings: &Settings, session: &Session, sources: &Sources) {
-        let is_read = session.source.iter().any(|source| sources.declared(source).is_some());
-        let kept = if is_read { self.kept(session, sources) } else { return };
-        if kept.values().any(|keeper| *keeper == Keeper::Direnv) {
-            let env = self
-                .held
-                .cloned()
-                .unwrap_or_else(|| settings.recorded_environment(&session.record));
-            sources.direnv.ask(self.folder, env, kept.keys()).await;
+    /// Asks the tools that it runs under about its folder, where their answer counts.
+    pub async fn follow_tools(&self, settings: &Settings, session: &Session, sources: &Sources) {
+        let declared = session.source.as_ref().and_then(|source| sources.declared(source));
+        let kept = self.kept(session, sources);
+        for tool in [Keeper::Mise, Keeper::Direnv] {
+            let held = self.held.filter(|held| project::is_under(tool, held));
+            let is_lacking = |name: &&str| {
+                held.is_some_and(|held| held.get(name).is_none() && tool == Keeper::Direnv)
+            };
+            let lacking: Vec<_> = declared
+                .iter()
+                .flat_map(|it| it.values.names())
+                .filter(is_lacking)
+                .map(String::from)
+                .collect();
+            let keeps = declared.is_some() && kept.values().any(|keeper| *keeper == tool);
+            // mise also says which version of the agent is pinned.
+            if keeps || !lacking.is_empty() || (tool == Keeper::Mise && held.is_some()) {
+                let env = self
+                    .held
+                    .cloned()
+                    .unwrap_or_else(|| settings.recorded_environment(&session.record));
+                sources
+                    .tools
+                    .ask(tool, self.folder, env, &Vec::from_iter(kept.keys()), lacking)
+                    .await;
+            }
         }
+    }
+
+    /// The `PATH` that mise now gives, if the agent's name runs another file on it.
+    pub fn repinned_path(&self, sources: &Sources) -> Option<Secret> {
+        let (agent, harness) =
+            self.agent.filter(|(agent, _)| project::is_under(Keeper::Mise, agent.env))?;
+        let path = sources.tools.value(Keeper::Mise, self.folder, "PATH")?;
+        let runs = |env: &Environment| {
+            find_program(harness.programs[0].as_ref(), self.folder, env)?.canonicalize().ok()
+        };
+        let pinned = runs(&Environment::from_iter([("PATH", path.expose())]))?;
+        (pinned.iter().any(|part| part == "installs") && Some(pinned) != runs(agent.env))
+            .then_some(path)
     }
 
     /// The names that it keeps: those that it kept before, and those that now turn out to be its own.
@@ -101,7 +131,7 @@ impl<'a> Holder<'a> {
             return kept;
         };
         let (by_direnv, by_file) = (
-            LazyCell::new(|| direnv::set_in(held)),
+            LazyCell::new(|| project::direnv_state(held)),
             LazyCell::new(|| dotenv(session, self.folder).unwrap_or_default()),
         );
         // A name that once followed the source is a copy of it, wherever else it is written.
@@ -110,11 +140,31 @@ impl<'a> Holder<'a> {
         });
         for name in declared.values.differing(held).filter(|name| held.get(name).is_some()) {
             let gives = |values: &Environment| values.get(name) == held.get(name);
-            let keeper = gives(&by_direnv)
+            let keeper = gives(&by_direnv[0])
                 .then_some(Keeper::Direnv)
+                .or_else(|| {
+                    (sources.tools.value(Keeper::Mise, self.folder, name).as_ref()
+                        == held.get(name))
+                    .then_some(Keeper::Mise)
+                })
                 .or_else(|| gives(&by_file).then_some(Keeper::Dotenv));
             if let Some(keeper) = keeper.filter(|_| !followed.iter().any(|known| known == name)) {
                 kept.entry(name.to_owned()).or_insert(keeper);
+            }
+        }
+        for name in declared
+            .values
+            .names()
+            .filter(|name| held.get(name).is_none() && project::is_under(Keeper::Direnv, held))
+        {
+            let was_unset =
+                || by_direnv[1].get(name).is_some() || kept.get(name) == Some(&Keeper::Direnv);
+            if sources.tools.unsets(self.folder, name).unwrap_or_else(was_unset) {
+                kept.entry(name.to_owned()).or_insert(Keeper::Direnv);
+            } else if kept.get(name) == Some(&Keeper::Direnv)
+                && sources.tools.value(Keeper::Direnv, self.folder, name).is_none()
+            {
+                kept.remove(name);
             }
         }
         kept
@@ -130,7 +180,9 @@ impl<'a> Holder<'a> {
     ) -> Option<Secret> {
         let held = || self.held?.get(name).cloned();
         match keeper {
-            Keeper::Direnv => sources.direnv.value(self.folder, name).or_else(held),
+            Keeper::Direnv | Keeper::Mise => {
+                sources.tools.value(keeper, self.folder, name).or_else(held)
+            }
             Keeper::Dotenv => held().or_else(|| dotenv(session, self.folder)?.get(name).cloned()),
             Keeper::Hand => held(),
             Keeper::Login => None,

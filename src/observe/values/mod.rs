@@ -1,12 +1,12 @@
 //! What an agent should hold.
 
 pub(super) mod choose;
-mod direnv;
 mod expected;
 mod kept;
+pub mod project;
 pub mod sources;
 
-pub use direnv::Direnv;
 pub use expected::{Basis, Expected};
 pub use kept::{Holder, handed_before};
+pub use project::ProjectTools;
 pub use sources::Sources;

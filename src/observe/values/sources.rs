@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::future::join_all;
 
-use super::Direnv;
+use super::ProjectTools;
 use crate::{
     env::{Declared, Diagnostic, Environment, Secret, Source, SourceError},
     failure::{Failure, Result},
@@ -22,7 +22,7 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Sources {
     read: BTreeMap<Source, Result<Rc<Declared>>>,
-    pub direnv: Direnv,
+    pub tools: ProjectTools,
 }
 
 /// Reads a source, which may turn out to declare nothing.
@@ -160,7 +160,7 @@ impl Sources {
             }));
             lines
         };
-        self.iter().flat_map(of).chain(self.direnv.warnings()).collect()
+        self.iter().flat_map(of).chain(self.tools.warnings()).collect()
     }
 
     /// `None` where it was not, or could not be, read.

@@ -9,7 +9,7 @@ use super::{
     verdict::Miss,
 };
 use crate::{
-    control::DEADLINE,
+    control::{Command, DEADLINE},
     env::{Environment, Secret},
     model::{Seat, Trouble},
     plan::Step,
@@ -76,9 +76,9 @@ pub(super) async fn launch(
 async fn spawn(tools: &Tools<'_>, step: &mut Step<'_>, spawn: &Spawn<'_>) -> Result<i32, Miss> {
     let (pane, pid) = match &step.seat {
         &Seat::Pane { pane, ended } => (pane, tools.tmux.respawn(pane, ended, spawn).await?),
-        Seat::Window { session, name } => {
+        Seat::Window { session, name, index } => {
             step.record.owns_pane = true;
-            tools.tmux.new_window(session, name, step.observed.name(), spawn).await?
+            tools.tmux.new_window(session, (name, *index), step.observed.name(), spawn).await?
         }
         _ => {
             step.record.owns_pane = true;
@@ -114,15 +114,24 @@ async fn hand_over(
             "a launcher reported from outside the pane, and was given nothing".into(),
         ));
     }
-    let env = match values {
+    let mut env = match values {
         OnValues::New => step.observed.expected.apply(base(tools, step, given)),
         // tmux's `update-environment` may hold the very value that is at fault.
         OnValues::Old => base(tools, step, &step.observed.expected.without_declared(given.clone())),
     };
+    choose_ssh_socket(tools, step, &mut env).await;
     let (stat, order) = (
         launcher.stat.clone(),
-        Order { cwd: step.launch.cwd.clone(), env, argv: step.launch.argv() },
+        Order {
+            cwd: step.launch.cwd.clone(),
+            env,
+            argv: step.launch.argv(),
+            umask: step.record.umask,
+        },
     );
+    step.launch
+        .prepare()
+        .map_err(|error| Miss::Blocked(format!("its history could not be readied: {error}")))?;
     match timeout(DEADLINE, launcher.order(&order)).await {
         Ok(Ok(())) => Ok(stat),
         Ok(Err(why)) => Err(Miss::Died { why: Trouble::NotRunnable(why), job: Some(stat) }),
@@ -161,6 +170,29 @@ fn base(tools: &Tools<'_>, step: &Step, given: &Environment) -> Environment {
         });
     }
     env
+}
+
+/// A socket that answers stays. One that is dead gives way to that of the last attach.
+async fn choose_ssh_socket(tools: &Tools<'_>, step: &Step<'_>, env: &mut Environment) {
+    const NAME: &str = "SSH_AUTH_SOCK";
+    let is_live = |path: &Secret| std::os::unix::net::UnixStream::connect(path.expose()).is_ok();
+    let own = step
+        .base
+        .as_ref()
+        .and_then(|base| base.get(NAME))
+        .filter(|_| !step.observed.expected.covers(NAME));
+    let Some((own, pane)) = own.zip(step.seat.pane()) else { return };
+    let mut chosen = Some(own.clone()).filter(is_live);
+    if chosen.is_none() {
+        let shown = tools
+            .tmux
+            .call(Command::new("show-environment").target(pane).word(NAME))
+            .await
+            .unwrap_or_default();
+        chosen =
+            shown.trim_end().split_once('=').map(|(_, path)| Secret::new(path)).filter(is_live);
+    }
+    chosen.into_iter().for_each(|path| drop(env.set(NAME, path)));
 }
 
 /// The plain form, on tmux's environment.

@@ -8,6 +8,7 @@ mod run;
 mod scope;
 mod shell;
 pub mod stop;
+mod typed;
 pub mod unattended;
 pub mod upkeep;
 mod verdict;

@@ -8,7 +8,7 @@ use super::{key_question::KeyAnswer, shell::hand_keyboard_over, verdict::Miss};
 use crate::{
     argv::Word,
     env::Environment,
-    harness::{Agent, Known, Sign},
+    harness::{Agent, Choices, Known, Sign},
     model::{Activity, Behind, Readiness, Trouble},
     observe::{StartFiles, agents, stale_causes, work_shown},
     plan::Step,
@@ -42,6 +42,8 @@ pub struct Seen {
     pub baseline: Baseline,
     /// Why a person must see to it.
     pub waiting: Option<Trouble>,
+    pub is_at_own_dialog: bool,
+    pub choices: Choices,
     pub accepted_key: bool,
     /// Whether "carry on" was pasted into it.
     pub was_told: bool,
@@ -171,6 +173,10 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
             && (is_asking || !(is_unready || is_blank))
             && step.missed(alive.seen.conversation.as_deref()).is_none();
         if is_settled || is_overdue || !alive.main.is_alive() {
+            if let Some(screen) = pane.as_ref().and_then(|pane| pane.screen.get()) {
+                alive.seen.is_at_own_dialog = harness.screen.shows_own_dialog(screen);
+                alive.seen.choices = harness.choices_shown(screen);
+            }
             let prompt = step
                 .launch
                 .resume

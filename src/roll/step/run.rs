@@ -11,11 +11,12 @@ use super::{
     probe::{Alive, probe},
     scope::{scope_of, scope_of_job},
     shell::shell_line,
+    typed::Typed,
     verdict::{Miss, judge},
 };
 use crate::{
     harness::{Agent, Opening},
-    model::{Behind, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
+    model::{Activity, Behind, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
     observe::{handed_before, leftovers, place_of},
     plan::Step,
     process::{Process, Scope, Stat, Stopped, Table, poll_until, stop},
@@ -38,6 +39,7 @@ pub struct Run<'r, 'a> {
     /// As it was last stored.
     intent: Intent,
     was_told_by_paste: bool,
+    typed: Typed,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
@@ -51,13 +53,18 @@ impl<'r, 'a> Run<'r, 'a> {
             alive: None,
             intent,
             was_told_by_paste: false,
+            typed: Typed::default(),
         }
     }
 
     /// A skip means that nothing was stopped, and that all is as it was.
     pub async fn carry_out(&mut self, core: &Core<'_>) -> Result<Evidence, Skip> {
         let (scope, observed, _hold) = (self.scope(), self.step.observed, self.tools.tmux.hold());
-        if let Err(skip) = mark(self.tools, &mut self.step, &mut self.intent, &scope).await {
+        let marked = async {
+            self.typed.catch(self.tools, &self.step).await?;
+            mark(self.tools, &mut self.step, &mut self.intent, &scope).await
+        };
+        if let Err(skip) = marked.await {
             if self.step.record.intent.is_some() && observed.session.record.intent.is_none() {
                 let intent = unmark(self.tools, &self.step.seat, &mut self.intent).await;
                 let _ = self
@@ -71,6 +78,17 @@ impl<'r, 'a> Run<'r, 'a> {
             if let Some(pane) = self.step.seat.pane() {
                 self.tools.keyboards.turn_on(pane).await;
             }
+            let is_there =
+                observed.running().is_some_and(|running| running.main.process.is_alive());
+            self.typed
+                .hand_over(
+                    self.tools.tmux,
+                    self.step
+                        .seat
+                        .pane()
+                        .filter(|_| is_there && skip != Skip::Busy(Activity::Asking)),
+                )
+                .await;
             return Err(skip);
         }
         let _debt = self.tools.tmux.owe();
@@ -175,12 +193,22 @@ impl<'r, 'a> Run<'r, 'a> {
             self.step.record.unstored.clear();
             row.why.notes.extend((!lost.is_empty()).then_some(Note::Lost(lost)));
         }
+        for (what, before) in &self.step.record.choices {
+            let after = alive.seen.choices.get(what).filter(|after| *after != before);
+            row.why.notes.extend(after.map(|after| {
+                Note::NotKept(format!("its {what} was \"{before}\", and is now \"{after}\""))
+            }));
+        }
         row.why.notes.extend(alive.seen.accepted_key.then_some(Note::KeyAccepted));
         row.why
             .notes
             .extend(self.step.launch.typed_right().into_iter().chain(self.step.notes.drain(..)));
         self.see_to_leftovers().await;
-        if alive.seen.waiting.is_some() { Evidence::Waiting } else { Evidence::Lived }
+        match alive.seen.waiting {
+            Some(_) if alive.seen.is_at_own_dialog => Evidence::None,
+            Some(_) => Evidence::Waiting,
+            None => Evidence::Lived,
+        }
     }
 
     async fn see_to_leftovers(&mut self) {
@@ -292,6 +320,11 @@ impl<'r, 'a> Run<'r, 'a> {
     async fn settle(&mut self) {
         let (tools, is_revival) = (self.tools, self.is_revival());
         let left_to_undo = unmark(tools, &self.step.seat, &mut self.intent).await;
+        let is_at_prompt = self.alive.as_ref().is_some_and(|(_, main, _)| main.is_alive())
+            && self.row.outcome != Outcome::Waiting;
+        self.row.why.notes.extend(
+            self.typed.hand_over(tools.tmux, self.step.seat.pane().filter(|_| is_at_prompt)).await,
+        );
         if let Some(pane) = self.step.seat.pane().filter(|_| is_revival && self.alive.is_some()) {
             let pane = tools.tmux.pane(pane).await.ok().flatten();
             self.row.tmux_target = pane

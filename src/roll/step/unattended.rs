@@ -54,7 +54,9 @@ pub async fn order_from_record(site: &Site, settings: &Settings, name: &str) -> 
     if !lost.is_empty() {
         site.log(Event::VariablesLost { names: &lost }, &observed.session, &observed.tmux_target());
     }
-    Ok(Order { argv: launch.argv(), cwd: launch.cwd, env })
+    let argv = launch.argv();
+    launch.prepare().map_err(|error| Failure::unwritable(&launch.cwd, error))?;
+    Ok(Order { argv, cwd: launch.cwd, env, umask: record.umask })
 }
 
 /// The conversation that the old process is on, if it has not quite gone. The record may be from

@@ -23,7 +23,7 @@ impl From<control::Error> for Miss {
 /// What one session's restart showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Evidence {
-    /// It was not touched.
+    /// It was not touched, or waits at a dialog that is its own affair.
     None,
     Lived,
     /// It lives, at a prompt that a person must answer.

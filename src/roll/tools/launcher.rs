@@ -46,7 +46,7 @@ const MAX_HELLO: u64 = 16 << 20;
 
 /// The launcher's version, ticket and environment. It is framed by COBS, and so ends at the first zero.
 type Hello<'a> = (u8, &'a str, &'a [u8]);
-/// The folder, environment and command.
+/// The folder, environment and command. A umask follows, which an earlier release neither sends nor reads.
 type Instructions<'a> = (OsString, &'a [u8], Vec<OsString>);
 
 /// What to run.
@@ -54,14 +54,15 @@ pub struct Order {
     pub cwd: PathBuf,
     pub env: Environment,
     pub argv: Vec<OsString>,
+    pub umask: Option<u32>,
 }
-
 impl Order {
     /// Returns only if the program could not be run.
     pub fn exec(&self) -> io::Error {
         let Some((program, args)) = self.argv.split_first() else {
             return io::ErrorKind::InvalidInput.into();
         };
+        self.umask.map(|mask| rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask)));
         std::process::Command::new(program)
             .args(args)
             .current_dir(&self.cwd)
@@ -83,8 +84,9 @@ pub fn ask_and_exec(channel: &OsStr, ticket: &OsStr, own: &Environment) -> Optio
         ((VERSION, ticket.to_str()?, &own.expose_block()), Vec::new());
     stream.write_all(&postcard::to_stdvec_cobs(&hello).ok()?).ok()?;
     stream.read_to_end(&mut answer).ok()?;
-    let (cwd, env, argv): Instructions = postcard::from_bytes(&answer).ok()?;
-    let error = Order { cwd: cwd.into(), env: Environment::from_block(env), argv }.exec();
+    let ((cwd, env, argv), rest): (Instructions, _) = postcard::take_from_bytes(&answer).ok()?;
+    let umask = postcard::from_bytes(rest).unwrap_or(None);
+    let error = Order { cwd: cwd.into(), env: Environment::from_block(env), argv, umask }.exec();
     let _ = stream.write_all(error.to_string().as_bytes());
     let _ = stream.shutdown(Shutdown::Both);
     Some(error)
@@ -174,7 +176,8 @@ impl Launcher {
     pub async fn order(mut self, order: &Order) -> Result<(), String> {
         let answer: Instructions =
             (order.cwd.clone().into(), &order.env.expose_block(), order.argv.clone());
-        let message = postcard::to_stdvec(&answer).map_err(|error| error.to_string())?;
+        let message =
+            postcard::to_stdvec(&(answer, order.umask)).map_err(|error| error.to_string())?;
         let mut complaint = String::new();
         let exchange = async {
             self.stream.write_all(&message).await?;

@@ -1,0 +1,109 @@
+//! What a person types at an agent while it is down. It reaches the new prompt, and is never sent.
+
+use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
+
+use crate::{
+    control::PaneId,
+    model::{Activity, Note, Skip},
+    observe::TYPING_SECONDS,
+    plan::Step,
+    roll::tools::Tools,
+    tmux::{Catcher, Loaded, Tmux},
+};
+
+const BUFFER: &str = "loop-typed";
+
+#[derive(Default)]
+pub struct Typed {
+    catcher: Option<Catcher>,
+    pub keys: Vec<u8>,
+}
+
+struct Draft(String);
+
+impl Perform for Draft {
+    fn print(&mut self, c: char) {
+        if c == '\x7f' {
+            self.0.pop();
+        } else {
+            self.0.push(c);
+        }
+    }
+
+    fn execute(&mut self, byte: u8) {
+        match byte {
+            0x08 | 0x7f => drop(self.0.pop()),
+            0x03 | 0x15 => self.0.clear(),
+            // A program that asked for no brackets would take a line's end for Enter.
+            b'\r' | b'\n' | b'\t' => self.0.push(' '),
+            _ => {}
+        }
+    }
+}
+
+/// Keys as the text that they make.
+pub fn text_of(keys: &[u8]) -> String {
+    let (mut parser, mut draft) = (Parser::<DefaultCharAccumulator>::new(), Draft(String::new()));
+    keys.iter().for_each(|byte| parser.advance(&mut draft, *byte));
+    draft.0
+}
+
+impl Typed {
+    /// Begins to keep keys, if a person has this pane in front of them.
+    pub async fn catch(&mut self, tools: &Tools<'_>, step: &Step<'_>) -> Result<(), Skip> {
+        let faced = step
+            .pane
+            .as_ref()
+            .filter(|pane| pane.last_key != 0 && step.seat.pane() == Some(pane.id));
+        let Some(pane) =
+            faced.filter(|_| self.catcher.is_none() && step.observed.session.harness.is_some())
+        else {
+            return Ok(());
+        };
+        let catcher = Catcher::take_over(tools.tmux, pane).await.map_err(super::mark::refused)?;
+        let is_typing =
+            jiff::Timestamp::now().as_second().abs_diff(self.catcher.insert(catcher).last_key)
+                <= TYPING_SECONDS;
+        if is_typing && step.work.is_some() && !tools.cx.options.now {
+            Err(Skip::Busy(Activity::Drafting))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub async fn gather(&mut self) {
+        if let Some(catcher) = &self.catcher {
+            self.keys.extend(catcher.keys().await);
+        }
+    }
+
+    /// `prompt` is the pane, if it shows the agent's prompt. Anything else could take text for an answer.
+    pub async fn hand_over(&mut self, tmux: &Tmux, prompt: Option<PaneId>) -> Option<Note> {
+        self.gather().await;
+        if let Some(catcher) = self.catcher.take() {
+            let text = if prompt.is_some() { self.load(tmux).await } else { None };
+            let late = catcher.give_back(tmux, text.as_ref()).await;
+            self.keys.extend(late);
+        }
+        let text = self.load(tmux).await?;
+        match prompt {
+            Some(pane) if tmux.run(text.paste(pane)).await.is_ok() => None,
+            _ => text.keep_as(BUFFER).await.ok().map(|()| Note::KeysSaved(BUFFER)),
+        }
+    }
+
+    async fn load<'a>(&mut self, tmux: &'a Tmux) -> Option<Loaded<'a>> {
+        let text =
+            Some(text_of(&std::mem::take(&mut self.keys))).filter(|text| !text.is_empty())?;
+        Loaded::new(tmux, text.as_bytes()).await.ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn keys_become_text_that_can_neither_submit_nor_move() {
+        let keys = "gone\x15héllp\x7fo\r\x1b[A\x1b[200~two\nlines\x1b[201~\x1b[I";
+        assert_eq!(super::text_of(keys.as_bytes()), "héllo two lines");
+    }
+}
