@@ -3,8 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use super::{
-    adopt, completions, doctor, env, events, global::Global, init, refresh, replay, restart, send,
-    start, status, watch,
+    adopt, audit, completions, doctor, env, events, global::Global, init, refresh, replay, restart,
+    send, start, status, watch,
 };
 
 /// Keep the coding agents in tmux up to date, each on its own conversation
@@ -26,6 +26,9 @@ pub enum Action {
     /// Show what each agent is doing, and why it is behind
     #[command(after_help = example("loop status --check"))]
     Status(status::Args),
+    /// Find whatever on this machine still holds an old key
+    #[command(after_help = example("loop audit"))]
+    Audit(audit::Args),
     /// Restart agents, with every choice left to you
     #[command(after_help = example("loop restart --stale --adopt --env-file ~/.agents.env"))]
     Restart(restart::Args),

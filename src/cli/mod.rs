@@ -2,6 +2,7 @@
 
 mod adopt;
 mod args;
+mod audit;
 mod completions;
 mod console;
 mod context;
@@ -105,6 +106,7 @@ async fn run(command: Action, global: &Global, console: &Console) -> Result<u8> 
         Action::Adopt(args) => adopt::run(args, &app, console).await,
         Action::Send(args) => send::run(&args, &app, console).await,
         Action::Watch(args) => watch::run(&args, &app, global, console).await,
+        Action::Audit(args) => audit::run(&args, &app, console).await,
         Action::Env => env::show(&app, console).await,
         Action::Forget(args) => start::forget(&args, &app, console).await,
         Action::Init(args) => init::run(&args, &app, global, console),

@@ -48,6 +48,13 @@ pub fn conclude(
 ) -> u8 {
     console.say_in(BOLD, &sentence(live, report, options, ran));
     report.tally.elsewhere.iter().for_each(|server| console.say_in(NOTICE, &elsewhere(server)));
+    let shells = report.tally.shells;
+    if shells > 0 {
+        console.say(&format!(
+            "An old key is still in {} here, as loop audit shows.",
+            count(shells, "shell")
+        ));
+    }
     if let Some(next) = next::after(report, options, ran, &Offers::of(global)) {
         console.say(&format!("Next: {next}"));
     }

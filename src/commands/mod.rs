@@ -2,6 +2,7 @@
 //! print nothing.
 
 pub mod adopt;
+pub mod audit;
 pub mod doctor;
 pub mod exec;
 pub mod forget;

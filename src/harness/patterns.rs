@@ -67,7 +67,14 @@ impl Spec {
     }
 
     pub(super) fn existing(&self, patterns: &[String], agent: &Agent) -> Vec<PathBuf> {
-        self.globs(patterns, agent).iter().flat_map(|pattern| matching(pattern)).collect()
+        // A plain path costs one look, which a fleet's agents share.
+        let (wild, plain): (Vec<_>, Vec<_>) =
+            patterns.iter().cloned().partition(|it| it.contains(['*', '?', '[']));
+        let plain = plain
+            .iter()
+            .filter_map(|pattern| self.path(pattern, agent))
+            .filter(|path| stamp(path).is_some());
+        plain.chain(self.globs(&wild, agent).iter().flat_map(|pattern| matching(pattern))).collect()
     }
 
     /// For a pattern with no wildcard. The file need not exist.

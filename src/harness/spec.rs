@@ -66,6 +66,7 @@ pub struct Spec {
     pub(super) settings: Vec<SettingsFile>,
     pub(super) env_files: Vec<String>,
     pub(super) key_files: Vec<String>,
+    pub(super) histories: Vec<String>,
     pub(super) updates: Vec<String>,
     pub daemon: DaemonSpec,
 

@@ -49,6 +49,8 @@ pub enum Ignored {
     Overridden { name: String, file: PathBuf },
     #[error("it was told no to this {name}, and does not use it; allow the key under /config, or take it off the rejected list in {}", .file.display())]
     Refused { name: String, file: PathBuf },
+    #[error("{} still holds a retired {name}, which it would use; take it out there, or log in again", .file.display())]
+    InFile { name: String, file: PathBuf },
 }
 
 /// Which causes count: `--stale`, `--outdated` or both.
@@ -76,12 +78,16 @@ fn versions(old: &Option<String>, new: &Option<String>) -> String {
 
 impl Ignored {
     pub fn file(&self) -> &PathBuf {
-        let (Self::Overridden { file, .. } | Self::Refused { file, .. }) = self;
+        let (Self::Overridden { file, .. }
+        | Self::Refused { file, .. }
+        | Self::InFile { file, .. }) = self;
         file
     }
 
     pub fn name(&self) -> &String {
-        let (Self::Overridden { name, .. } | Self::Refused { name, .. }) = self;
+        let (Self::Overridden { name, .. }
+        | Self::Refused { name, .. }
+        | Self::InFile { name, .. }) = self;
         name
     }
 }

@@ -53,6 +53,8 @@ pub struct Tally {
     pub is_compared: bool,
     /// Sessions and found agents whose source or environment was not read.
     pub unchecked: usize,
+    /// How many shells in panes hold a retired value.
+    pub shells: usize,
     pub elsewhere: Vec<Elsewhere>,
 }
 
@@ -89,6 +91,7 @@ impl Report {
         own.behind.extend(tally.behind);
         (own.keeping, own.unchecked) =
             (own.keeping + tally.keeping, own.unchecked + tally.unchecked);
+        own.shells += tally.shells;
         own.is_compared |= tally.is_compared;
         self.rows.extend(other.rows);
         self.removed.extend(other.removed);
@@ -122,6 +125,7 @@ impl Report {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Filter;
 
     #[test]
     fn a_skip_fails_the_run_if_the_agent_was_named_or_is_left_short_of_the_goal() {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    Fleet, Holder, Observed, Sources, StartFiles,
+    Expected, Fleet, Holder, Observed, Retired, Sources, StartFiles,
     back::{places, remember},
     find::{
         Located,
@@ -80,13 +80,27 @@ pub(super) async fn complete(
     for member in members.iter().filter(|it| it.is_live() || is_starting(it)) {
         Holder::of(member).follow_tools(settings, &member.session, &sources).await;
     }
-    let observed = |(member, files): (Located, _)| {
-        let unset = if member.is_picked() { &request.unset[..] } else { &[] };
-        let replaces_login = member.is_picked() && request.replaces_logins;
-        Observed::new(member, files, &sources, unset, replaces_login)
+    let with_expected = |member: Located| {
+        let holder = Holder {
+            replaces_login: member.is_picked() && request.replaces_logins,
+            ..Holder::of(&member)
+        };
+        let mut expected = Expected::new(&member.session, &sources, &holder);
+        expected.absent.extend(request.unset.iter().filter(|_| member.is_picked()).cloned());
+        (member, expected)
     };
-    let mut agents: Vec<_> =
-        at_one_moment(|| members.into_iter().zip(files).map(observed).collect());
+    let (mut agents, retired): (Vec<_>, _) = at_one_moment(|| {
+        let members: Vec<_> = members.into_iter().map(with_expected).collect();
+        let retired = Retired::follow(
+            setting.stored_values.as_deref().unwrap_or_default(),
+            settings,
+            &sources,
+            &members,
+        );
+        let observed =
+            |((member, expected), files)| Observed::new(member, files, expected, &retired);
+        (members.into_iter().zip(files).map(observed).collect(), retired)
+    });
     for agent in agents
         .iter_mut()
         .filter(|it| request.pick.behind.is_some_and(|filter| !it.behind.has(filter)))
@@ -104,7 +118,7 @@ pub(super) async fn complete(
             agent.wanted_seat = places::wanted_seat(agent, placing, &mut taken)?;
         }
     }
-    Ok(Fleet { setting, agents, sources })
+    Ok(Fleet { setting, agents, sources, retired })
 }
 
 /// Only a source shows that a window's name is a value, and a record of 0.1.0 may be named after a key.

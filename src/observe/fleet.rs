@@ -1,19 +1,21 @@
 //! Everyone on one server, as one look found them. It is whole when it is returned, and never changes.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     ops::Deref,
 };
 
 use super::{
-    Observed,
+    Observed, Retired,
     find::roster::Setting,
     values::{Basis, Sources},
 };
 use crate::{
+    argv::is_interactive_shell,
     env::Source,
     failure::{Failure, Result},
     model::{Laggard, Pick, Tally},
+    process::Process,
     tmux::environments::Inherited,
 };
 
@@ -26,6 +28,7 @@ pub struct Fleet {
     /// Sessions, and then found agents.
     pub(super) agents: Vec<Observed>,
     pub(super) sources: Sources,
+    pub retired: Retired,
 }
 
 impl Deref for Fleet {
@@ -64,7 +67,13 @@ impl Fleet {
 
     /// What could not be read, or was read with a doubt.
     pub fn warnings(&self) -> Vec<String> {
-        [&self.damaged[..], &self.unregistered, &self.sources.warnings()].concat()
+        [
+            &self.damaged[..],
+            &self.unregistered,
+            &self.sources.warnings(),
+            self.stored_values.clone().err().as_slice(),
+        ]
+        .concat()
     }
 
     /// What the agents' files could not tell, with its cure.
@@ -145,7 +154,7 @@ impl Fleet {
             && !declared.iter().any(|value| value.is_unresolved() || it.is(value))
     }
 
-    /// Whether an agent holds this very value and should not, and no source gives it any more.
+    /// Whether it is a retired secret, or any value that an agent holds and no source gives any more.
     pub fn is_retired(&self, it: &Inherited) -> bool {
         let is_dropped_by = |observed: &Observed| {
             observed.held().and_then(|held| held.get(&it.name)).is_some_and(|value| it.is(value))
@@ -156,8 +165,27 @@ impl Fleet {
             self.sources.iter().flat_map(|(_, it)| it).all(|all| all.values.get(&it.name).is_none())
         };
         !OPERATORS_OWN.contains(&&*it.name)
-            && (self.is_unlike_sources(it) || is_undeclared())
-            && self.everyone().any(is_dropped_by)
+            && (self.retired.find(it.shown.expose().as_encoded_bytes()).is_some()
+                || ((self.is_unlike_sources(it) || is_undeclared())
+                    && self.everyone().any(is_dropped_by)))
+    }
+
+    /// How many panes' shells would hand a retired value to whatever is typed there next.
+    pub fn stale_shells(&self) -> usize {
+        let leaders = self
+            .scene
+            .panes
+            .iter()
+            .filter_map(|pane| Some(self.scene.table.get(pane.pid?)?.process));
+        let shells: HashSet<_> =
+            leaders.chain(self.everyone().filter_map(|it| it.running()?.job.shell)).collect();
+        let shells = shells
+            .into_iter()
+            .filter(|it| !self.retired.is_empty() && is_interactive_shell(&it.argv()));
+        shells
+            .filter_map(Process::environment)
+            .filter(|held| !self.retired.holders(held).is_empty())
+            .count()
     }
 
     pub fn tally(&self) -> Tally {
@@ -174,6 +202,7 @@ impl Fleet {
                     && it.expected.kept_names().len() > it.expected.withheld.len()
             }),
             elsewhere: Vec::new(),
+            shells: 0,
             is_compared: count(|it| it.expected.source().is_some()) > 0,
             unchecked: count(|it| {
                 (it.running().is_some() || it.life.dispute().is_some()) && !it.is_compared

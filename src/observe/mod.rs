@@ -31,7 +31,7 @@ pub use here::{remembered_source, replaced_source, session_here};
 pub use observed::Observed;
 use tokio::time::{Instant, sleep, timeout};
 pub use values::{
-    Basis, Expected, Holder, ProjectTools, Sources, handed_before, sources,
+    Basis, Expected, Holder, ProjectTools, Retired, Sources, handed_before, sources,
     sources::{no_source, read_usable, spelled_out},
 };
 
@@ -111,7 +111,10 @@ pub async fn recount(site: &Site, settings: &Settings, before: &Fleet, reading: 
         .await
     };
     let unchecked = || Tally { unchecked: before.sessions().count(), ..Tally::default() };
-    fleet.await.map_or_else(|_| unchecked(), |fleet| fleet.tally())
+    fleet.await.map_or_else(
+        |_| unchecked(),
+        |fleet| Tally { shells: fleet.stale_shells(), ..fleet.tally() },
+    )
 }
 
 /// The other servers by name, each as a `refresh` of all would find it. `None` did not answer.

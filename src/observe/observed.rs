@@ -3,9 +3,10 @@
 use std::{ops::Deref, rc::Rc};
 
 use super::{
+    Retired,
     behind::{StartFiles, stale_causes},
     find::{Located, Running},
-    values::{Basis, Expected, Holder, Sources},
+    values::{Basis, Expected},
 };
 use crate::{
     env::{Environment, Secret},
@@ -39,22 +40,14 @@ impl Deref for Observed {
 }
 
 impl Observed {
-    /// Works out what it should hold, less the names in `unset`, and how it differs from that.
     pub(super) fn new(
         located: Located,
         files: StartFiles,
-        sources: &Sources,
-        unset: &[String],
-        replaces_login: bool,
+        expected: Expected,
+        retired: &Retired,
     ) -> Self {
-        let mut expected = Expected::new(
-            &located.session,
-            sources,
-            &Holder { replaces_login, ..Holder::of(&located) },
-        );
-        expected.absent.extend(unset.iter().cloned());
         let held = located.held().filter(|_| expected.source().is_some());
-        let stale = held.map(|held| stale_causes(&expected, held, located.as_agent()));
+        let stale = held.map(|held| stale_causes(&expected, retired, held, located.as_agent()));
         let is_compared = stale.is_some();
         let mut behind = Behind([stale.unwrap_or_default(), files.causes.clone()].concat());
         if expected.ours.get("PATH").is_some() && !behind.has_program() {

@@ -179,18 +179,37 @@ impl Process {
 
     /// The process of this name that listens on a Unix socket, even if the path has been removed.
     pub fn listening_on(path: &Path, name: &str) -> Option<Self> {
-        let all = procfs::net::unix().ok()?.into_iter();
-        let bound: Vec<_> = all.filter(|socket| socket.path.as_deref() == Some(path)).collect();
-        let is_bound = |fd: procfs::process::FDInfo| {
-            bound
-                .iter()
-                .any(|socket| matches!(fd.target, FDTarget::Socket(inode) if inode == socket.inode))
-        };
-        let folders = bound.first().and_then(|_| procfs::process::all_processes().ok())?;
-        folders.flatten().find_map(|folder| {
-            let stat = Stat::read(folder.pid).filter(|stat| stat.name.starts_with(name))?;
-            folder.fd().ok()?.flatten().any(is_bound).then_some(stat.process)
-        })
+        procfs::net::unix().ok()?.iter().find(|socket| socket.path.as_deref() == Some(path))?;
+        let all = procfs::process::all_processes()
+            .ok()?
+            .flatten()
+            .filter_map(|folder| Stat::read(folder.pid));
+        let mut named = all.filter(|stat| stat.name.starts_with(name)).map(|stat| stat.process);
+        named.find(|process| process.sockets().iter().any(|own| own == path))
+    }
+
+    /// The paths of the Unix sockets that it has bound.
+    pub fn sockets(self) -> Vec<PathBuf> {
+        let descriptors =
+            Folder::new(self.pid).and_then(|folder| folder.fd()).into_iter().flatten().flatten();
+        let inodes = Vec::from_iter(descriptors.filter_map(|fd| {
+            if let FDTarget::Socket(inode) = fd.target { Some(inode) } else { None }
+        }));
+        let all = procfs::net::unix().into_iter().flatten();
+        all.filter(|socket| inodes.contains(&socket.inode))
+            .filter_map(|socket| socket.path)
+            .collect()
+    }
+
+    pub fn is_this_users(self) -> bool {
+        let uid =
+            self.status(&["Uid:"]).and_then(|line| line.split_whitespace().nth(1)?.parse().ok());
+        uid == Some(rustix::process::getuid().as_raw())
+    }
+
+    /// Whether it lives, and lets nobody read its environment.
+    pub fn is_sealed(self) -> bool {
+        File::open(self.path("environ")).is_err() && self.is_alive()
     }
 
     /// The pid as the process itself knows it, which differs inside a sandbox.

@@ -87,7 +87,7 @@ impl Table {
         self.get(process.pid).is_some_and(|stat| stat.process == process)
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = &Stat> {
+    pub fn all(&self) -> impl Iterator<Item = &Stat> {
         self.rows.values().map(Rc::as_ref)
     }
 

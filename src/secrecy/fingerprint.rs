@@ -5,6 +5,8 @@ use std::{
     time::UNIX_EPOCH,
 };
 
+use sha2::{Digest, Sha256};
+
 use crate::env::{Environment, Fingerprint, Secret, token::is_random};
 
 /// What tells this machine from another that shares its home folders, across reboots.
@@ -38,4 +40,10 @@ pub fn fingerprint(value: &Secret) -> Fingerprint {
 pub fn fingerprints(values: &Environment) -> BTreeMap<String, Fingerprint> {
     let entry = |name: &str| Some((name.to_owned(), fingerprint(values.get(name)?)));
     values.names().filter_map(entry).collect()
+}
+
+/// A hash that nobody can test a guess against without the key.
+pub(super) fn keyed(bytes: &[u8]) -> u64 {
+    let digest = Sha256::new().chain_update(&*KEY).chain_update(bytes).finalize();
+    digest.iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }

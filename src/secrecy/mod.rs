@@ -6,6 +6,7 @@
 
 mod finder;
 mod fingerprint;
+mod needle;
 
 use std::{
     borrow::Cow,
@@ -19,6 +20,7 @@ use std::{
 
 pub use finder::{is_path, names_a_secret};
 pub use fingerprint::{fingerprint, fingerprints, machine};
+pub use needle::Needle;
 use serde_json::Value;
 
 use crate::env::{Environment, Secret, token::is_random};
@@ -45,13 +47,16 @@ pub fn is_secret(name: &str, value: &Secret) -> bool {
 /// such as a project's name, may well be a session's name too.
 pub fn learn(declared: &Environment) {
     for (name, value) in declared.iter() {
-        let text = value.expose().to_string_lossy();
-        let is_guarded =
-            is_secret(&name.to_string_lossy(), value) || (is_random(&text) && !is_path(&text));
-        if is_guarded && text.len() >= SHORTEST {
-            learnt().insert(text.into());
+        if is_guarded(&name.to_string_lossy(), value) {
+            learnt().insert(value.expose().to_string_lossy().into());
         }
     }
+}
+
+/// Whether a declared value looks like a secret, by its name or by its shape.
+pub fn is_guarded(name: &str, value: &Secret) -> bool {
+    let text = value.expose().to_string_lossy();
+    text.len() >= SHORTEST && (is_secret(name, value) || (is_random(&text) && !is_path(&text)))
 }
 
 pub fn is_in(text: impl AsRef<OsStr>) -> bool {

@@ -4,6 +4,7 @@ pub mod baseline;
 mod config;
 mod events;
 mod files;
+mod known_value;
 mod ledger;
 mod locks;
 mod record;
@@ -16,6 +17,7 @@ mod tuning;
 pub use config::Config;
 pub use events::{Event, Events, Subject};
 pub use files::{read_text, resolve};
+pub use known_value::KnownValue;
 pub use ledger::Ledger;
 pub use locks::{Lock, Role};
 pub use record::{

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    Ledger,
+    KnownValue, Ledger,
     files::{append_private, create_private_folder},
     read_text,
     record::{Origin, Record, VERSION, is_name_character, is_session_name},
@@ -24,6 +24,7 @@ use crate::{
 
 /// The file that says which machine a state folder belongs to.
 const OWNER: &str = "machine";
+const VALUES: &str = "values.json";
 
 pub struct State {
     folder: PathBuf,
@@ -82,7 +83,7 @@ fn later_version(record: &str) -> Option<u64> {
     record["version"].as_u64().filter(|&version| version > VERSION.into())
 }
 
-fn replace(path: &Path, record: &Record) -> io::Result<()> {
+fn replace(path: &Path, content: &impl serde::Serialize, is_precious: bool) -> io::Result<()> {
     // Writers hold the roll lock, so the draft needs no unique name, and a killed writer's is reused.
     let draft = path.with_extension("draft");
     let write = || {
@@ -90,9 +91,9 @@ fn replace(path: &Path, record: &Record) -> io::Result<()> {
         if file.metadata()?.len() > 0 {
             file.set_len(0)?;
         }
-        file.write_all(&serde_json::to_vec_pretty(record)?)?;
+        file.write_all(&serde_json::to_vec_pretty(content)?)?;
         // File systems order a replacement before its rename, but not a new file's contents.
-        if record.origin != Origin::Registered && !path.exists() {
+        if is_precious && !path.exists() {
             file.sync_data()?;
         }
         fs::rename(&draft, path)
@@ -226,13 +227,47 @@ impl State {
         let (path, record) = (self.record_path(&record.name), record.without_secrets());
         let saved = tokio::task::spawn_blocking({
             let path = path.clone();
-            move || replace(&path, &record)
+            move || replace(&path, &record, record.origin != Origin::Registered)
         });
         saved
             .await
             .map_err(io::Error::other)
             .flatten()
             .map_err(|error| Failure::unwritable(&path, error))
+    }
+
+    /// The values that were seen on this server. The error names the file.
+    pub fn known_values(&self) -> Result<Vec<KnownValue>, String> {
+        let path = self.folder.join(VALUES);
+        match read_text(&path).and_then(|text| Ok(serde_json::from_str(&text)?)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read.map_err(|_| {
+                format!(
+                    "{} cannot be read, so earlier keys are not looked for; repair or remove it",
+                    path.display()
+                )
+            }),
+        }
+    }
+
+    pub fn save_known_values(&self, values: &[KnownValue]) -> Result<()> {
+        let path = self.folder.join(VALUES);
+        replace(&path, &values, true).map_err(|error| Failure::unwritable(&path, error))
+    }
+
+    /// The state of every other socket that there has been.
+    pub fn siblings(&self) -> Vec<Self> {
+        let folders = self
+            .folder
+            .parent()
+            .and_then(|root| fs::read_dir(root).ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        let others = folders
+            .map(|entry| entry.path())
+            .filter(|folder| *folder != self.folder && folder.is_dir());
+        others.map(|folder| Self::around(&folder.join("sessions/any"))).collect()
     }
 
     /// Refuses a name whose record a later release wrote.

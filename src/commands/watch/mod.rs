@@ -218,7 +218,9 @@ impl Watcher<'_> {
         let (cx, request) = (self.watch.cx, &self.watch.request);
         // Only once its source is read can an agent's names be recorded.
         let is_early = |it: &Observed| it.is_new() && it.is_blind();
-        if !fleet.sessions().any(|it| !is_early(it) && upkeep::is_due(cx.settings, it)) {
+        if !upkeep::has_new_values(fleet)
+            && !fleet.sessions().any(|it| !is_early(it) && upkeep::is_due(cx.settings, it))
+        {
             upkeep::note_quits(cx.site, fleet).await;
             return Ok(true);
         }

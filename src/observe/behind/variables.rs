@@ -6,12 +6,13 @@ use crate::{
     env::Environment,
     harness::{Agent, Daemon, Harness, Override},
     model::{Cause, Ignored},
-    observe::values::Expected,
+    observe::{Retired, values::Expected},
 };
 
 /// `agent` is `None` for a plain command.
 pub fn stale_causes(
     expected: &Expected,
+    retired: &Retired,
     held: &Environment,
     agent: Option<(Agent, &Harness)>,
 ) -> Vec<Cause> {
@@ -21,8 +22,15 @@ pub fn stale_causes(
     };
     let inner = own.is_empty().then(|| expected.stale_among(agent.processes.get(1..)?)).flatten();
     own.extend(inner.iter().flat_map(|held| expected.differences(held)));
-    let ignored = ignored_by(harness, &agent, expected);
+    let mut ignored = ignored_by(harness, &agent, expected);
     own.retain(|difference| !ignored.iter().any(|ignored| *ignored.name() == difference.name));
+    for (file, text) in (!retired.is_empty()).then(|| harness.key_texts(&agent)).unwrap_or_default()
+    {
+        let value = retired
+            .find(text.expose().as_encoded_bytes())
+            .filter(|_| !ignored.iter().any(|it| *it.file() == file));
+        ignored.extend(value.map(|value| Ignored::InFile { name: value.name.clone(), file }));
+    }
     let daemon = harness.daemon_of(&agent).and_then(|Daemon { process, .. }| {
         let differences = expected.differences(&process.environment()?);
         (!differences.is_empty()).then_some(Cause::Daemon(process.pid, differences))

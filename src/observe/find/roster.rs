@@ -22,7 +22,7 @@ use crate::{
     harness::{Agent, COMMAND, Harness, is_built_in},
     model::{Membership, Session, Settings, Skip},
     process::{Process, Table},
-    store::{ClearedCommand, Origin, Record, Rule, Secrets, State, is_session_name},
+    store::{ClearedCommand, KnownValue, Origin, Record, Rule, Secrets, State, is_session_name},
     the_loop::shown_rule,
     tmux::Pane,
 };
@@ -47,6 +47,8 @@ pub struct Setting {
     pub unrecorded: Vec<Rc<Pane>>,
     /// The rule of the the-loop deployment, as far as anything shows it.
     pub rule: Option<Rule>,
+    /// The error says why they cannot be read.
+    pub stored_values: Result<Vec<KnownValue>, String>,
 }
 
 impl Roster {
@@ -133,6 +135,7 @@ impl Roster {
                 unregistered,
                 unrecorded,
                 rule,
+                stored_values: state.known_values(),
             },
         }
     }

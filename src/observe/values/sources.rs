@@ -130,6 +130,10 @@ impl Sources {
         self.read.iter().filter(|(source, _)| !matches!(source, Source::Layers(_)))
     }
 
+    pub fn usable(&self) -> impl Iterator<Item = (&Source, &Declared)> {
+        self.read.iter().filter_map(|(source, result)| Some((source, result.as_deref().ok()?)))
+    }
+
     /// Only the answers of commands and pipes.
     pub fn on_demand(&self) -> Self {
         let mut answers = self.clone();

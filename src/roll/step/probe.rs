@@ -83,8 +83,11 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
     );
     let Some(harness) = &step.observed.session.harness else {
         alive.seen.env = settled_environment(root.process, step).await;
-        alive.seen.behind =
-            alive.seen.env.as_ref().map(|held| Behind(stale_causes(expected, held, None)));
+        alive.seen.behind = alive
+            .seen
+            .env
+            .as_ref()
+            .map(|held| Behind(stale_causes(expected, &tools.fleet.retired, held, None)));
         if is_probed && step.observed.session.is_presumed_plain() {
             let table = tools.census.since(Instant::now() - POLL).await;
             let found = agents(&table, root.pid(), tools.cx.settings.harnesses.all()).next();
@@ -205,7 +208,11 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
                 &step.record.baseline,
             );
             let all = Behind(
-                [stale_causes(expected, env, Some((agent, harness))), files.causes].concat(),
+                [
+                    stale_causes(expected, &tools.fleet.retired, env, Some((agent, harness))),
+                    files.causes,
+                ]
+                .concat(),
             );
             (alive.seen.behind, alive.seen.baseline) =
                 (Some(all.only(tools.cx.options.counted())), files.baseline);

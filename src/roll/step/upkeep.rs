@@ -37,6 +37,10 @@ fn retag(observed: &Observed) -> Option<Command> {
     Some(set_pane_option(pane.id, TAG, Some(observed.name())))
 }
 
+pub fn has_new_values(fleet: &Fleet) -> bool {
+    fleet.retired.is_changed && fleet.stored_values.is_ok() && fleet.sessions().next().is_some()
+}
+
 pub fn is_due(settings: &Settings, observed: &Observed) -> bool {
     retag(observed).is_some() || update(settings, observed).is_some()
 }
@@ -50,6 +54,9 @@ pub async fn upkeep(
     let (site, sessions) = (cx.site, fleet.sessions().filter(|it| !is_spared(it)));
     if fleet.sessions().any(|it| it.is_new() || it.session.record.process.is_some()) {
         site.state.claim()?;
+    }
+    if has_new_values(fleet) {
+        site.state.save_known_values(&fleet.retired.known)?;
     }
     sessions
         .clone()
