@@ -223,6 +223,16 @@ pub fn launcher_arguments(argv: &[OsString]) -> Option<(&OsStr, &OsStr, &Path)> 
     (subcommand == LAUNCH).then_some((channel, ticket, record.as_ref()))
 }
 
+/// The hidden subcommands of a sleeping agent's placeholder, and of the process that this starts at a key.
+pub const ASLEEP: &str = "asleep";
+pub const WAKING: &str = "waking";
+
+/// The record and the socket of a command line with one of those.
+pub fn sleeper_arguments<'a>(argv: &'a [OsString], wanted: &str) -> Option<(&'a Path, &'a Path)> {
+    let [_, subcommand, record, socket] = argv else { return None };
+    (subcommand == wanted).then_some((record.as_ref(), socket.as_ref()))
+}
+
 /// The code of `sh -c CODE`, or of any other shell's.
 pub fn shell_code(argv: &[OsString]) -> Option<&OsStr> {
     let flag = argv.iter().position(|word| is_short_flag_with(word, b'c'))?;

@@ -5,8 +5,8 @@ mod flags;
 mod shell_code;
 
 pub use command_line::{
-    CommandLine, LAUNCH, Word, base_name, is_interactive_shell, launcher_arguments, shell_code,
-    simple_words,
+    ASLEEP, CommandLine, LAUNCH, WAKING, Word, base_name, is_interactive_shell, launcher_arguments,
+    shell_code, simple_words, sleeper_arguments,
 };
 pub use flags::{Arguments, Flag, Flags};
 pub use shell_code::Code;

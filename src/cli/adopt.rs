@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long)]
     #[arg(help_heading = "Special cases", hide_short_help = true)]
     harness: Option<String>,
-    /// Never replace this variable's value; may be repeated
+    /// Never replace this variable's value, which is not stored; may be repeated
     #[arg(long, value_name = "NAME")]
     #[arg(help_heading = "Special cases", hide_short_help = true)]
     keep: Vec<String>,

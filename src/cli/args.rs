@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::{
     adopt, audit, completions, doctor, env, events, global::Global, init, refresh, replay, restart,
-    send, start, status, watch,
+    send, sleep, start, status, switch, watch,
 };
 
 /// Keep the coding agents in tmux up to date, each on its own conversation
@@ -29,8 +29,17 @@ pub enum Action {
     /// Find whatever on this machine still holds an old key
     #[command(after_help = example("loop audit"))]
     Audit(audit::Args),
+    /// Stop idle agents to free their memory; a key wakes each
+    #[command(after_help = example("loop sleep --all --idle 30m"))]
+    Sleep(sleep::SleepArgs),
+    /// Wake agents that are asleep
+    #[command(after_help = example("loop wake --all"))]
+    Wake(sleep::WakeArgs),
+    /// Move agents to another key or account, for good
+    #[command(after_help = example("loop switch --limited --env-file ~/.second.env"))]
+    Switch(switch::Args),
     /// Restart agents, with every choice left to you
-    #[command(after_help = example("loop restart --stale --adopt --env-file ~/.agents.env"))]
+    #[command(after_help = example("loop restart api --now"))]
     Restart(restart::Args),
     /// Manage agents that you started by hand
     #[command(after_help = example("loop adopt --all --env-file ~/.agents.env"))]

@@ -63,6 +63,9 @@ pub async fn run(args: &Args, app: &App, console: &Console) -> Result<u8> {
         (holders, _) => console
             .say_in(BAD, &format!("Looked for {sought}, and found {}.", count(holders, "holder"))),
     }
+    if audit.is_still_given {
+        console.say_in(NOTICE, "A source still gives that value. Replace it there first, or every restart hands it out again.");
+    }
     console.say("A key works until it is revoked, which only its provider can do.");
     Ok(console.finish(
         || json!({"holders": audit.holders, "unread": audit.unread}),

@@ -68,7 +68,7 @@ pub enum Format {
 /// `--adopt` and its opposite, for the commands that the config's `adopt` holds for.
 #[derive(Args)]
 pub struct AdoptArgs {
-    /// Include agents that loop does not manage yet, and remember --env-file or --env-command for them
+    /// Include agents that loop does not manage yet, and remember a source flag for them
     #[arg(long, overrides_with = "no_adopt")]
     adopt: bool,
     /// Leave unmanaged agents alone, even if the config has adopt = true

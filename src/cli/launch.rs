@@ -3,10 +3,9 @@
 use std::{ffi::OsStr, path::Path, process::ExitCode};
 
 use super::{
-    block_on,
     console::Console,
     context::{
-        Configs, {self},
+        Configs, block_on, {self},
     },
     global::{Format, Global},
 };
@@ -36,11 +35,18 @@ pub fn run(channel: &OsStr, ticket: &OsStr, record: &Path) -> ExitCode {
 
 /// The roll was killed, or the operator respawned the pane by hand.
 async fn from_record(path: &Path) -> Result<Order> {
+    let (app, name) = app_of_record(path, None)?;
+    order_from_record(&app.site, &app.settings, &name).await
+}
+
+/// What a process in a pane works with, and the name of its agent.
+pub fn app_of_record(path: &Path, socket: Option<&Path>) -> Result<(context::App, String)> {
     let unreadable = |cause| {
         Failure::refusal(format!("the record {} {cause}", path.display()), "nothing was started")
     };
     let record = State::read(path).map_err(unreadable)?;
-    let (global, caller) = (Global::default(), context::caller()?);
+    let (global, caller) =
+        (Global { socket: socket.map(Into::into), ..Global::default() }, context::caller()?);
     let socket = context::socket(&global, &caller)?;
     let configs = Configs {
         own: record.config.filter(|path| path.exists()),
@@ -48,5 +54,5 @@ async fn from_record(path: &Path) -> Result<Order> {
         nearby: None,
     };
     let app = context::assemble(&global, caller, socket, State::around(path), configs)?;
-    order_from_record(&app.site, &app.settings, &record.name).await
+    Ok((app, record.name))
 }

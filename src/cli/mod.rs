@@ -15,6 +15,7 @@ mod init;
 mod launch;
 mod next;
 mod offer;
+mod placeholder;
 mod refresh;
 mod replay;
 mod report;
@@ -22,10 +23,12 @@ mod restart;
 mod selectors;
 mod send;
 mod signals;
+mod sleep;
 mod spool;
 mod start;
 mod status;
 mod summary;
+mod switch;
 mod table;
 mod tuning;
 mod watch;
@@ -44,7 +47,7 @@ use self::{
     global::{Format, Global},
 };
 use crate::{
-    argv::launcher_arguments,
+    argv::{ASLEEP, WAKING, launcher_arguments, sleeper_arguments},
     failure::Result,
     roll::tools::launcher::{VERSION, VERSION_QUESTION},
     secrecy::{Withholding, without_value},
@@ -56,6 +59,10 @@ pub fn main() -> ExitCode {
     // Every pane of a roll runs this, so it skips the parser and the runtime.
     if let Some((channel, ticket, record)) = launcher_arguments(&args) {
         return launch::run(channel, ticket, record);
+    } else if let Some((record, socket)) = sleeper_arguments(&args, ASLEEP) {
+        return placeholder::wait(record, socket);
+    } else if let Some((record, socket)) = sleeper_arguments(&args, WAKING) {
+        return placeholder::wake_at_key(record, socket);
     } else if args.get(1).is_some_and(|word| word == VERSION_QUESTION) {
         Console::new(Format::Text, "loop").print(&VERSION.to_string());
         return ExitCode::SUCCESS;
@@ -107,6 +114,9 @@ async fn run(command: Action, global: &Global, console: &Console) -> Result<u8> 
         Action::Send(args) => send::run(&args, &app, console).await,
         Action::Watch(args) => watch::run(&args, &app, global, console).await,
         Action::Audit(args) => audit::run(&args, &app, console).await,
+        Action::Sleep(args) => sleep::sleep(&args, &app, console).await,
+        Action::Wake(args) => sleep::wake(&args, &app, console).await,
+        Action::Switch(args) => switch::run(args, &app, console).await,
         Action::Env => env::show(&app, console).await,
         Action::Forget(args) => start::forget(&args, &app, console).await,
         Action::Init(args) => init::run(&args, &app, global, console),

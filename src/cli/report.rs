@@ -98,7 +98,7 @@ impl<'a> Live<'a> {
 
     fn lines_of(&self, row: &Row) -> String {
         let style = match row.outcome {
-            Outcome::Restarted | Outcome::Stopped => GOOD,
+            Outcome::Restarted | Outcome::Asleep | Outcome::Stopped => GOOD,
             Outcome::WouldRestart => PLAIN,
             Outcome::Skipped | Outcome::Unverified | Outcome::Waiting => NOTICE,
             Outcome::Stale | Outcome::Failed => BAD,
@@ -112,9 +112,10 @@ impl<'a> Live<'a> {
             row.pane.map(|pane| format!("  {:4}", pane.to_string())).unwrap_or_default() + &pids;
         let padding = " ".repeat(self.name_width.get().saturating_sub(row.name.width()));
         let place = if place.is_empty() { place } else { padding + place.trim_end() };
+        let width = LABEL.max(self.label(row.outcome).len());
         let head = format!(
             "{}  {}{}",
-            paint(style, &format!("{:LABEL$}", self.label(row.outcome))),
+            paint(style, &format!("{:width$}", self.label(row.outcome))),
             clean(&row.name),
             paint(DIM, &place)
         );
@@ -122,7 +123,7 @@ impl<'a> Live<'a> {
         match self.console.columns {
             _ if detail.is_empty() => head,
             Some(_) => {
-                [vec![head], self.console.wrap(&detail, &" ".repeat(LABEL + 2))].concat().join("\n")
+                [vec![head], self.console.wrap(&detail, &" ".repeat(width + 2))].concat().join("\n")
             }
             None => format!("{head}  {}", clean(&detail)),
         }
@@ -138,6 +139,10 @@ fn live_line(template: &str) -> ProgressBar {
 impl Progress for Live<'_> {
     fn warn(&self, warning: String) {
         self.above_live_lines(|| self.console.warning(warning));
+    }
+
+    fn remark(&self, text: String) {
+        self.above_live_lines(|| self.console.say(&text));
     }
 
     fn confirm(&self, plan: &[Row]) -> LocalBoxFuture<'_, bool> {

@@ -57,8 +57,15 @@ pub struct Args {
 
 pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> Result<u8> {
     let filter = args.selectors.filter();
-    let pick =
-        args.selectors.pick_some(&args.names, args.all || !args.work_item.is_empty(), app)?;
+    if !args.all && args.names.is_empty() && args.work_item.is_empty() && args.selectors.is_empty()
+    {
+        let failure = super::selectors::nothing_selected();
+        return Err(Failure {
+            cure: format!("{}; the-loop's go by --work-item", failure.cure),
+            ..failure
+        });
+    }
+    let pick = args.selectors.pick(&args.names, app)?;
     let pick = Pick { work_items: args.work_item, except: args.except, behind: None, ..pick };
     if args.keep_env && app.settings.given_source.is_some() {
         return Err(Failure::refusal(
@@ -106,5 +113,15 @@ pub async fn run(args: Args, app: &App, global: &Global, console: &Console) -> R
     progress.source_flags = offer::source_flags(global).filter(|_| !adopt).unwrap_or_default();
     let report = restart(app.context(&options, &progress, &cancel), &request).await?;
     context::announce_rule(app, report.rule, console);
+    if app.settings.given_source.is_some()
+        && !request.pick.names.is_empty()
+        && report.rows.iter().any(|row| row.previous_pid.is_some())
+    {
+        let flags = offer::source_flags(global).unwrap_or_default();
+        console.say(&format!(
+            "That source holds until the next restart; loop switch{}{flags} makes it last.",
+            super::selectors::words(&request.pick)
+        ));
+    }
     Ok(summary::conclude(&progress, console, &report, &options, Ran::Restart(&request), global))
 }

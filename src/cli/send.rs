@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     #[arg(help_heading = "Delivery", hide_short_help = true)]
     id: Option<String>,
-    /// How many more times to try after a failure
+    /// How many more times to try after a failure; the pause doubles from 0.5 s to 32 s
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(..=1000))]
     #[arg(help_heading = "Delivery", hide_short_help = true)]
     retries: u32,

@@ -25,6 +25,9 @@ pub struct StartArgs {
     /// Put each in its old tmux session and window
     #[arg(long, conflicts_with_all = ["pane", "command"])]
     in_place: bool,
+    /// Bring them back asleep, so that each starts only when you type at it
+    #[arg(long, conflicts_with = "command")]
+    asleep: bool,
     /// Start it at the prompt of this pane's idle shell
     #[arg(long, value_name = "PANE", conflicts_with = "all")]
     #[arg(help_heading = "Special cases", hide_short_help = true)]
@@ -88,7 +91,8 @@ pub async fn forget(args: &ForgetArgs, app: &App, console: &Console) -> Result<u
 }
 
 pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Console) -> Result<u8> {
-    let StartArgs { names, cwd, harness, command, tuning, in_place, pane, dry_run, .. } = args;
+    let StartArgs { names, cwd, harness, command, tuning, in_place, pane, dry_run, asleep, .. } =
+        args;
     if names.len() > 1
         && (!command.is_empty() || cwd.is_some() || harness.is_some() || pane.is_some())
     {
@@ -99,7 +103,8 @@ pub async fn start(args: StartArgs, app: &App, global: &Global, console: &Consol
     }
     let placing =
         pane.map_or(if in_place { Placing::InPlace } else { Placing::Apart }, Placing::Pane);
-    let options = Options { goal: Goal::Start, dry_run, ..app.options(tuning.0) };
+    let options =
+        Options { goal: Goal::Start, dry_run, starts_asleep: asleep, ..app.options(tuning.0) };
     let (pick, command) = (Pick::named(names), NewCommand { cwd, harness, words: command });
     let cancel = signals::cancellation()?;
     let mut progress = Live::new(console, Some(&cancel), "started");

@@ -71,7 +71,7 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
 fn urgency(row: &StatusRow) -> u8 {
     match row.life {
         "failed" | "lost" => 0,
-        _ if row.activity == Activity::Asking => 1,
+        _ if row.activity == Activity::Asking || row.limited => 1,
         _ if row.verdict == Verdict::Stale => 2,
         _ if row.behind.is_outdated() => 3,
         "running" | "restarting" => 4,
@@ -98,7 +98,11 @@ fn why(row: &StatusRow) -> String {
         .filter(|(_, names)| !names.is_empty())
         .map(|(label, names)| format!("{label} {}", names.join(",")));
     let detail = Some(row.detail.clone()).filter(|detail| !detail.is_empty() && detail != row.life);
-    Vec::from_iter(names.chain(detail)).join("; ")
+    let until =
+        row.limited_until.and_then(|time| jiff::Timestamp::from_second(time.try_into().ok()?).ok());
+    let until = until.map(|time| format!("until {}", time.strftime("%a %H:%M UTC")));
+    let switched = row.switched_to.as_ref().map(|source| format!("switched to {source}"));
+    Vec::from_iter(until.into_iter().chain(names).chain(detail).chain(switched)).join("; ")
 }
 
 fn table(agents: &[StatusRow], home: &Path) -> Columns {
@@ -117,7 +121,13 @@ fn table(agents: &[StatusRow], home: &Path) -> Columns {
         let name = format!("{}{}", row.name, if row.managed { "" } else { "*" });
         let place =
             row.address.as_ref().zip(row.pane).map(|(address, pane)| format!("{address} {pane}"));
-        let doing = if row.pids.is_empty() { row.life } else { row.activity.into() };
+        let doing = if row.pids.is_empty() {
+            row.life
+        } else if row.limited {
+            "limited"
+        } else {
+            row.activity.into()
+        };
         let folder = Path::new(&row.cwd)
             .strip_prefix(home)
             .map_or(row.cwd.clone(), |rest| format!("~/{}", rest.display()));
@@ -159,6 +169,16 @@ fn remarks(status: &Status) -> Vec<(Style, String)> {
             )
         }));
     }
+    let limited = rows.iter().filter(|row| row.limited).count();
+    all.extend((limited > 0).then(|| {
+        (
+            NOTICE,
+            format!(
+                "{} stopped at a usage limit; loop switch --limited moves them to another key.",
+                count(limited, "agent")
+            ),
+        )
+    }));
     all.extend(status.advice.iter().map(|advice| (NOTICE, format!("{advice}."))));
     all.extend(status.is_rolling.then(|| (PLAIN, "A restart is under way.".into())));
     all.extend(

@@ -31,6 +31,9 @@ pub struct Args {
     #[arg(long, value_name = "SECS")]
     #[arg(help_heading = "Tuning", hide_short_help = true)]
     settle: Option<Seconds>,
+    /// Put agents to sleep that have been idle this long and are out of view, such as 30m
+    #[arg(long, value_name = "DURATION", value_parser = super::sleep::duration)]
+    sleep_after: Option<Duration>,
     /// Run in the background
     #[arg(long)]
     pub detach: bool,
@@ -80,6 +83,7 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
         attach: (args.attach || args.no_attach).then_some(args.attach),
         settle: Seconds::or(args.settle.or(config.settle), 2),
         interval: Seconds::or(config.interval, 300),
+        sleep_after: args.sleep_after,
     };
     // A busy agent is come back to, rather than waited for with the lock held.
     let tuning = Tuning { wait: Some(Seconds(Duration::ZERO)), ..Tuning::default() };

@@ -21,6 +21,12 @@ pub async fn forget(cx: Context<'_>, pick: Pick) -> Result<Vec<String>> {
             "there is nothing to forget",
         ));
     }
+    if let Some(sleeper) = fleet.picked().find(|it| it.is_asleep()) {
+        return Err(Failure::refusal(
+            format!("{} is asleep, and only its record can wake it", sleeper.name()),
+            "run `loop wake` on it first",
+        ));
+    }
     let (theirs, ours): (Vec<_>, Vec<_>) =
         fleet.picked().partition(|it| it.session.registration.is_some());
     if let Some(theirs) = theirs.iter().find(|it| it.picked == Picked::ByName) {

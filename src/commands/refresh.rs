@@ -115,6 +115,11 @@ async fn show(site: &Site, text: &str) {
 /// Tells the end of a refresh to whoever is attached.
 pub async fn tell(site: &Site, text: &str) {
     show(site, "").await;
+    announce(site, text).await;
+}
+
+/// Shows a message to whoever is attached.
+pub async fn announce(site: &Site, text: &str) {
     let list =
         Command::new("list-clients").word("-F").word("#{?client_control_mode,,#{client_name}}");
     // tmux takes `%` for part of a time's format.

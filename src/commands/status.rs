@@ -55,6 +55,10 @@ pub struct StatusRow {
     pub address: Option<String>,
     pub memory: Option<u64>,
     pub idle_seconds: Option<u64>,
+    pub limited: bool,
+    /// In seconds since 1970.
+    pub limited_until: Option<u64>,
+    pub switched_to: Option<String>,
     #[serde(skip)]
     pub behind: Behind,
     /// Whether it has a source when no flag gives one.
@@ -206,9 +210,14 @@ fn verdict(observed: &Observed) -> (Verdict, &'static str) {
         }
         (Life::Disputed(_), _) => (Verdict::Unverified, "record invalid"),
         (Life::Stopped, _) => (Verdict::NotRunning, "stopped"),
-        (Life::Quit | Life::Lost(_) | Life::Failed(_) | Life::Restarting(None, _), _) => {
-            (Verdict::NotRunning, "")
-        }
+        (
+            Life::Asleep(_)
+            | Life::Quit
+            | Life::Lost(_)
+            | Life::Failed(_)
+            | Life::Restarting(None, _),
+            _,
+        ) => (Verdict::NotRunning, ""),
         (Life::Running(_) | Life::Restarting(Some(_), _), basis) => match basis {
             Basis::UnknownRule => (Verdict::Unverified, "rule unknown"),
             Basis::NoSource => (Verdict::Unverified, "no source"),
@@ -237,7 +246,8 @@ fn row(observed: &Observed, is_rolling: bool, memory: bool) -> StatusRow {
         is_unstored.then(|| "a reboot would lose it".to_owned()),
     ];
     let details: Vec<_> = details.into_iter().flatten().filter(|part| !part.is_empty()).collect();
-    let (activity, conversation) = (observed.work().activity(), observed.last_conversation());
+    let (work, conversation) = (observed.work(), observed.last_conversation());
+    let activity = work.activity();
     let rest =
         (activity == Activity::Idle).then(|| observed.rest(conversation.as_deref())).flatten();
     StatusRow {
@@ -266,6 +276,9 @@ fn row(observed: &Observed, is_rolling: bool, memory: bool) -> StatusRow {
         address: observed.pane().map(|pane| pane.address()),
         memory: memory.then(|| observed.memory()).flatten(),
         idle_seconds: rest.map(|rest| rest.as_secs()),
+        limited: work.is_limited,
+        limited_until: work.is_limited.then(|| observed.limit()?.until).flatten(),
+        switched_to: session.switch.as_ref().map(Source::label),
         behind: behind.clone(),
         is_apart: !session.record.follows_default(),
         withheld: observed.expected.withheld.iter().cloned().collect(),

@@ -19,7 +19,7 @@ pub async fn stop(cx: Context<'_>, pick: Pick, forget: bool) -> Result<Report> {
     let fleet = look(cx.site, cx.settings, &request).await?;
 
     let is_due = |it: &Observed| {
-        it.is_picked() && (forget || it.picked == Picked::ByName || it.running().is_some())
+        it.is_picked() && (forget || it.picked == Picked::ByName || it.life.occupant().is_some())
     };
     cx.site.state.claim()?;
     upkeep(cx, &fleet, |it| is_due(it) && !it.is_new()).await?;

@@ -111,3 +111,9 @@ pub(super) fn replace(path: &Path, content: &mut impl io::Read) -> io::Result<()
     draft.as_file().sync_data()?;
     Ok(draft.persist(path).map(drop)?)
 }
+
+/// In one write, since other agents add to the same file.
+pub(super) fn append_line(path: &Path, line: &[u8]) -> io::Result<()> {
+    let mut file = fs::OpenOptions::new().append(true).create(true).open(path)?;
+    io::Write::write_all(&mut file, &[line.trim_ascii_end(), b"\n"].concat())
+}

@@ -48,6 +48,11 @@ pub trait Hooks {
         Ok(())
     }
 
+    /// Whether it has a prompt scheduled, which a restart keeps and a sleep would miss.
+    fn has_schedule(&self, _id: &str, _agent: &Agent) -> bool {
+        false
+    }
+
     /// What a resume of conversation `id` does not bring back, in words.
     fn losses(&self, _id: &str, _agent: &Agent) -> Vec<String> {
         Vec::new()

@@ -13,7 +13,7 @@ use crate::argv::{Arguments, Flags, Word};
 /// What a screen showed, by the `what` of each [`Keep`].
 pub type Choices = BTreeMap<String, String>;
 
-/// A `[[harness.NAME.keep]]` table. The keys are described in the manual's page on agents.
+/// A `[[harness.NAME.keep]]` table. The keys are described in the reference.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keep {

@@ -267,6 +267,15 @@ impl Harness {
         agent.arguments.find(&self.daemon.without).is_none().then(|| self.hooks.daemon(agent))?
     }
 
+    /// Whether a daemon keeps this conversation from an agent that would run without it.
+    pub fn is_locked_by_daemon(&self, id: &str, next: &Agent) -> bool {
+        let lock = self
+            .path(&super::patterns::with_id(&self.daemon.lock, id), next)
+            .and_then(|it| it.canonicalize().ok());
+        lock.zip(self.hooks.daemon(next))
+            .is_some_and(|(lock, daemon)| daemon.process.open_files().contains(&lock))
+    }
+
     /// What to do about a daemon that runs an older version than its agent.
     pub fn advice(&self, agent: &Agent) -> Option<String> {
         let theirs = version_of(&self.daemon_of(agent)?.process.program()?.path)?;

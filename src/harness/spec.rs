@@ -8,7 +8,7 @@ use crate::argv::Flags;
 pub const ID: &str = "{id}";
 pub const SHORT_ID: &str = "{id8}";
 
-/// The keys are described in the manual's page on agents.
+/// The keys are described in the reference.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Spec {
@@ -74,6 +74,8 @@ pub struct Spec {
     pub addresses: Vec<String>,
     pub(super) login: Login,
     pub trial: Option<Trial>,
+    pub(super) limit: super::limit::Limit,
+    pub(super) luggage: super::removal::Luggage,
 }
 
 /// An account of the agent's own, and the variables that would take its place.
@@ -102,6 +104,8 @@ pub struct DaemonSpec {
     pub restart: Vec<String>,
     /// How an operator moves the daemon to a newer version.
     pub update: String,
+    /// A file that it holds open for as long as it keeps a conversation to itself.
+    pub lock: String,
 }
 
 /// The flags of a template, each with whether it takes a value.

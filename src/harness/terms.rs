@@ -97,6 +97,10 @@ pub enum Doubt {
     NotSaved(&'static str),
     #[error("its conversation is kept in its sandbox's memory, and would end with that")]
     InMemory,
+    #[error("its conversation is in {}, and its new values name another folder", .0.display())]
+    Elsewhere(PathBuf),
+    #[error("the copy of its conversation at {} has messages of its own, so move that away", .0.display())]
+    Diverged(PathBuf),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

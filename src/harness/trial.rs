@@ -15,7 +15,7 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// A `[harness.NAME.trial]` table. The keys are described in the manual's page on agents.
+/// A `[harness.NAME.trial]` table. The keys are described in the reference.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Trial {

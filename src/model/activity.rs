@@ -33,6 +33,10 @@ pub struct Work {
     pub turn: bool,
     pub draft: bool,
     pub task: bool,
+    /// Whether its last turn was refused for a usage limit. A question is then the limit's menu.
+    pub is_limited: bool,
+    /// Whether it will go on by itself once that limit has passed. A resume drops the timer.
+    pub timer: bool,
     pub readiness: Readiness,
     /// Whether its screen was read and understood.
     pub is_legible: bool,
@@ -44,9 +48,18 @@ impl Work {
             Self { question: true, .. } => Activity::Asking,
             Self { turn: true, .. } => Activity::Working,
             Self { draft: true, .. } => Activity::Drafting,
-            Self { task: true, .. } => Activity::Background,
+            Self { task: true, .. } | Self { timer: true, .. } => Activity::Background,
             Self { readiness: Readiness::Ready, .. } => Activity::Idle,
             _ => Activity::Unknown,
+        }
+    }
+
+    /// What is left once a usage limit no longer holds it up.
+    pub fn past_limit(self) -> Self {
+        if self.is_limited {
+            Self { question: false, turn: false, timer: false, ..self }
+        } else {
+            self
         }
     }
 
@@ -56,6 +69,7 @@ impl Work {
             (self.question, "an open dialog"),
             (self.draft, "an unsent draft"),
             (self.task, "a background task"),
+            (self.timer, "its wait for a limit to pass"),
         ];
         all.into_iter().filter_map(|(is_held, what)| is_held.then_some(what)).collect()
     }

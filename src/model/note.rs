@@ -109,6 +109,12 @@ pub enum Note {
     CutShort(Vec<&'static str>),
     #[error("it is in {0}")]
     Where(String),
+    #[error("it stays asleep")]
+    StaysAsleep,
+    #[error("removed {}", .0.join(", "))]
+    Removed(Vec<String>),
+    #[error("its conversation was copied to {}", .0.display())]
+    Copied(PathBuf),
     #[error("it was not running")]
     WasNotRunning,
     #[error("nothing shows which conversation it was on, so resume that by hand")]

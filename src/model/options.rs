@@ -13,6 +13,12 @@ pub enum Goal {
     Restart,
     /// To restart those that are behind in one of these ways.
     Cure(Filter),
+    /// To leave placeholders for those that run.
+    Sleep,
+    /// To bring up those that sleep.
+    Wake,
+    /// To restart those that run, on another key or account.
+    Switch,
 }
 
 /// How a roll is to go.
@@ -26,6 +32,8 @@ pub struct Options {
     pub keep_env: bool,
     /// Whether another command that holds the server is waited for, and is no reason to refuse.
     pub is_patient: bool,
+    /// Whether those that are started get only a placeholder.
+    pub starts_asleep: bool,
     pub tuning: Tuning,
 }
 
@@ -33,6 +41,8 @@ pub struct Options {
 pub struct Timing {
     pub probe: Duration,
     pub grace: Duration,
+    /// Whether nobody has chosen `probe`.
+    pub is_default: bool,
 }
 
 impl Options {
@@ -40,6 +50,7 @@ impl Options {
     pub fn tries_keys(&self) -> bool {
         self.tuning.check_keys()
             && (self.tuning.check_keys.is_some() || (!self.dry_run && self.goal != Goal::Start))
+            && !matches!(self.goal, Goal::Sleep | Goal::Wake)
     }
 
     /// The causes that must be gone for a restart to count as done.
@@ -51,8 +62,10 @@ impl Options {
     /// Where `loop` is told nothing, the the-loop deployment that a session belongs to decides.
     pub fn timing_of(&self, session: &Session) -> Timing {
         let theirs = session.handover.as_ref().map(|handover| &handover.deployment);
+        let probe = self.tuning.probe.or_else(|| theirs?.probe);
         Timing {
-            probe: Seconds::or(self.tuning.probe.or_else(|| theirs?.probe), 2),
+            probe: Seconds::or(probe, 2),
+            is_default: probe.is_none(),
             grace: Seconds::or(self.tuning.grace.or_else(|| theirs?.grace), 5),
         }
     }

@@ -10,6 +10,8 @@ use crate::{env::Fingerprint, failure::Failure, store::Rule};
 /// Hears what a command is doing while it does it.
 pub trait Progress {
     fn warn(&self, warning: String);
+    /// What is worth knowing, and no cause for worry.
+    fn remark(&self, _text: String) {}
     /// Whether to go ahead with these rows.
     fn confirm(&self, _plan: &[Row]) -> LocalBoxFuture<'_, bool> {
         Box::pin(std::future::ready(true))

@@ -1,6 +1,6 @@
 //! What a command asks of a look at the fleet.
 
-use std::{collections::HashSet, ffi::OsString, path::PathBuf};
+use std::{collections::HashSet, ffi::OsString, path::PathBuf, time::Duration};
 
 use super::Filter;
 use crate::env::Source;
@@ -29,6 +29,8 @@ pub enum Purpose {
     Show,
     /// To stop agents. It waits until the launchers that a killed roll left have done their work.
     Stop,
+    /// The same, to wake the picked ones.
+    Wake,
     /// The same, to start the picked agents there. With no name, those are the lost ones.
     Start(Placing),
 }
@@ -53,6 +55,12 @@ pub struct Pick {
     pub folder: Option<PathBuf>,
     pub except: Vec<String>,
     pub behind: Option<Filter>,
+    /// Those that have had no turn and no key for this long.
+    pub idle: Option<Duration>,
+    /// Those that no client shows.
+    pub hidden: bool,
+    /// Those that are stopped at a usage limit.
+    pub limited: bool,
     /// Those that `loop` itself comes back to. Unlike a name, this says nothing of the operator's wish.
     pub only: Option<HashSet<String>>,
 }
@@ -116,6 +124,8 @@ pub enum FlagUse {
     Given,
     /// It stands in for this source, for as long as a watcher runs.
     Over(Option<Source>),
+    /// It is laid over the picked agents' sources, for good. With no flag, that layer comes off.
+    Switch,
     Ignored,
 }
 
@@ -163,6 +173,10 @@ impl Pick {
     }
 
     pub fn is_everyone(&self) -> bool {
-        !self.is_narrowed() && self.behind.is_none() && self.only.is_none()
+        !self.is_narrowed()
+            && self.behind.is_none()
+            && self.only.is_none()
+            && self.idle.is_none()
+            && !self.limited
     }
 }

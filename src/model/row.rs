@@ -13,6 +13,7 @@ use crate::control::PaneId;
 pub enum Outcome {
     Restarted,
     WouldRestart,
+    Asleep,
     Stopped,
     Unverified,
     Waiting,
@@ -51,6 +52,9 @@ pub struct Row {
     /// Whether the operator asked for it by name.
     #[serde(skip)]
     pub is_named: bool,
+    /// The bytes that its sleep has freed.
+    #[serde(skip)]
+    pub freed: u64,
 }
 
 /// A row's `reason` and `detail`.

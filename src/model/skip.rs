@@ -10,6 +10,8 @@ use crate::harness::{Doubt, Tie};
 pub enum Skip {
     #[error("not running")]
     NotRunning,
+    #[error("it is asleep, and will wake up to date; `loop wake` does that now")]
+    Asleep,
     #[error("not registered with the-loop")]
     Unregistered,
     #[error("its pane is ambiguous: several could be its own; close the extra one")]

@@ -32,10 +32,16 @@ pub(super) async fn complete(
 ) -> Result<Fleet> {
     let files: Vec<_> =
         at_one_moment(|| members.iter().map(|it| StartFiles::of(settings, it)).collect());
-    let is_starting = |it: &Located| it.is_picked() && matches!(request.purpose, Purpose::Start(_));
+    let is_starting = |it: &Located| {
+        it.is_picked()
+            && (matches!(request.purpose, Purpose::Start(_))
+                || (request.purpose == Purpose::Wake && it.is_asleep()))
+    };
     let is_recorded = |flag: &&Source| {
         members.iter().any(|it| {
-            (it.is_new() || is_starting(it)) && it.session.record.source.as_ref() == Some(flag)
+            request.flag == FlagUse::Switch
+                || ((it.is_new() || is_starting(it))
+                    && it.session.record.source.as_ref() == Some(flag))
         })
     };
     let to_record =
@@ -61,7 +67,7 @@ pub(super) async fn complete(
             }
             Reading::Everyone => true,
         };
-        if let Some(source) = &member.session.source {
+        for source in member.session.source.iter().chain(&member.session.switch) {
             *wanted.entry(source).or_default() |= may_prompt;
         }
     }

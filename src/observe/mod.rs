@@ -23,7 +23,8 @@ pub use back::{Conversation, Launch, Prospects, Resume, WayBack, places::place_o
 pub use behind::{StartFiles, leftovers, stale_causes};
 pub use complete::Wanted;
 pub use find::{
-    Life, Running, TYPING_SECONDS, command::find_program, locate::agents, sessions, work_shown,
+    Life, Running, TYPED_VARIABLE, TYPING_SECONDS, command::find_program, locate::agents, sessions,
+    work_shown,
 };
 pub use fleet::Fleet;
 use futures_util::future::join_all;
@@ -62,6 +63,13 @@ pub async fn look_with(
 ) -> Result<Fleet> {
     if request.purpose != Purpose::Show {
         let roster = settled_roster(site, settings, request).await?;
+        if request.pick.idle.is_some() {
+            screens::read(
+                &site.tmux,
+                &Vec::from_iter(roster.members.iter().filter_map(|it| it.pane.clone())),
+            )
+            .await;
+        }
         return complete(chosen(roster, settings, request)?, settings, request, read).await;
     }
     let survey = Survey::quick(site, settings).await?;
@@ -178,7 +186,7 @@ async fn settled_roster(site: &Site, settings: &Settings, request: &Request) -> 
     let is_unsettled = |it: &Located| match request.purpose {
         Purpose::Note | Purpose::Show => false,
         Purpose::Start(Placing::InPlace) if places::awaits_shell(it) => true,
-        Purpose::Stop | Purpose::Start(_) => it.is_launching(),
+        Purpose::Stop | Purpose::Wake | Purpose::Start(_) => it.is_launching(),
     };
     loop {
         let roster = Roster::of(Survey::take(site, settings).await?, &site.state, settings);

@@ -51,7 +51,12 @@ pub fn decide(facts: Prospects, options: &Options) -> Result<Opening, Skip> {
         // It is on a conversation that a new one would replace.
         Conversation::Doubtful {
             doubt:
-                doubt @ (Doubt::Unsure | Doubt::Damaged(_) | Doubt::NotSaved(_) | Doubt::InMemory),
+                doubt @ (Doubt::Unsure
+                | Doubt::Damaged(_)
+                | Doubt::NotSaved(_)
+                | Doubt::InMemory
+                | Doubt::Elsewhere(_)
+                | Doubt::Diverged(_)),
             ..
         } => Err(Skip::ConversationInDoubt(doubt)),
         Conversation::Doubtful { fresh_id, .. } if may_start_fresh => Ok(Opening::Fresh(fresh_id)),
@@ -82,6 +87,7 @@ mod tests {
             conversation: Conversation::Resumable("id".into()),
             held_by: None,
             was_fresh: false,
+            has_schedule: false,
         }
     }
 

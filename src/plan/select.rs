@@ -1,6 +1,7 @@
 //! Which agents need anything.
 
 use crate::{
+    harness::Doubt,
     model::{Behind, Filter, Goal, Options, Picked, Skip},
     observe::{Basis, Observed},
 };
@@ -19,6 +20,23 @@ struct Standing {
 
 /// `None` leaves it out of the run.
 pub fn wish(observed: &Observed, options: &Options) -> Option<Result<(), Skip>> {
+    let (session, is_running) = (&observed.session, observed.running().is_some());
+    let unless_named = |skip| (observed.picked == Picked::ByName).then_some(Err(skip));
+    match options.goal {
+        Goal::Sleep | Goal::Wake | Goal::Switch if !observed.is_picked() => return None,
+        Goal::Wake if observed.is_asleep() => return Some(Ok(())),
+        Goal::Wake if is_running => return None,
+        Goal::Restart if observed.is_asleep() => return unless_named(Skip::Asleep),
+        _ if observed.is_asleep() => return None,
+        Goal::Switch if session.switch.is_none() && session.record.switch.is_none() => return None,
+        Goal::Sleep | Goal::Wake | Goal::Switch if !is_running => {
+            return unless_named(Skip::NotRunning);
+        }
+        Goal::Sleep if session.harness.is_none() => {
+            return unless_named(Skip::NotResumable(Doubt::NoConversation));
+        }
+        _ => {}
+    }
     let standing = Standing {
         is_running: observed.running().is_some(),
         is_owed: observed.is_owed(),
@@ -38,7 +56,7 @@ pub fn wish(observed: &Observed, options: &Options) -> Option<Result<(), Skip>> 
 impl Standing {
     fn wish(self, options: &Options) -> Option<Result<(), Skip>> {
         let (behind, is_wanted) = match options.goal {
-            Goal::Start => return Some(Ok(())),
+            Goal::Start | Goal::Sleep | Goal::Wake | Goal::Switch => return Some(Ok(())),
             Goal::Restart => (Behind::default(), true),
             Goal::Cure(filter) => {
                 let may_be_stale = filter.stale && self.is_running && self.obstacle.is_some();

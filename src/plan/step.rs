@@ -3,8 +3,8 @@ use std::rc::Rc;
 use super::{decide::decide, may_stop};
 use crate::{
     env::Environment,
-    harness::Opening,
-    model::{Goal, Note, Options, Outcome, Row, Seat, Skip, Timing, Work},
+    harness::{Doubt, Opening},
+    model::{Activity, Goal, Note, Options, Outcome, Picked, Row, Seat, Skip, Timing, Work},
     observe::{Conversation, Launch, Observed, Resume, WayBack},
     store::Record,
     tmux::Pane,
@@ -30,6 +30,8 @@ pub struct Step<'a> {
     /// Its conversation is yet to be asked for, so it must be planned again before the stop.
     pub must_ask: bool,
     pub is_fresh: bool,
+    /// Whether a placeholder is started, and not the agent.
+    pub to_sleep: bool,
     /// Whether its provider has accepted the key that it is to get.
     pub is_key_accepted: bool,
     /// In the middle of a turn, now or when an unfinished roll stopped it.
@@ -59,10 +61,31 @@ impl<'a> Step<'a> {
         let (session, is_first) =
             (&observed.session, matches!(facts.conversation, Conversation::AsTyped(_)));
         let must_ask = matches!(facts.conversation, Conversation::ToBeAsked);
+        let (has_schedule, is_switch) = (facts.has_schedule, options.goal == Goal::Switch);
         let opening = decide(facts, options)?;
+        let can_sleep = session
+            .harness
+            .as_ref()
+            .is_some_and(|it| must_ask || !it.needs_ids() || matches!(opening, Opening::Resume(_)));
+        let was_asleep =
+            session.record.asleep && observed.is_lost() && observed.picked != Picked::ByName;
+        let to_sleep =
+            options.goal == Goal::Sleep || (can_sleep && (options.starts_asleep || was_asleep));
+        if options.goal == Goal::Sleep {
+            // It will wake from its record alone.
+            let obstacles = [
+                (!can_sleep).then_some(Skip::NotResumable(Doubt::NoConversation)),
+                (record.command.is_none() && session.registration.is_none())
+                    .then(|| Skip::UnknownCommand(String::new())),
+                has_schedule.then_some(Skip::Busy(Activity::Background)),
+            ];
+            obstacles.into_iter().flatten().next().map_or(Ok(()), Err)?;
+            record.is_legible = work.is_some_and(|work| work.is_legible);
+        }
         record.conversation = opening.id().map(String::from);
         let was_mid_turn = observed.life.was_stopped_mid_turn();
-        let mid_turn = work.map_or(was_mid_turn, |work| work.turn);
+        let mid_turn =
+            work.map_or(was_mid_turn, |work| work.turn || (is_switch && work.is_limited));
         let mut is_fresh = true;
         if let Some(harness) = session.harness.clone().filter(|_| !is_first) {
             is_fresh = matches!(opening, Opening::Fresh(_)) && harness.needs_ids() && !must_ask;
@@ -70,8 +93,13 @@ impl<'a> Step<'a> {
             notes.extend(is_fresh.then_some(Note::NewConversation));
             let notice = session.registration.is_some().then_some(RELAUNCH_NOTICE);
             let prompt = notice.or((mid_turn && !is_fresh).then_some(CARRY_ON));
-            launch.resume =
-                Some(Resume { harness, opening, prompt, choices: record.choices.clone() });
+            launch.resume = Some(Resume {
+                harness,
+                opening,
+                prompt,
+                choices: record.choices.clone(),
+                is_apart: session.switch.is_some(),
+            });
         }
         let pane = observed.pane().cloned();
         Ok(Self {
@@ -85,6 +113,7 @@ impl<'a> Step<'a> {
             work,
             must_ask,
             is_fresh,
+            to_sleep,
             is_key_accepted: false,
             mid_turn,
             notes,
@@ -106,7 +135,10 @@ impl<'a> Step<'a> {
 
     /// What stopping it now gives up.
     pub fn losses(&self) -> Option<Note> {
-        Some(self.work?.losses()).filter(|losses| !losses.is_empty()).map(Note::GivenUp)
+        let is_switch = self.observed.session.switch != self.observed.session.record.switch;
+        Some(if is_switch { self.work?.past_limit() } else { self.work? }.losses())
+            .filter(|losses| !losses.is_empty())
+            .map(Note::GivenUp)
     }
 
     pub fn is_first(&self) -> bool {

@@ -1,11 +1,12 @@
 //! Whether an agent may be stopped, or sent a message, at this moment.
 
-use crate::model::{Activity, Options, Readiness, Work};
+use crate::model::{Activity, Goal, Options, Readiness, Work};
 
 /// How long a window must be still for an agent that gives no sign to count as idle.
 const QUIET_SECONDS: u64 = 5;
 
 pub fn may_stop(work: Work, options: &Options) -> bool {
+    let work = if options.goal == Goal::Switch { work.past_limit() } else { work };
     options.now || matches!(work.activity(), Activity::Idle | Activity::Unknown)
 }
 

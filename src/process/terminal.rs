@@ -12,9 +12,11 @@ use std::{
 use rustix::{
     fs::{Mode, OFlags},
     termios::{
-        Action, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector, {self},
+        Action, InputModes, LocalModes, OptionalActions, OutputModes, QueueSelector,
+        SpecialCodeIndex as Code, {self},
     },
 };
+use tokio::net::unix::pipe;
 
 pub struct Terminal(File);
 
@@ -35,6 +37,48 @@ impl Terminal {
         modes.local_modes -= LocalModes::ICANON | LocalModes::ISIG | LocalModes::IEXTEN;
         modes.input_modes -= InputModes::IXON;
         Ok(termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?)
+    }
+
+    /// The same, and Ctrl-C still interrupts. Gives what puts the terminal back as it was.
+    pub fn await_keys(&self) -> io::Result<impl FnOnce(&Self) + use<>> {
+        let before = termios::tcgetattr(&self.0)?;
+        let mut modes = before.clone();
+        modes.local_modes =
+            (modes.local_modes | LocalModes::ISIG) - LocalModes::ICANON - LocalModes::IEXTEN;
+        modes.input_modes -= InputModes::IXON;
+        for (code, value) in [(Code::VSUSP, 0), (Code::VQUIT, 0), (Code::VMIN, 1), (Code::VTIME, 0)]
+        {
+            modes.special_codes[code] = value;
+        }
+        termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
+        Ok(move |terminal: &Self| {
+            drop(termios::tcsetattr(&terminal.0, OptionalActions::Flush, &before))
+        })
+    }
+
+    /// Scrolls what is shown, and then `more`, into the history, and turns off all that would be taken for a key.
+    pub fn turn_page(&mut self, more: &str) -> io::Result<()> {
+        let rows = termios::tcgetwinsize(&self.0)?.ws_row.into();
+        self.restore_screen(false)?;
+        self.print("\x1b[m\x1b[?1l\x1b>\x1b[?2004l\x1b[?2031l\x1b[>4m\x1b[J")?;
+        // The page is turned even if the terminal has no room for all of it.
+        let _ = self.print(&more.trim_end().replace('\n', "\r\n"));
+        self.print(&format!("{}\x1b[H", "\n".repeat(rows)))
+    }
+
+    /// Waits until keys have come since the last call with this `watch`, and reads none.
+    pub async fn new_keys(&self, watch: &pipe::Receiver) -> io::Result<()> {
+        loop {
+            watch.readable().await?;
+            let _ = watch.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+            if self.has_input()? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn watch(&self) -> io::Result<pipe::Receiver> {
+        pipe::Receiver::from_file_unchecked(self.0.try_clone()?)
     }
 
     /// Takes the keys that wait, until none has come for `lull`.

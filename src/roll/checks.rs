@@ -48,7 +48,10 @@ pub async fn server(cx: Context<'_>, fleet: &Fleet, facts: &Facts) -> Result<()>
 /// Runs `--verify` once for each source. An agent lives on with a wrong key, so no canary can tell.
 pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
     let Some(script) = &cx.options.tuning.verify else { return Ok(()) };
-    let all = steps.iter().map(|step| &step.observed.expected);
+    let all = steps
+        .iter()
+        .filter(|step| !step.to_sleep && !step.observed.is_asleep())
+        .map(|step| &step.observed.expected);
     let sources: BTreeMap<_, _> = all
         .filter_map(|expected| Some(((expected.source()?, expected.kept_names()), expected)))
         .collect();

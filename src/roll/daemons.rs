@@ -14,7 +14,7 @@ use crate::{
     env::RESERVED,
     harness::Daemon,
     model::Request,
-    observe::{Fleet, Observed, look_elsewhere},
+    observe::{Fleet, Observed, WayBack, look_elsewhere},
     plan::Step,
     process::{Process, run_quietly},
 };
@@ -51,6 +51,15 @@ impl Daemons {
     /// Decides on each stale daemon of these steps, and says so.
     pub async fn plan(cx: Context<'_>, fleet: &Fleet, steps: &[Step<'_>]) -> Self {
         let (mut daemons, mut told) = (HashMap::new(), HashSet::new());
+        for step in steps.iter().filter(|step| !step.to_sleep && step.launch.is_locked_out()) {
+            cx.progress.remark(format!(
+                "{} will be down for a minute, until its daemon lets go of its conversation.",
+                step.observed.name()
+            ));
+        }
+        let steps = Vec::from_iter(
+            steps.iter().filter(|step| !step.to_sleep && step.observed.session.switch.is_none()),
+        );
         let is_needed = steps.iter().any(|step| step.observed.behind.daemon().is_some());
         let elsewhere = if is_needed { others(cx, fleet).await } else { Vec::new() };
         for observed in steps.iter().map(|step| step.observed) {
@@ -87,7 +96,9 @@ impl Daemons {
     }
 
     pub fn is_due_for(&self, step: &Step) -> bool {
-        let once = daemon_of(step.observed).and_then(|daemon| self.0.get(&daemon.process));
+        let once = daemon_of(step.observed)
+            .filter(|_| step.observed.session.switch.is_none())
+            .and_then(|daemon| self.0.get(&daemon.process));
         once.is_some_and(|once| !once.initialized())
     }
 
@@ -109,21 +120,64 @@ impl Daemons {
 
     pub async fn refresh_for(&self, cx: Context<'_>, step: &Step<'_>) {
         let Some(daemon) = daemon_of(step.observed) else { return };
-        let head = own_program(step);
-        let (Some(once), [program, words @ ..]) = (self.0.get(&daemon.process), head) else {
-            return;
+        if let Some(once) = self.0.get(&daemon.process) {
+            once.get_or_init(|| restart(cx, step, daemon)).await;
+        }
+    }
+}
+
+/// Whether it worked is read from the new daemon's environment, with each session's own.
+async fn restart(cx: Context<'_>, step: &Step<'_>, daemon: &Daemon) {
+    let (observed, [program, words @ ..]) = (step.observed, own_program(step)) else { return };
+    let env = observed.expected.apply(observed.held().unwrap_or(&step.launch.env).clone());
+    let mut command = Command::new(program);
+    command
+        .args(words)
+        .args(observed.session.harness.iter().flat_map(|harness| &harness.daemon.restart));
+    command.current_dir(&step.launch.cwd).process_group(0);
+    // It serves every session, so it is told of none. It first lets the turns that are running finish.
+    let (env, patience) = (
+        env.only(|name| !RESERVED.contains(&name)),
+        cx.options.tuning.wait() + Duration::from_secs(30),
+    );
+    if let Err(why) = run_quietly(&mut command, &env, patience).await {
+        cx.progress.warn(format!(
+            "restarting the daemon (pid {}) failed: {why}; restart it by hand, on the new values",
+            daemon.process.pid
+        ));
+    }
+}
+
+/// Restarts each stale daemon that only sleepers would use.
+pub async fn refresh_dormant(cx: Context<'_>, fleet: &Fleet) {
+    let has_daemon = |it: &&Observed| {
+        it.is_asleep()
+            && it.session.harness.iter().any(|harness| !harness.daemon.restart.is_empty())
+    };
+    for observed in fleet.picked().filter(has_daemon) {
+        let Ok(step) = Step::new(observed, WayBack::read(cx.settings, observed, None), cx.options)
+        else {
+            continue;
         };
-        // Whether it worked is read from the new daemon's environment, with each session's own.
-        once.get_or_init(async || {
-            let (mut command, mut env) = (Command::new(program), step.observed.expected.apply(step.observed.held().unwrap_or(&step.launch.env).clone()));
-            command.args(words).args(step.observed.session.harness.iter().flat_map(|harness| &harness.daemon.restart)).current_dir(&step.launch.cwd).process_group(0);
-            // It serves every session, so it is told of none.
-            RESERVED.iter().for_each(|name| env.remove(name));
-            // It first lets the turns that are running finish.
-            if let Err(why) = run_quietly(&mut command, &env, cx.options.tuning.wait() + Duration::from_secs(30)).await {
-                cx.progress.warn(format!("restarting the daemon (pid {}) failed: {why}; restart it by hand, on the new values", daemon.process.pid));
-            }
-        })
-        .await;
+        let is_stale = |daemon: &Daemon| {
+            daemon
+                .process
+                .environment()
+                .is_some_and(|held| !observed.expected.stale(&held).is_empty())
+        };
+        let Some(daemon) = step.launch.daemon().filter(is_stale) else { continue };
+        let is_served =
+            |other: &Observed| daemon_of(other).is_some_and(|own| own.process == daemon.process);
+        let is_free = Process::own()
+            .is_some_and(|own| fleet.scene.table.are_confined_alike(own, daemon.process))
+            && !others(cx, fleet)
+                .await
+                .iter()
+                .chain([fleet])
+                .flat_map(Fleet::everyone)
+                .any(is_served);
+        if is_free {
+            restart(cx, &step, &daemon).await;
+        }
     }
 }

@@ -103,7 +103,7 @@ pub async fn try_new(cx: Context<'_>, steps: &mut [Step<'_>]) -> Rejections {
     if !untried.is_empty() && cx.options.tuning.verify.is_none() {
         let names = Vec::from_iter(untried).join(", ");
         cx.progress
-            .warn(format!("not tried beforehand: {names}; --verify COMMAND can try any key"));
+            .remark(format!("Not tried beforehand: {names}. --verify COMMAND can try any key."));
     }
     rejections
 }

@@ -102,6 +102,9 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
     } else {
         let rolled: HashSet<_> = steps.iter().map(|step| step.observed.name()).collect();
         upkeep(cx, fleet, |it| rolled.contains(it.name()) && !it.is_new()).await?;
+        if options.tuning.refresh_daemons() && options.goal != Goal::Switch {
+            daemons::refresh_dormant(cx, fleet).await;
+        }
         if !steps.is_empty() {
             site.state.claim()?;
             let mut tools = Tools::new(cx, fleet)?;

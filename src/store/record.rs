@@ -118,6 +118,17 @@ pub struct Record {
     /// When its process began, in milliseconds since 1970. Its files show which conversation that was on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub born: Option<u64>,
+    /// Whether its process is a placeholder.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asleep: bool,
+    /// What `loop switch` has laid over its source, and the folder variables that it had before that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub switch: Option<Source>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unswitched: BTreeMap<String, Text>,
+    /// The agent's own folder, in which its conversation was last written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<Text>,
     pub intent: Option<Intent>,
 }
 
@@ -195,6 +206,10 @@ impl Record {
             choices: Choices::new(),
             umask: None,
             born: None,
+            asleep: false,
+            switch: None,
+            unswitched: BTreeMap::new(),
+            home: None,
             intent: None,
         }
     }
@@ -213,7 +228,9 @@ impl Record {
             place.window_name.clear();
         }
         // With no source at all it would follow the default, and so get another's keys.
-        if let Some(source) = record.source.as_mut().filter(|source| !is_clear(source)) {
+        for source in
+            record.source.iter_mut().chain(&mut record.switch).filter(|source| !is_clear(source))
+        {
             *source = Source::Command { script: WITHHELD.into(), cwd: "/".into() };
         }
         record.intent.iter_mut().for_each(|intent| drop(intent.source.take_if(|it| !is_clear(it))));
@@ -237,9 +254,9 @@ impl Record {
 
     /// For an agent that takes the place of `old`, under its name.
     pub fn inheriting(self, old: &Self) -> Self {
-        let Self { name, source, source_is_shared, kept, intent, .. } = old.clone();
+        let Self { name, source, source_is_shared, switch, kept, intent, .. } = old.clone();
         let intent = intent.as_ref().map(Intent::changes_to_pane);
-        Self { name, source, source_is_shared, kept, intent, ..self }
+        Self { name, source, source_is_shared, switch, kept, intent, ..self }
     }
 
     pub fn set_running(&mut self, process: Process, server: Option<Process>) {
@@ -253,7 +270,14 @@ impl Record {
                 .ok()
         };
         self.born = self.born.filter(|_| self.process == Some(process)).or_else(born);
-        (self.process, self.server, self.stopped) = (Some(process), server, false);
+        (self.process, self.server, self.stopped, self.asleep) =
+            (Some(process), server, false, false);
+    }
+
+    /// All that its agent last was is in the record, so no file need be searched for that.
+    pub fn set_asleep(&mut self, placeholder: Process, server: Option<Process>) {
+        self.set_running(placeholder, server);
+        (self.asleep, self.born) = (true, None);
     }
 
     /// Until it has lived once, `start --all` leaves it alone.

@@ -57,7 +57,7 @@ tuning! {
         probe: Seconds, "SECS", "How long a new process must stay alive; with 0, no start is watched [default: 2]";
         grace: Seconds, "SECS", "How long a process gets between TERM and KILL [default: 5]";
         parallel: NonZeroUsize, "N", "The most agents to restart at a time [default: 32]";
-        verify: String, "CMD", "First run this shell command with the new keys, and go on only if it succeeds";
+        verify: String, "CMD", "First run this shell command with the new keys, once for each source and for up to 120 s, and go on only if it succeeds";
         delivery: Delivery, "HOW", "How the keys reach the new process [default: launcher]";
     }
     switches {

@@ -17,8 +17,12 @@ pub const DRIFT: &str = "@loop-drift";
 pub(super) static MARKER: LazyLock<String> =
     LazyLock::new(|| format!("{:x}", uuid::Uuid::new_v4().as_fields().0));
 
+/// Gives 1 for a pane that a client has in view.
+pub const SHOWN: &str =
+    "?session_attached,#{?window_active,#{?window_zoomed_flag,#{pane_active},1},},";
+
 /// In the order that [`Pane::parse`] takes them. Only the last can hold a tab.
-const FIELDS: [&str; 15] = [
+const FIELDS: [&str; 16] = [
     "pane_id",
     "?pane_dead,,#{pane_pid}",
     "session_name",
@@ -33,6 +37,7 @@ const FIELDS: [&str; 15] = [
     "window_activity",
     // Nested, since `&&` would look up every name for every pane.
     "?session_attached,#{?window_active,#{?pane_active,#{session_activity},},},",
+    SHOWN,
     "pane_title",
     "pane_start_command",
 ];
@@ -57,6 +62,7 @@ pub struct Pane {
     pub activity: i64,
     /// When a key was last pressed in a session that shows it now, or 0.
     pub last_key: i64,
+    pub is_shown: bool,
     pub title: String,
     pub start_command: String,
     /// Empty until [`screens`](super::screens) has read it.
@@ -87,6 +93,7 @@ pub fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Rc<Pane>> {
         match panes.get_mut(position) {
             Some(first) => {
                 first.sessions.extend(pane.sessions);
+                first.is_shown |= pane.is_shown;
                 first.last_key = first.last_key.max(pane.last_key);
             }
             None => panes.push(pane),
@@ -114,6 +121,7 @@ impl Pane {
             terminal: next()?.into(),
             activity: next()?.parse().unwrap_or_default(),
             last_key: next()?.parse().unwrap_or_default(),
+            is_shown: next()? == "1",
             title: next()?.to_owned(),
             start_command: next()?.to_owned(),
             screen: OnceCell::new(),

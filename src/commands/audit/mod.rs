@@ -60,6 +60,8 @@ pub struct Audit {
     pub unread: Vec<String>,
     /// How many values were looked for.
     pub sought: usize,
+    /// Whether a source still gives the one that was asked for.
+    pub is_still_given: bool,
 }
 
 struct Hunt<'a> {
@@ -115,6 +117,11 @@ pub async fn audit(
             .map(|failure| failure.cause.clone())
             .chain(fleet.stored_values.clone().err()),
     );
+    let is_still_given = fleet
+        .retired
+        .known
+        .iter()
+        .any(|it| it.source.is_some() && known.iter().any(|asked| asked.needle == it.needle));
     known.extend(fleet.retired.known.clone());
     for state in site.state.siblings() {
         known.extend(
@@ -132,7 +139,7 @@ pub async fn audit(
         unread.push("some values were retired on another machine, or before the home folder was restored; give each with --value -".into());
     }
 
-    let audit = Audit { unread, sought: known.len(), ..Audit::default() };
+    let audit = Audit { unread, sought: known.len(), is_still_given, ..Audit::default() };
     let mut hunt =
         Hunt { settings, retired: Retired { known, is_changed: false }, places: Vec::new(), audit };
     if hunt.audit.sought > 0 {

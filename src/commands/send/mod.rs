@@ -3,7 +3,7 @@
 mod attempt;
 mod message;
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use futures_util::{StreamExt, stream};
 pub use message::{Letter, MAX_MESSAGE};
@@ -54,6 +54,16 @@ pub async fn send(
         }
         Err(failure) => return Err(failure.clone()),
     };
+    let sleepers = now.iter().flat_map(Fleet::picked).filter(|it| it.is_asleep());
+    let only = Some(HashSet::from_iter(sleepers.map(|it| it.name().to_owned())))
+        .filter(|names| !names.is_empty());
+    if only.is_some() {
+        let woken = super::sleep::wake(cx, Pick { only, ..Pick::default() }).await?;
+        for row in woken.rows.iter().filter(|row| row.pid.is_none()) {
+            cx.progress.warn(format!("{} could not wake: {}", row.name, row.why.detail()));
+        }
+        now = look(site, settings, &everyone).await;
+    }
     for attempt in 1.. {
         let open: Vec<_> = all.iter_mut().filter(|one| one.delivery.is_none()).collect();
         let names: Vec<_> = open.iter().map(|one| one.session.name()).collect();
@@ -103,7 +113,10 @@ fn recipients(fleet: &Fleet, message: &Letter) -> Result<Vec<Recipient>> {
         |session: &Session| session.harness.is_some() || session.record.inner_agent.is_some();
     // One that a roll has stopped will be back for a later attempt.
     let is_there = |it: &Observed| {
-        matches!(it.life, Life::Running(_) | Life::Restarting(..) | Life::Disputed(_))
+        matches!(
+            it.life,
+            Life::Running(_) | Life::Asleep(_) | Life::Restarting(..) | Life::Disputed(_)
+        )
     };
     let chosen: Vec<_> = fleet
         .picked()

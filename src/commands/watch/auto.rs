@@ -31,7 +31,7 @@ pub struct Batch {
     names: HashMap<String, Option<i32>>,
 }
 
-pub type Rolling<'a> = LocalBoxFuture<'a, (Batch, Result<Report>)>;
+pub type Rolling<'a> = LocalBoxFuture<'a, Option<(Batch, Result<Report>)>>;
 
 /// A roll of the idle, stale and untried sessions of one settled source, if there are any; and how
 /// soon to look again.
@@ -98,7 +98,7 @@ pub async fn consider<'a>(
                 let report = roll(watch, &batch).await;
                 watch.cx.site.tmux.let_go().await;
                 drop(lock);
-                (batch, report)
+                Some((batch, report))
             }
             .boxed_local(),
         )

@@ -6,6 +6,7 @@
 //! the ticks, under the same lock as any other, and is always let finish.
 
 mod auto;
+mod bedtime;
 
 mod neighbour;
 mod post;
@@ -54,6 +55,7 @@ struct Watcher<'a> {
 
     versions: Versions,
     attempts: Attempts,
+    bedtime: bedtime::Bedtime,
     triggers: Triggers,
     digest: Option<String>,
     publisher: Publisher,
@@ -80,6 +82,7 @@ impl<'a> Watch<'a> {
 
             versions: Versions::new(self.options.interval),
             attempts: Attempts::default(),
+            bedtime: Default::default(),
             triggers: Triggers::default(),
             digest: None,
             publisher: Publisher::default(),
@@ -106,9 +109,11 @@ impl<'a> Watch<'a> {
                     () = news(&site.tmux) => {}
                     () = watcher.triggers.death() => {}
                     cause = watcher.versions.answered() => watcher.warn_unusable(cause),
-                    Some((batch, report)) = rolled.recv() => {
+                    Some(roll) = rolled.recv() => {
                         watcher.is_rolling = false;
-                        auto::learn(self, &mut watcher.versions, &mut watcher.attempts, batch, report);
+                        if let Some((batch, report)) = roll {
+                            auto::learn(self, &mut watcher.versions, &mut watcher.attempts, batch, report);
+                        }
                     }
                     _ = ticks.tick() => {
                         count += 1;
@@ -142,7 +147,10 @@ impl Watcher<'_> {
             },
         );
         if self.triggers.has_changed(count.is_multiple_of(4))
-            || (polls_panes && pane_digest(&self.watch.cx.site.tmux).await != self.digest)
+            || (polls_panes
+                && pane_digest(&self.watch.cx.site.tmux, self.watch.options.sleep_after.is_some())
+                    .await
+                    != self.digest)
         {
             *looks_owed = 2;
         }
@@ -190,7 +198,8 @@ impl Watcher<'_> {
             resurrect::install(watch.cx.site, watch.cx.settings).await;
         }
         self.triggers = Triggers::after(&now, urgent);
-        self.digest = pane_digest(&self.watch.cx.site.tmux).await;
+        self.digest =
+            pane_digest(&self.watch.cx.site.tmux, self.watch.options.sleep_after.is_some()).await;
         if self.triggers.has_young_job {
             self.look_again_in(Duration::from_secs(1));
         }
@@ -207,6 +216,11 @@ impl Watcher<'_> {
                     auto::consider(watch, &mut self.versions, &mut self.attempts, &now).await;
                 self.is_rolling = roll.is_some_and(|roll| self.rolls.send(roll).is_ok());
                 self.look_again_in(pause.unwrap_or(SLOW_LOOK));
+            }
+            if let Some(after) = watch.options.sleep_after.filter(|_| !self.is_rolling) {
+                let (sleep, pause) = self.bedtime.consider(watch, &now, after);
+                self.is_rolling = sleep.is_some_and(|sleep| self.rolls.send(sleep).is_ok());
+                self.look_again_in(pause);
             }
         }
         watch.cx.progress.warn_all(watch.cx.site.events.take_failure().as_slice());

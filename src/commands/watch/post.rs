@@ -26,6 +26,7 @@ pub struct WatchOptions {
     pub attach: Option<bool>,
     pub settle: Duration,
     pub interval: Duration,
+    pub sleep_after: Option<Duration>,
 }
 
 /// The right to be this server's one watcher, and all that stays the same while it runs.

@@ -15,7 +15,11 @@ use crate::{
 
 /// The text of the status line, and the count of stale sessions, as last published.
 #[derive(Default)]
-pub struct Publisher(Option<(String, usize)>);
+pub struct Publisher {
+    shown: Option<(String, usize)>,
+    /// The agents whose limit has been logged.
+    limited: HashSet<String>,
+}
 
 impl Publisher {
     pub async fn publish(
@@ -40,12 +44,25 @@ impl Publisher {
         });
         let found = now.found().filter(|found| found.behind.is_stale()).count();
         let outdated = now.everyone().filter(|observed| observed.behind.is_outdated()).count();
+        let limited: Vec<_> =
+            now.everyone().filter(|it| it.limit().is_some() && it.work().is_limited).collect();
+        for new in limited.iter().filter(|it| !self.limited.contains(it.name())) {
+            site.log(
+                Event::Limited { until: new.limit().and_then(|it| it.until) },
+                &new.session,
+                &new.tmux_target(),
+            );
+        }
+        self.limited = limited.iter().map(|it| it.name().to_owned()).collect();
+        let asleep = count(&|it| it.is_asleep());
         let parts = [
+            (!limited.is_empty()).then(|| format!("{} limited", limited.len())),
             (stale > 0).then(|| format!("{stale}/{running} stale")),
             (found > 0).then(|| format!("{found} unmanaged stale")),
             (outdated > 0).then(|| format!("{outdated} outdated")),
             (site.holder(Role::Refresh).is_some() && stale + outdated > 0)
                 .then(|| "refreshing".to_owned()),
+            (asleep > 0).then(|| format!("{asleep} asleep")),
             (down > 0).then(|| format!("{down} down")),
             (held_up > 0).then(|| "roll halted".to_owned()),
             versions.has_broken().then(|| "source unusable".to_owned()),
@@ -58,10 +75,10 @@ impl Publisher {
             &stale_ones.filter_map(|observed| Some(observed.pane()?.id)).collect(),
         )
         .await;
-        if self.0.as_ref().is_none_or(|(shown, _)| *shown != text) {
+        if self.shown.as_ref().is_none_or(|(shown, _)| *shown != text) {
             tmux.call(set_status(&text)).await?;
         }
-        if self.0.replace((text, stale)).map_or(0, |(_, before)| before) != stale {
+        if self.shown.replace((text, stale)).map_or(0, |(_, before)| before) != stale {
             events.log(Event::DriftChanged { stale, running }, None);
         }
         Ok(())

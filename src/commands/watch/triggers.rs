@@ -11,7 +11,7 @@ use crate::{
     observe::Fleet,
     process::{Process, Stat, descriptor_limit},
     roll::Context,
-    tmux::Tmux,
+    tmux::{Tmux, panes::SHOWN},
 };
 
 /// A wrapper such as `npx` can take this long to start its agent.
@@ -95,7 +95,7 @@ impl Triggers {
             deaths: awaited.iter().map(|process| process.exited().boxed_local()).collect(),
             has_vacancy: now
                 .sessions()
-                .any(|observed| observed.running().is_none() && observed.pane().is_some()),
+                .any(|observed| observed.life.occupant().is_none() && observed.pane().is_some()),
         }
     }
 
@@ -115,9 +115,13 @@ impl Triggers {
     }
 }
 
-/// Something that changes when a pane comes, goes, dies or is respawned.
-pub async fn pane_digest(tmux: &Tmux) -> Option<String> {
-    let list = Command::new("list-panes").word("-a").word("-F").word("#{pane_pid}#{pane_dead}");
+/// Something that changes when a pane comes, goes, dies or is respawned, or comes into view.
+pub async fn pane_digest(tmux: &Tmux, follows_view: bool) -> Option<String> {
+    let view = if follows_view { format!(" #{{{SHOWN}}}") } else { String::new() };
+    let list = Command::new("list-panes")
+        .word("-a")
+        .word("-F")
+        .arg(format!("#{{pane_pid}}#{{pane_dead}}{view}"));
     tmux.call(list).await.ok()
 }
 

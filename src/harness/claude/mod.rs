@@ -71,6 +71,10 @@ impl Hooks for Claude {
         transcript::last_written_by(run, next.cwd, next.env).map(Ok)
     }
 
+    fn has_schedule(&self, id: &str, agent: &Agent) -> bool {
+        transcript(id, agent.cwd, agent.env).is_some_and(|file| schedule::has_job(&file))
+    }
+
     fn losses(&self, id: &str, agent: &Agent) -> Vec<String> {
         let folder =
             transcript(id, agent.cwd, agent.env).and_then(|file| transcript::shell_folder(&file));

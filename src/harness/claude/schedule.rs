@@ -50,3 +50,17 @@ pub fn would_lose(transcript: &Path, process: Process) -> bool {
     results("scheduledFor").take(1).chain(results("nextFireAt")).any(is_due)
         || carried.filter(is_its_own).any(is_armed)
 }
+
+/// Whether any job is still to run.
+pub fn has_job(transcript: &Path) -> bool {
+    let is_live = |record: Value| {
+        let job = &record["toolUseResult"];
+        let is_ahead = job["nextFireAt"]
+            .as_u64()
+            .is_some_and(|ms| UNIX_EPOCH + Duration::from_millis(ms) > SystemTime::now());
+        (is_ahead || job["recurring"] == true) && !is_deleted(transcript, job)
+    };
+    ["nextFireAt", r#""recurring""#]
+        .iter()
+        .any(|mention| records_backwards(transcript, mention, TAIL).any(is_live))
+}

@@ -4,16 +4,17 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::Conversation;
 use crate::{
-    harness::{Agent, Doubt, Harness, Lifetime},
+    harness::{Agent, Doubt, Harness, Lifetime, Removal},
     observe::{find::Life, observed::Observed},
 };
 
-/// `answer` is what it has just said, if it was asked.
+/// `answer` is what it has just said, if it was asked. `removal` is set if it must be copied first.
 pub fn of(
     observed: &Observed,
     is_alive: bool,
     answer: Option<Result<String, Doubt>>,
     next: &Agent,
+    removal: &mut Option<Removal>,
 ) -> Conversation {
     let Some(harness) = observed.session.harness.as_deref().filter(|harness| harness.needs_ids())
     else {
@@ -29,11 +30,25 @@ pub fn of(
             .or_else(|| agent.and_then(|_| observed.conversation()))
             .unwrap_or_else(|| last(observed, harness, next)),
     };
-    let check = |id: String| harness.check_resumable(&id, next, agent.as_ref()).map(|()| id);
-    let parent = || check(harness.forked_conversation(agent?.arguments)?).ok();
-    match id.and_then(check) {
+    let home = agent.and_then(|agent| harness.home(&agent)).or(observed
+        .session
+        .record
+        .home
+        .as_ref()
+        .map(|it| it.as_path().into()));
+    let mut check = |id: String| {
+        *removal = home.as_ref().map_or(Ok(None), |home| harness.removal(&id, home, next))?;
+        if removal.is_none() {
+            harness.check_resumable(&id, next, agent.as_ref())?;
+        }
+        Ok(id)
+    };
+    let parent = || harness.forked_conversation(agent?.arguments);
+    match id.and_then(&mut check) {
         Ok(id) => Conversation::Resumable(id),
-        Err(Doubt::NoTranscript(_)) if let Some(parent) = parent() => Conversation::Forked(parent),
+        Err(Doubt::NoTranscript(_)) if let Some(Ok(parent)) = parent().map(check) => {
+            Conversation::Forked(parent)
+        }
         Err(doubt) => {
             let fresh_id = match &doubt {
                 Doubt::NoTranscript(id) => id.clone(),

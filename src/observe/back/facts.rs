@@ -68,4 +68,5 @@ pub struct Prospects {
     pub held_by: Option<i32>,
     /// An unfinished roll was beginning a new conversation.
     pub was_fresh: bool,
+    pub has_schedule: bool,
 }

@@ -5,7 +5,7 @@ use std::{ffi::OsString, io, path::PathBuf, rc::Rc};
 use crate::{
     argv::{Arguments, CommandLine},
     env::Environment,
-    harness::{Agent, Choices, Harness, Opening},
+    harness::{Agent, Choices, Daemon, Harness, Opening, Removal},
     model::Note,
     process::Table,
 };
@@ -18,6 +18,8 @@ pub struct Launch {
     pub env: Environment,
     /// `None` runs `line` as it is.
     pub resume: Option<Resume>,
+    /// Its conversation must be copied to where it will look.
+    pub removal: Option<Removal>,
 }
 
 /// How an agent's arguments are made.
@@ -26,15 +28,44 @@ pub struct Resume {
     pub opening: Opening,
     pub choices: Choices,
     pub prompt: Option<&'static str>,
+    /// Whether it must make its requests itself, since a daemon would send another key.
+    pub is_apart: bool,
 }
 
 impl Launch {
     /// The flags that an agent gets again.
-    fn kept(&self, Resume { harness, opening, choices, .. }: &Resume) -> Arguments {
+    fn kept(&self, Resume { harness, opening, choices, is_apart, .. }: &Resume) -> Arguments {
         let (mut kept, table) = (harness.flags.kept(&self.line.args), Table::default());
         let resumed = opening.id().filter(|_| matches!(opening, Opening::Resume(_)));
         harness.carry_over(&mut kept, resumed, choices, &Agent::next(&self.cwd, &self.env, &table));
+        if let Some(flag) = harness
+            .daemon
+            .without
+            .first()
+            .filter(|_| *is_apart && kept.find(&harness.daemon.without).is_none())
+        {
+            kept.carry_over(flag, None);
+        }
         kept
+    }
+
+    /// The daemon that would serve it.
+    pub fn daemon(&self) -> Option<Daemon> {
+        let (resume, table) = (self.resume.as_ref()?, Table::default());
+        resume.harness.daemon_of(&Agent {
+            arguments: &self.kept(resume),
+            ..Agent::next(&self.cwd, &self.env, &table)
+        })
+    }
+
+    /// Whether a daemon still keeps its conversation from it.
+    pub fn is_locked_out(&self) -> bool {
+        let Some(Resume { harness, opening: Opening::Resume(id), is_apart: true, .. }) =
+            &self.resume
+        else {
+            return false;
+        };
+        harness.is_locked_by_daemon(id, &Agent::next(&self.cwd, &self.env, &Table::default()))
     }
 
     /// The whole command. It is made anew each time, since an agent that exits may write down what

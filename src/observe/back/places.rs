@@ -114,7 +114,7 @@ pub(super) fn seat(observed: &Observed) -> Result<Seat, Skip> {
         return if is_busy { Err(Skip::Occupied) } else { Ok(seat) };
     } else if let Some(skip) = life.dispute() {
         return Err(skip.clone());
-    } else if let Some((running, pane)) = life.running().zip(observed.pane()) {
+    } else if let Some((running, pane)) = life.occupant().zip(observed.pane()) {
         return Ok(seat_in(pane, running.job.shell));
     } else if let Some(pane) = observed.pane() {
         let occupant = pane.pid.and_then(|pid| scene.table.get(pid));

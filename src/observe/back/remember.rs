@@ -48,7 +48,13 @@ pub fn record(settings: &Settings, observed: &Observed, conversation: Option<Str
     let mut record = Record { conversation, ..session.record.clone() };
     record.the_loop_rule = session.handover.as_ref().and_then(|handover| handover.rule);
     if observed.expected.source().is_some() {
-        record.kept.clone_from(&observed.expected.kept);
+        record.kept = observed
+            .expected
+            .kept
+            .clone()
+            .into_iter()
+            .chain(observed.expected.overlaid.clone())
+            .collect();
     }
     record.config = record.config.or_else(|| settings.config.path.clone());
     record.deployment =
@@ -64,6 +70,8 @@ pub fn record(settings: &Settings, observed: &Observed, conversation: Option<Str
     record.set_running(root.process, observed.scene.server);
     record.inner_agent = running.inner_agent();
     record.umask = running.main.process.umask();
+    record.home =
+        observed.as_agent().and_then(|(agent, harness)| harness.home(&agent)).map(Text::new);
     record.baseline.clone_from(&observed.files.baseline);
     record.announces = record.announces
         || session
@@ -88,6 +96,25 @@ pub fn record(settings: &Settings, observed: &Observed, conversation: Option<Str
     }
     record.place = storable_place(observed);
     record
+}
+
+/// Makes this run's switch, or its end, last.
+pub fn switch(record: &mut Record, observed: &Observed) {
+    let session = &observed.session;
+    if session.switch.is_none() && !observed.is_asleep() {
+        record.unswitched.clear();
+    } else if let Some(held) = observed
+        .life
+        .occupant()
+        .and_then(|it| it.env.as_ref())
+        .filter(|_| session.record.switch.is_none())
+    {
+        let names = session.harness.iter().flat_map(|harness| harness.folder_variables());
+        record.unswitched = names
+            .filter_map(|name| Some((name.to_owned(), Text::new(held.get(name)?.expose()))))
+            .collect();
+    }
+    record.switch.clone_from(&session.switch);
 }
 
 /// A program can put any text into its window's name.

@@ -10,7 +10,7 @@ use crate::{
     harness::{Agent, COMMAND, Doubt, Opening, is_conversation_id},
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
     observe::{
-        Life, Observed,
+        Life, Observed, TYPED_VARIABLE,
         behind::program,
         find::{Running, command},
     },
@@ -52,7 +52,11 @@ impl WayBack {
         }
         let seat = places::seat(observed)?;
         let mut record = remember::record(settings, observed, None);
-        let base = observed.running().and_then(Running::root_environment);
+        let base = observed
+            .life
+            .occupant()
+            .and_then(Running::root_environment)
+            .map(|env| env.only(|name| name != TYPED_VARIABLE));
         let env =
             expected.apply(base.clone().unwrap_or_else(|| settings.recorded_environment(&record)));
         let cwd = remember::folder(session, running);
@@ -63,12 +67,13 @@ impl WayBack {
         {
             record.choices = harness.choices_shown(screen);
         }
+        let mut removal = None;
         let (line, conversation) = match &session.first_command {
             Some(typed) => first_run(session, typed),
             None => (
                 command::resolve(table, session, running)
                     .and_then(|line| unambiguous(session, line)),
-                super::conversation::of(observed, running.is_some(), answer, &next),
+                super::conversation::of(observed, running.is_some(), answer, &next, &mut removal),
             ),
         };
         let line = line.map(|line| {
@@ -131,6 +136,9 @@ impl WayBack {
             names: expected.handed.len(),
             names_length: expected.names_length(),
             held_by: running.is_none().then(|| holder(observed, id, &next)).flatten(),
+            has_schedule: id
+                .zip(observed.as_agent())
+                .is_some_and(|(id, (agent, harness))| harness.hooks.has_schedule(id, &agent)),
             conversation,
             was_fresh: observed.life.may_begin_anew(),
         };
@@ -152,7 +160,7 @@ impl WayBack {
             (session.first_command.is_some() && record.command.is_none())
                 .then_some(Note::CommandNotStored),
         );
-        let launch = Launch { cwd, line: line.unwrap_or_default(), env, resume: None };
+        let launch = Launch { cwd, line: line.unwrap_or_default(), env, resume: None, removal };
         let work = running.map(|_| observed.work());
         Ok(Self { facts, seat, launch, base, record, work, notes })
     }
@@ -267,6 +275,8 @@ fn holder(observed: &Observed, id: Option<&str>, next: &Agent) -> Option<i32> {
         let others = table.invocations().filter(|other| names_it(&other.argv));
         holders.extend(others.map(|other| other.process));
     }
-    let stopping = observed.life.stopping();
+    let stopping =
+        [observed.life.stopping(), observed.life.placeholder().map_or(&[], |it| &it.processes)]
+            .concat();
     Some(holders.iter().find(|process| !stopping.contains(process) && process.is_alive())?.pid)
 }

@@ -8,8 +8,8 @@ use std::{
 use super::{Located, Running};
 use crate::{
     argv::CommandLine,
-    harness::{Harness, Shown, Sign},
-    model::{Readiness, Work},
+    harness::{Harness, Refusal, Shown, Sign},
+    model::{Activity, Readiness, Work},
     process::{Stat, Table, Terminal},
     tmux::Pane,
 };
@@ -38,10 +38,26 @@ impl Located {
                 .flat_map(|daemon| daemon.companions.iter().chain([&daemon.process]));
             work.task |= !(harness.tells_of_tasks && sign.is_announced())
                 && agent.table.has_detached(&running.main, &Vec::from_iter(spared.copied()));
+            work.is_limited = sign != Sign::Busy && self.limit().is_some();
+            work.timer = work.is_limited
+                && pane.screen.get().is_some_and(|screen| harness.awaits_limit(screen));
             work.draft |= has_editor(running, harness, agent.table);
         }
         work.draft |= jiff::Timestamp::now().as_second().abs_diff(pane.last_key) <= TYPING_SECONDS;
         work
+    }
+
+    /// The usage limit that ended its last turn, if one did.
+    pub fn limit(&self) -> Option<Refusal> {
+        let (agent, harness) = self.as_agent()?;
+        harness.limit_of(&agent, &|| self.conversation()?.ok())
+    }
+
+    /// For how long it has had nothing in hand. `None` unless it is a running agent.
+    pub fn idle_time(&self) -> Option<Duration> {
+        self.agent()
+            .filter(|_| matches!(self.work().activity(), Activity::Idle | Activity::Unknown))?;
+        self.rest(self.last_conversation().as_deref())
     }
 
     /// The time since its start, its last turn and the last key in its pane, whichever is least.
@@ -84,6 +100,7 @@ pub fn work_shown(harness: &Harness, sign: Sign, pane: &Pane) -> Work {
         task: sign == Sign::Background || shown == Shown::Background,
         readiness,
         is_legible: !matches!(shown, Shown::Unknown | Shown::Starting),
+        ..Work::default()
     }
 }
 

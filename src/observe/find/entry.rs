@@ -101,6 +101,9 @@ impl Roster {
             let is_left_out = (pick.is_by_name() && !named.contains(&at))
                 || (!pick.kinds.is_empty() && !pick.kinds.contains(&member.session.record.harness))
                 || !pick.folder.iter().all(is_within)
+                || (pick.limited && !member.work().is_limited)
+                || (pick.hidden && member.pane().is_some_and(|pane| pane.is_shown))
+                || pick.idle.is_some_and(|idle| member.idle_time() < Some(idle))
                 || pick.only.as_ref().is_some_and(|only| !only.contains(member.name()))
                 || (matches!(purpose, Purpose::Start(_))
                     && !pick.is_by_name()
@@ -197,7 +200,12 @@ impl Roster {
         let is_there = |old: &&Located| {
             old.running().is_some() || old.life.dispute() == Some(&Skip::AmbiguousPane)
         };
-        if let Some(old) = old.as_ref().filter(is_there) {
+        if let Some(old) = old.as_ref().filter(|old| old.is_asleep()) {
+            return Err(Failure::refusal(
+                format!("{} is asleep", old.name()),
+                format!("run `loop wake {}`", old.session.quoted_name()),
+            ));
+        } else if let Some(old) = old.as_ref().filter(is_there) {
             let cure =
                 format!("run `loop restart {}`, or choose another name", old.session.quoted_name());
             return Err(Failure::refusal(format!("{} is already running", old.name()), cure));

@@ -12,6 +12,8 @@ use crate::{
 #[derive(Clone)]
 pub enum Life {
     Running(Rc<Running>),
+    /// The process is its placeholder.
+    Asleep(Rc<Running>),
     /// A roll has begun on it and not ended. The process is the old one, the new one, or neither.
     Restarting(Option<Rc<Running>>, Intent),
     /// A roll ran to its end, and no process lived.
@@ -36,6 +38,7 @@ impl Life {
     ) -> Self {
         let has_lost_server = record.server.map_or(server.is_none(), |own| Some(own) != server);
         match (running, record.intent.clone()) {
+            (Some(running), _) if running.is_placeholder => Self::Asleep(running),
             (running @ Some(_), Some(intent)) if !intent.failed => {
                 Self::Restarting(running, intent)
             }
@@ -54,6 +57,7 @@ impl Life {
             Self::Restarting(..) if is_rolling => "restarting",
             Self::Running(_) | Self::Restarting(Some(_), _) | Self::Disputed(_) => "running",
             Self::Failed(_) | Self::Restarting(None, _) => "failed",
+            Self::Asleep(_) => "asleep",
             Self::Stopped => "stopped",
             Self::Quit => "quit",
             Self::Lost(_) => "lost",
@@ -64,12 +68,22 @@ impl Life {
         match self {
             Self::Running(running) | Self::Restarting(Some(running), _) => Some(running),
             Self::Restarting(None, _)
+            | Self::Asleep(_)
             | Self::Failed(_)
             | Self::Stopped
             | Self::Quit
             | Self::Lost(_)
             | Self::Disputed(_) => None,
         }
+    }
+
+    pub fn placeholder(&self) -> Option<&Running> {
+        if let Self::Asleep(placeholder) = self { Some(placeholder) } else { None }
+    }
+
+    /// What must end before its next process can start: the agent, or its placeholder.
+    pub fn occupant(&self) -> Option<&Running> {
+        self.running().or(self.placeholder())
     }
 
     pub fn dispute(&self) -> Option<&Skip> {
@@ -89,7 +103,9 @@ impl Life {
         match self {
             Self::Restarting(_, intent) | Self::Failed(intent) => Some(intent),
             Self::Lost(intent) => intent.as_ref(),
-            Self::Running(_) | Self::Stopped | Self::Quit | Self::Disputed(_) => None,
+            Self::Running(_) | Self::Asleep(_) | Self::Stopped | Self::Quit | Self::Disputed(_) => {
+                None
+            }
         }
     }
 
@@ -103,9 +119,12 @@ impl Life {
                 intent.source.is_some() || !intent.stopping.is_empty()
             }
             Self::Failed(_) => true,
-            Self::Running(_) | Self::Stopped | Self::Quit | Self::Lost(_) | Self::Disputed(_) => {
-                false
-            }
+            Self::Running(_)
+            | Self::Asleep(_)
+            | Self::Stopped
+            | Self::Quit
+            | Self::Lost(_)
+            | Self::Disputed(_) => false,
         }
     }
 

@@ -67,6 +67,10 @@ impl Located {
         self.running().is_some() || self.is_owed()
     }
 
+    pub fn is_asleep(&self) -> bool {
+        self.life.placeholder().is_some()
+    }
+
     /// Whether `start --all` would bring it back. the-loop sees to its own.
     pub fn is_lost(&self) -> bool {
         matches!(self.life, Life::Lost(_)) && self.session.registration.is_none()
@@ -116,7 +120,7 @@ impl Located {
 
     /// The bytes that it and its descendants take up.
     pub fn memory(&self) -> Option<u64> {
-        let family = self.scene.table.family(self.running()?.job.root.pid());
+        let family = self.scene.table.family(self.life.occupant()?.job.root.pid());
         Some(family.iter().filter_map(|stat| stat.process.memory()).sum())
     }
 

@@ -16,5 +16,5 @@ pub(super) mod survey;
 pub use activity::{TYPING_SECONDS, work_shown};
 pub use life::Life;
 pub use located::Located;
-pub use running::{Running, SESSION_VARIABLE};
+pub use running::{Running, SESSION_VARIABLE, TYPED_VARIABLE};
 pub use scene::Scene;

@@ -216,6 +216,7 @@ fn is_stranger(scene: &Scene, session: &Session, running: &Running, pane: &Pane)
             && (record.conversation.is_none() || conversation() != record.conversation)
     };
     session.registration.is_none()
+        && !running.is_placeholder
         && record.process != Some(running.job.root.process)
         && !(running.was_launched_as(session.name()) && running.job.shell.is_none())
         && session.harness.as_ref().is_some_and(is_elsewhere)
@@ -237,7 +238,8 @@ fn found_agents(settings: &Settings, scene: &Rc<Scene>, sessions: &[Located]) ->
     for located in sessions {
         if located.life.dispute() == Some(&Skip::AmbiguousPane) {
             disputed.insert(located.tmux_target());
-        } else if located.is_live() || located.session.registration.is_some() {
+        } else if located.is_live() || located.is_asleep() || located.session.registration.is_some()
+        {
             owned.extend(located.pane().map(|pane| pane.id));
         }
     }

@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::PathBuf, rc::Rc, sync::LazyLock};
 
 use super::locate::{Job, Sighting, agent_in, agents, was_started_as};
 use crate::{
-    argv::{Arguments, Code, CommandLine, is_interactive_shell},
+    argv::{ASLEEP, Arguments, Code, CommandLine, is_interactive_shell, sleeper_arguments},
     env::Environment,
     harness::{Agent, Daemon, Doubt, Harness, Known, is_conversation_id},
     model::Session,
@@ -14,6 +14,8 @@ use crate::{
 
 /// Holds the name of the session that a process was launched as.
 pub const SESSION_VARIABLE: &str = "LOOP_SESSION";
+/// In a placeholder, holds what was typed at a wake that failed.
+pub const TYPED_VARIABLE: &str = "LOOP_TYPED";
 
 pub struct Running {
     pub terminal: PathBuf,
@@ -33,13 +35,18 @@ pub struct Running {
     pub code: Option<(Code, Process)>,
     /// A known agent inside what was taken for a plain command.
     pub inner: Option<(Box<Running>, Rc<Harness>)>,
+    pub is_placeholder: bool,
 }
 
 impl Running {
     /// The process of `session` in `pane`, if it has one there.
     pub(super) fn find(table: &Table, pane: &Pane, session: &Session) -> Option<Self> {
-        if let Some((found, job)) =
-            agent_in(table, pane, session.harness.as_slice(), session.record.process)
+        // A placeholder's child may be running the agent's program, to restart its daemon.
+        let sleeps =
+            session.record.asleep && session.record.process.is_some_and(|it| table.has(it));
+        if !sleeps
+            && let Some((found, job)) =
+                agent_in(table, pane, session.harness.as_slice(), session.record.process)
         {
             return Some(Self::of_agent(table, pane, found, job));
         }
@@ -74,6 +81,7 @@ impl Running {
             code,
             daemon: None,
             inner: None,
+            is_placeholder: false,
         };
         running.daemon = harness.daemon_of(&running.agent(&Table::default(), ""));
         running
@@ -93,6 +101,7 @@ impl Running {
             code: None,
             daemon: None,
             inner: None,
+            is_placeholder: sleeper_arguments(&process.argv(), ASLEEP).is_some(),
         }
     }
 

@@ -39,6 +39,7 @@ pub fn read(state: &State, settings: &Settings) -> Sessions {
 pub fn of_record(settings: &Settings, record: Record) -> Session {
     Session {
         harness: settings.harnesses.get(&record.harness).cloned(),
+        switch: record.switch.clone(),
         record,
         registration: None,
         handover: None,

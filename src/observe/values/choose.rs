@@ -75,7 +75,7 @@ fn reach(request: &Request, flag: &Source, it: Candidate) -> Option<Reach> {
     let (is_named, adopts) =
         (it.picked == Picked::ByName, matches!(request.admission, Admission::Picked));
     let reach = match &request.flag {
-        FlagUse::Ignored => return None,
+        FlagUse::Ignored | FlagUse::Switch => return None,
         _ if it.picked == Picked::No => return None,
         FlagUse::Lent if it.picked == Picked::Excepted && it.has_record => return None,
         FlagUse::Lent if is_named => Reach::RunAlone,
@@ -125,6 +125,20 @@ pub fn assign(
         source_for(&session.record, default.as_ref(), settings.config.project_of(folder), flag);
     (session.record.source, session.record.source_is_shared) = chosen.recorded;
     (session.own_source, session.source) = (chosen.own, chosen.run);
+    if !matches!(flag, Some((_, Reach::RunAlone)))
+        && (session.switch.is_some() || session.record.switch.is_some())
+    {
+        // With no layer left it declares nothing, so what only the switch gave counts as deleted.
+        let is_below = |layer: &&Source| {
+            ![&session.switch, &session.record.switch].contains(&&Some((*layer).clone()))
+        };
+        let below = session
+            .source
+            .iter()
+            .flat_map(Source::layers)
+            .filter(|it| is_below(it) || session.own_source.as_ref() == Some(it));
+        session.source = Some(Source::Layers(below.chain(&session.switch).cloned().collect()));
+    }
     session.handover = deployment.map(|deployment| {
         let is_managed = settings.deployment.iter().any(|it| it.path == deployment.path);
         let rule =
@@ -174,6 +188,9 @@ impl Roster {
             it.membership == Membership::Managed && it.session.first_command.is_none()
         };
         for member in &mut self.members {
+            if request.flag == FlagUse::Switch && member.is_picked() {
+                member.session.switch.clone_from(&settings.given_source);
+            }
             let is_bare = !has_record(member) && member.session.record.source.is_none();
             assign(
                 member,

@@ -36,6 +36,8 @@ pub struct Expected {
     pub handed: Vec<String>,
     /// The names whose value is its project's own, and not the source's.
     pub kept: Kept,
+    /// Those that would be, but for a switch.
+    pub overlaid: Kept,
     /// The declared names among those that it is to stay without.
     pub withheld: BTreeSet<String>,
     /// What `loop` itself sets, which never counts as drift.
@@ -56,7 +58,13 @@ impl Expected {
             }
             Some((source, Some(Ok(declared)))) => (Basis::Read(source.clone()), Some(declared)),
         };
-        let (held, kept) = (holder.held, holder.kept(session, sources));
+        let (held, mut kept) = (holder.held, holder.kept(session, sources));
+        let switched = session.switch.as_ref().and_then(|switch| sources.declared(switch));
+        let is_switched = |name: &String| switched.is_some_and(|it| it.values.get(name).is_some());
+        let overlaid = kept
+            .extract_if(.., |name, _| is_switched(name))
+            .filter(|(_, keeper)| *keeper != Keeper::Hand)
+            .collect();
         let (mut values, mut absent) = match (declared, session.passthrough()) {
             (Some(declared), Some(rule)) => rule.apply(&declared.values, session.work_item()),
             (Some(declared), None) => (declared.values.clone(), BTreeSet::new()),
@@ -97,6 +105,9 @@ impl Expected {
         {
             handover.variables(registration).for_each(|(name, value)| drop(ours.set(name, value)));
         }
+        for (name, value) in &session.record.unswitched {
+            absent.remove(name).then(|| ours.set(name, Secret::new(value)));
+        }
         let is_covered = |name: &str| {
             values.get(name).is_some() || absent.contains(name) || withheld.contains(name)
         };
@@ -104,7 +115,7 @@ impl Expected {
         for (name, value) in [(project::DIFF, diff), ("PATH", holder.repinned_path(sources))] {
             value.into_iter().for_each(|value| drop(ours.set(name, value)));
         }
-        Self { basis, values, absent, handed, kept, withheld, ours }
+        Self { basis, values, absent, handed, kept, overlaid, withheld, ours }
     }
 
     /// `None` unless it was read.

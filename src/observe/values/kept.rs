@@ -183,7 +183,9 @@ impl<'a> Holder<'a> {
             Keeper::Direnv | Keeper::Mise => {
                 sources.tools.value(keeper, self.folder, name).or_else(held)
             }
-            Keeper::Dotenv => held().or_else(|| dotenv(session, self.folder)?.get(name).cloned()),
+            Keeper::Dotenv => held()
+                .filter(|_| session.switch == session.record.switch)
+                .or_else(|| dotenv(session, self.folder)?.get(name).cloned()),
             Keeper::Hand => held(),
             Keeper::Login => None,
         }

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use tokio::time::timeout;
 
 use super::{
+    placeholder,
     shell::{shell_around, type_into_shell},
     verdict::Miss,
 };
@@ -24,16 +25,18 @@ use crate::{
 
 /// Which environment a launch is on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OnValues {
+pub enum OnValues<'a> {
     New,
     Old,
+    /// A placeholder's, which has no declared value. It keeps this text for the agent's prompt.
+    None(&'a str),
 }
 
 /// Starts the step's command, and gives its process once it has been exec'd.
 pub(super) async fn launch(
     tools: &Tools<'_>,
     step: &mut Step<'_>,
-    values: OnValues,
+    values: OnValues<'_>,
 ) -> Result<Stat, Miss> {
     while let Seat::Shell { pane, shell, leader, terminal } = step.seat.clone() {
         tools.keyboards.turn_off(pane).await?;
@@ -102,7 +105,7 @@ async fn hand_over(
     step: &Step<'_>,
     launcher: Launcher,
     leader: i32,
-    values: OnValues,
+    values: OnValues<'_>,
 ) -> Result<Stat, Miss> {
     let Some(given) = &launcher.env else {
         return Err(Miss::Blocked(
@@ -114,24 +117,29 @@ async fn hand_over(
             "a launcher reported from outside the pane, and was given nothing".into(),
         ));
     }
+    let expected = &step.observed.expected;
     let mut env = match values {
-        OnValues::New => step.observed.expected.apply(base(tools, step, given)),
+        OnValues::New => expected.apply(base(tools, step, given)),
         // tmux's `update-environment` may hold the very value that is at fault.
-        OnValues::Old => base(tools, step, &step.observed.expected.without_declared(given.clone())),
+        OnValues::Old => base(tools, step, &expected.without_declared(given.clone())),
+        OnValues::None(typed) => {
+            placeholder::environment(expected, base(tools, step, given), typed)
+        }
     };
     choose_ssh_socket(tools, step, &mut env).await;
+    let argv = if let OnValues::None(_) = values {
+        placeholder::argv(tools, step).await?
+    } else {
+        let argv = step.launch.argv();
+        step.launch
+            .prepare()
+            .map_err(|error| Miss::Blocked(format!("its history could not be readied: {error}")))?;
+        argv
+    };
     let (stat, order) = (
         launcher.stat.clone(),
-        Order {
-            cwd: step.launch.cwd.clone(),
-            env,
-            argv: step.launch.argv(),
-            umask: step.record.umask,
-        },
+        Order { cwd: step.launch.cwd.clone(), env, argv, umask: step.record.umask },
     );
-    step.launch
-        .prepare()
-        .map_err(|error| Miss::Blocked(format!("its history could not be readied: {error}")))?;
     match timeout(DEADLINE, launcher.order(&order)).await {
         Ok(Ok(())) => Ok(stat),
         Ok(Err(why)) => Err(Miss::Died { why: Trouble::NotRunnable(why), job: Some(stat) }),

@@ -3,7 +3,9 @@
 mod key_question;
 mod launch;
 mod mark;
+mod placeholder;
 mod probe;
+mod recovery;
 mod run;
 mod scope;
 mod shell;

@@ -58,7 +58,9 @@ pub struct Seen {
 
 pub(super) async fn probe(tools: &Tools<'_>, step: &Step<'_>, root: Stat) -> Result<Alive, Miss> {
     let began = Instant::now();
-    let window = step.timing.probe;
+    // With its key accepted, all that is left to wait for is its own word that it is ready.
+    let is_vouched_for = step.is_key_accepted && step.record.announces && step.timing.is_default;
+    let window = if is_vouched_for { step.timing.probe / 8 } else { step.timing.probe };
     let watched = async {
         if !window.is_zero() {
             sleep(window).await;
@@ -228,9 +230,12 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
 
 async fn agent_under(tools: &Tools<'_>, step: &Step<'_>, root: &Stat) -> Option<Vec<Process>> {
     let table = tools.census.since(Instant::now() - POLL).await;
-    agents(&table, root.pid(), step.observed.session.harness.as_slice())
-        .next()
-        .map(|found| found.processes)
+    let (harness, processes) = (step.observed.session.harness.as_slice(), vec![root.process]);
+    // Under a name that is not its own, only its pid file gives it away.
+    let alone =
+        Agent { processes: &processes, ..Agent::next(&step.launch.cwd, &step.launch.env, &table) };
+    let found = agents(&table, root.pid(), harness).next().map(|found| found.processes);
+    found.or_else(|| harness.first()?.pid_file(&alone)?.is_proof.then(|| processes.clone()))
 }
 
 /// A script's interpreter or `env` execs again, and a read in that instant is empty or cut short.

@@ -8,38 +8,35 @@ use super::{
     Evidence,
     launch::{OnValues, launch},
     mark::{mark, unmark},
+    placeholder,
     probe::{Alive, probe},
-    scope::{scope_of, scope_of_job},
+    scope::scope_of,
     shell::shell_line,
-    typed::Typed,
+    typed::{Typed, text_of},
     verdict::{Miss, judge},
 };
 use crate::{
-    harness::{Agent, Opening},
-    model::{Activity, Behind, Note, Outcome, Phase, Row, Seat, Skip, Trouble},
-    observe::{handed_before, leftovers, place_of},
+    model::{Activity, Behind, Goal, Note, Outcome, Phase, Row, Skip, Trouble},
+    observe::{leftovers, place_of, remember},
     plan::Step,
-    process::{Process, Scope, Stat, Stopped, Table, poll_until, stop},
+    process::{Process, Scope, Stat, Stopped, poll_until, stop},
     roll::tools::{Core, Tools},
-    store::{Event, Intent, Record},
-    tmux::save_screen,
+    store::{Event, Intent, Record, Text},
 };
 
-/// How long tmux may take to learn how a process ended.
-const EXIT_STATUS_PATIENCE: Duration = Duration::from_millis(200);
-/// A death later than this is unlikely to be the values' doing, and is not undone.
-const LATE_ROLLBACK: Duration = Duration::from_secs(60);
+/// Codex's daemon keeps a conversation for a minute after its agent has ended.
+const LOCK_PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Run<'r, 'a> {
-    tools: &'r Tools<'a>,
+    pub(super) tools: &'r Tools<'a>,
     pub step: Step<'a>,
     pub row: Row,
     /// The process that was left running, and since when.
-    alive: Option<(Stat, Process, Instant)>,
+    pub(super) alive: Option<(Stat, Process, Instant)>,
     /// As it was last stored.
-    intent: Intent,
+    pub(super) intent: Intent,
     was_told_by_paste: bool,
-    typed: Typed,
+    pub(super) typed: Typed,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
@@ -60,8 +57,13 @@ impl<'r, 'a> Run<'r, 'a> {
     /// A skip means that nothing was stopped, and that all is as it was.
     pub async fn carry_out(&mut self, core: &Core<'_>) -> Result<Evidence, Skip> {
         let (scope, observed, _hold) = (self.scope(), self.step.observed, self.tools.tmux.hold());
+        let last_screen = placeholder::last_screen(self.tools, &self.step).await;
+        let freed = self.step.to_sleep.then(|| observed.memory()).flatten();
         let marked = async {
             self.typed.catch(self.tools, &self.step).await?;
+            if let Some(placeholder) = observed.life.placeholder() {
+                self.typed.take_from(placeholder).await;
+            }
             mark(self.tools, &mut self.step, &mut self.intent, &scope).await
         };
         if let Err(skip) = marked.await {
@@ -94,8 +96,19 @@ impl<'r, 'a> Run<'r, 'a> {
         let _debt = self.tools.tmux.owe();
         let evidence = match self.stop_old(&scope).await {
             Err(survivor) => self.fail(Trouble::Survived(survivor.pid), None, Evidence::Broken),
+            Ok(_) if self.step.to_sleep => match self.lay_down(&last_screen, "").await {
+                Ok(()) => {
+                    (self.row.outcome, self.row.freed) = (Outcome::Asleep, freed.unwrap_or(0));
+                    Evidence::Lived
+                }
+                Err(miss) => self.recover(miss).await,
+            },
             Ok(stopped) => {
-                let evidence = match self.attempt(OnValues::New, Some(core)).await {
+                let started = async {
+                    self.pave_way().await?;
+                    self.attempt(OnValues::New, Some(core)).await
+                };
+                let evidence = match started.await {
                     Ok(alive) => self.succeed(alive).await,
                     Err(miss) => self.recover(miss).await,
                 };
@@ -114,7 +127,7 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// The old process, and whatever an unfinished roll was still stopping.
     fn scope(&self) -> Scope {
-        let mut scope = self.step.observed.running().map(scope_of).unwrap_or_default();
+        let mut scope = self.step.observed.life.occupant().map(scope_of).unwrap_or_default();
         if self.intent.shell.is_none() {
             scope.sessions.extend(self.intent.stopping.first());
         }
@@ -122,7 +135,7 @@ impl<'r, 'a> Run<'r, 'a> {
         scope
     }
 
-    async fn stop(&self, scope: &Scope) -> Result<Stopped, Process> {
+    pub(super) async fn stop(&self, scope: &Scope) -> Result<Stopped, Process> {
         stop(scope, self.step.timing.grace, &self.tools.census).await
     }
 
@@ -154,7 +167,44 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
-    async fn attempt(&mut self, values: OnValues, core: Option<&Core<'_>>) -> Result<Alive, Miss> {
+    /// Sees to it that the next process can open its conversation.
+    async fn pave_way(&mut self) -> Result<(), Miss> {
+        let launch = &self.step.launch;
+        if let Some(removal) = &launch.removal {
+            let uncopied = |error| Miss::Died {
+                why: Trouble::Blocked(format!("its conversation could not be copied: {error}")),
+                job: None,
+            };
+            removal.carry_out().map_err(uncopied)?;
+            self.step.notes.push(Note::Copied(removal.to.clone()));
+        }
+        poll_until(LOCK_PATIENCE, async || !launch.is_locked_out()).await;
+        Ok(())
+    }
+
+    /// Starts a placeholder, which says why if the agent was to wake.
+    pub(super) async fn lay_down(&mut self, last_screen: &str, trouble: &str) -> Result<(), Miss> {
+        let typed = text_of(&self.typed.keys);
+        let root = launch(self.tools, &mut self.step, OnValues::None(&typed)).await?;
+        self.typed.keys.clear();
+        // It sleeps as well without the words.
+        let _ = placeholder::announce(root.process, &self.step, last_screen, trouble);
+        let lost = if self.step.base.is_none() {
+            std::mem::take(&mut self.step.record.unstored)
+        } else {
+            Vec::new()
+        };
+        self.row.why.notes.extend((!lost.is_empty()).then_some(Note::Lost(lost)));
+        (self.row.pane, self.step.to_sleep) = (self.step.seat.pane(), true);
+        self.alive = Some((root.clone(), root.process, Instant::now()));
+        Ok(())
+    }
+
+    pub(super) async fn attempt(
+        &mut self,
+        values: OnValues<'_>,
+        core: Option<&Core<'_>>,
+    ) -> Result<Alive, Miss> {
         self.phase(if values == OnValues::New { Phase::Starting } else { Phase::RollingBack });
         let launched = launch(self.tools, &mut self.step, values).await;
         self.row.pane = self.step.seat.pane();
@@ -178,6 +228,10 @@ impl<'r, 'a> Run<'r, 'a> {
         let missed = self.step.missed(alive.seen.conversation.as_deref()).map(String::from);
         let (expected, record) = (&self.step.observed.expected, &mut self.step.record);
         record.names.clone_from(&expected.handed);
+        remember::switch(record, self.step.observed);
+        if let Some(removal) = &self.step.launch.removal {
+            record.home = Some(Text::new(&removal.to));
+        }
         record.announces |= alive.seen.has_announced;
         record.inner_agent = record.inner_agent.take().or(alive.seen.inner_agent.take());
         record.conversation = alive.seen.conversation.take().or(record.conversation.take());
@@ -199,6 +253,10 @@ impl<'r, 'a> Run<'r, 'a> {
                 Note::NotKept(format!("its {what} was \"{before}\", and is now \"{after}\""))
             }));
         }
+        let removed =
+            Vec::from_iter(self.step.observed.behind.removed().into_iter().map(String::from));
+        let is_chosen = row.is_named || self.tools.cx.options.goal == Goal::Switch;
+        row.why.notes.extend((is_chosen && !removed.is_empty()).then_some(Note::Removed(removed)));
         row.why.notes.extend(alive.seen.accepted_key.then_some(Note::KeyAccepted));
         row.why
             .notes
@@ -233,67 +291,15 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
-    /// Puts a session whose new process died back on its old environment.
-    async fn recover(&mut self, miss: Miss) -> Evidence {
-        let observed = self.step.observed;
-        let (why, job) = match miss {
-            Miss::Blocked(why) => return self.fail(Trouble::Blocked(why), None, Evidence::Broken),
-            Miss::Died { why, job } => (why, job),
-        };
-        let is_clear = self.clear_remains(job.as_ref()).await;
-        if self.step.base.is_none() || !self.tools.cx.options.tuning.rollback() || !is_clear {
-            // With nothing stopped for it, nothing was lost by trying.
-            let evidence =
-                if observed.running().is_some() { Evidence::Unexplained } else { Evidence::Broken };
-            return self.fail(why, None, evidence);
-        }
-        if let Seat::Pane { pane, .. } = self.step.seat {
-            let _ = self.tools.tmux.run(save_screen(pane)).await;
-        }
-        self.resume_if_begun();
-        let (note, evidence) = match self.attempt(OnValues::Old, None).await {
-            Ok(alive) => {
-                self.step.record.names = handed_before(&observed.session, observed.held());
-                self.row.stale =
-                    alive.seen.env.map(|held| observed.expected.stale(&held)).unwrap_or_default();
-                self.row.rolled_back = true;
-                (Note::RolledBack, Evidence::ValuesAtFault)
-            }
-            Err(Miss::Died { job, .. }) => {
-                self.clear_remains(job.as_ref()).await;
-                (Note::DiedOnOldValues, Evidence::Broken)
-            }
-            Err(Miss::Blocked(why)) => {
-                (Note::NotRolledBack(Trouble::Blocked(why)), Evidence::Broken)
-            }
-        };
-        self.fail(why, Some(note), evidence)
-    }
-
-    /// A new conversation that the dead process did begin cannot be begun again.
-    fn resume_if_begun(&mut self) {
-        let Step { launch, base, .. } = &mut self.step;
-        if let (Some(resume), Some(env)) = (&mut launch.resume, base)
-            && let Opening::Fresh(Some(id)) = &resume.opening
-            && resume
-                .harness
-                .check_resumable(id, &Agent::next(&launch.cwd, env, &Table::default()), None)
-                .is_ok()
-        {
-            resume.opening = Opening::Resume(id.clone());
-        }
-    }
-
-    /// Ends what a process that died has left in the pane, such as its wrapper.
-    async fn clear_remains(&self, job: Option<&Stat>) -> bool {
-        let Some(job) = job else { return true };
-        self.stop(&scope_of_job(job, self.step.seat.shell().is_some())).await.is_ok()
-    }
-
-    fn fail(&mut self, trouble: Trouble, note: Option<Note>, evidence: Evidence) -> Evidence {
+    pub(super) fn fail(
+        &mut self,
+        trouble: Trouble,
+        note: Option<Note>,
+        evidence: Evidence,
+    ) -> Evidence {
         self.row.end_in(Outcome::Failed, trouble);
         self.row.why.notes.extend(note);
-        if self.row.pid.is_none() && !self.step.is_first() {
+        if self.alive.is_none() && self.row.pid.is_none() && !self.step.is_first() {
             let verb = if self.is_revival() { "start" } else { "restart" };
             self.row.note(Note::Down { verb, name: self.step.observed.session.quoted_name() });
             let (argv, secrets) = (self.step.launch.argv(), self.step.observed.secrets(None));
@@ -307,7 +313,7 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Whether `start` began this, for a session that no roll had stopped.
     fn is_revival(&self) -> bool {
         let observed = self.step.observed;
-        observed.running().is_none()
+        observed.life.occupant().is_none()
             && observed
                 .session
                 .record
@@ -317,7 +323,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     /// Puts the pane back, and stores and logs how the step ended.
-    async fn settle(&mut self) {
+    pub(super) async fn settle(&mut self) {
         let (tools, is_revival) = (self.tools, self.is_revival());
         let left_to_undo = unmark(tools, &self.step.seat, &mut self.intent).await;
         let is_at_prompt = self.alive.as_ref().is_some_and(|(_, main, _)| main.is_alive())
@@ -337,6 +343,10 @@ impl<'r, 'a> Run<'r, 'a> {
         let record = &mut self.step.record;
         record.leftovers.retain(|process| process.is_alive());
         record.intent = match &self.alive {
+            Some((root, ..)) if self.step.to_sleep => {
+                record.set_asleep(root.process, tools.server);
+                left_to_undo
+            }
             Some((root, ..)) => {
                 record.set_running(root.process, tools.server);
                 left_to_undo
@@ -354,40 +364,11 @@ impl<'r, 'a> Run<'r, 'a> {
             Outcome::Failed => {
                 Event::RestartFailed { error: &detail, rolled_back: self.row.rolled_back }
             }
+            Outcome::Asleep => Event::Slept,
+            _ if self.step.observed.is_asleep() => Event::Woke,
             _ if is_revival => Event::Spawned,
             outcome => Event::Restarted { outcome: outcome.into(), stale: &self.row.stale },
         };
         tools.cx.site.log(event, &self.step.observed.session, &self.row.tmux_target);
-    }
-
-    pub fn has_died_since(&self) -> bool {
-        self.alive.as_ref().is_some_and(|(_, main, _)| !main.is_alive())
-    }
-
-    pub async fn after_late_death(&mut self) {
-        let Some((root, _, since)) = self.alive.take() else { return };
-        // In a shell nothing tells a death from a person's quitting.
-        let pane = self.step.seat.pane().filter(|_| self.step.seat.shell().is_none());
-        let has_crashed = async || match pane {
-            Some(pane) => self.tools.tmux.has_crashed(pane).await,
-            None => false,
-        };
-        if !poll_until(EXIT_STATUS_PATIENCE, has_crashed).await {
-            (self.row.pid, self.row.stale) = Default::default();
-            return self.row.note(Note::EndedSince(self.step.observed.session.quoted_name()));
-        }
-        let _debt = self.tools.tmux.owe();
-        let was_rolled_back = std::mem::take(&mut self.row.rolled_back);
-        (self.row.pid, self.row.stale, self.row.why) = Default::default();
-        let may_undo = !was_rolled_back
-            && since.elapsed() < LATE_ROLLBACK
-            && !self.step.timing.probe.is_zero();
-        let scope = scope_of_job(&root, self.step.seat.shell().is_some());
-        if may_undo && mark(self.tools, &mut self.step, &mut self.intent, &scope).await.is_ok() {
-            self.recover(Miss::Died { why: Trouble::DiedLater, job: Some(root) }).await;
-        } else {
-            self.fail(Trouble::DiedLater, None, Evidence::None);
-        }
-        self.settle().await;
     }
 }

@@ -64,10 +64,10 @@ impl<'a> Stopper<'a> {
         }
         let conversation = current.map_or_else(|| session.record.conversation.clone(), Result::ok);
         let record = remember::record(tools.cx.settings, observed, conversation);
-        let mut record = Record { stopped: true, intent: None, ..record };
+        let mut record = Record { stopped: true, asleep: false, intent: None, ..record };
         let mut undo =
             session.record.intent.as_ref().map(Intent::changes_to_pane).unwrap_or_default();
-        if let Some((running, pane)) = observed.running().zip(observed.pane()) {
+        if let Some((running, pane)) = observed.life.occupant().zip(observed.pane()) {
             undo.muted |= running.job.shell.is_some() && !pane.input_off;
             store_and_hold(tools, &mut record.clone(), &mut undo, &[(pane.id, REMAIN)])
                 .await
@@ -102,8 +102,9 @@ impl<'a> Stopper<'a> {
     async fn leave_pane(&self, observed: &Observed, undo: &Intent) {
         let Some(pane) = observed.pane() else { return };
         let (tmux, keyboards) = (self.tools.tmux, &self.tools.keyboards);
-        let shell = observed.running().and_then(|running| running.job.shell);
-        let is_empty = pane.pid.is_none() || (observed.running().is_some() && shell.is_none());
+        let shell = observed.life.occupant().and_then(|running| running.job.shell);
+        let is_empty =
+            pane.pid.is_none() || (observed.life.occupant().is_some() && shell.is_none());
         let _turn = self.closing.lock().await;
         if let Some(shell) = shell {
             let _ = shell::tidy(

@@ -1,12 +1,15 @@
 //! What a person types at an agent while it is down. It reaches the new prompt, and is never sent.
 
+use std::time::Duration;
+
 use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
 
 use crate::{
     control::PaneId,
     model::{Activity, Note, Skip},
-    observe::TYPING_SECONDS,
+    observe::{Running, TYPED_VARIABLE, TYPING_SECONDS},
     plan::Step,
+    process::Terminal,
     roll::tools::Tools,
     tmux::{Catcher, Loaded, Tmux},
 };
@@ -68,6 +71,23 @@ impl Typed {
             Err(Skip::Busy(Activity::Drafting))
         } else {
             Ok(())
+        }
+    }
+
+    /// Takes what was typed to wake a sleeper. Nothing may come between this and turning its pane's input off.
+    pub async fn take_from(&mut self, placeholder: &Running) {
+        let earlier = placeholder.env.as_ref().and_then(|env| env.get(TYPED_VARIABLE));
+        self.keys.extend(earlier.iter().flat_map(|text| text.expose().as_encoded_bytes()));
+        if let Ok(terminal) = Terminal::open(&placeholder.terminal) {
+            self.keys.extend(
+                terminal
+                    .take_input(Duration::from_millis(if self.catcher.is_some() {
+                        10
+                    } else {
+                        120
+                    }))
+                    .await,
+            );
         }
     }
 

@@ -17,8 +17,10 @@ const QUIT_SECONDS: &str = "10";
 
 /// Whether a roll of it has come to an end, and nobody has cleared up.
 fn has_ended_roll(observed: &Observed) -> bool {
-    let is_settled =
-        matches!(observed.life, Life::Running(_) | Life::Restarting(..) | Life::Failed(_));
+    let is_settled = matches!(
+        observed.life,
+        Life::Running(_) | Life::Asleep(_) | Life::Restarting(..) | Life::Failed(_)
+    );
     observed.session.record.intent.is_some() && is_settled && !observed.is_owed()
 }
 
@@ -27,7 +29,14 @@ fn update(settings: &Settings, observed: &Observed) -> Option<Record> {
     let (stored, has_ended) = (&observed.session.record, has_ended_roll(observed));
     let may_move = !observed.is_new() && (has_ended || stored.intent.is_none());
     let moved = may_move.then(|| remember::moved_on(settings, observed)).flatten();
-    let record = moved.or_else(|| (observed.is_new() || has_ended).then(|| stored.clone()))?;
+    // A sleep may have been cut off before it was written down.
+    let slept = observed.life.placeholder().filter(|_| has_ended).map(|placeholder| {
+        let mut record = stored.clone();
+        record.set_asleep(placeholder.job.root.process, observed.scene.server);
+        record
+    });
+    let record =
+        moved.or(slept).or_else(|| (observed.is_new() || has_ended).then(|| stored.clone()))?;
     Some(Record { intent: record.intent.clone().filter(|_| !has_ended), ..record })
 }
 

@@ -25,10 +25,17 @@ impl Context<'_> {
     /// The right to change sessions and records, which a dry run does not need.
     pub async fn lock(&self) -> Result<Option<Lock>> {
         let patiently = async {
+            let mut waits = 0;
             loop {
                 match self.site.try_lock(Role::Roll)? {
                     Some(lock) => break Ok(lock),
-                    None => sleep(Duration::from_millis(50)).await,
+                    None => {
+                        waits += 1;
+                        if waits == 60 {
+                            self.progress.remark("Waiting for another loop command to end.".into());
+                        }
+                        sleep(Duration::from_millis(50)).await;
+                    }
                 }
             }
         };
