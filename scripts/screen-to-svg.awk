@@ -46,7 +46,7 @@ END {
     width = columns * CELL + 2 * MARGIN; height = rows * LINE + 2 * MARGIN
     printf "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\"", width, height
     printf " viewBox=\"0 0 %d %d\" role=\"img\">\n", width, height
-    print "<title>loop finds stale sessions, restarts them, and finds them fresh</title>"
+    print "<title>loop finds agents that are behind, restarts them, and finds them fresh</title>"
     print "<style>"
     print "text { font: 14px Menlo, Consolas, 'DejaVu Sans Mono', monospace; fill: #d7dbe0; white-space: pre }"
     print ".bold { font-weight: bold; fill: #fff } .dim { fill: #8a929c }"

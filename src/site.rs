@@ -68,7 +68,7 @@ impl Site {
         }
         let holder = self.holder(Role::Roll).map(|process| format!(" (pid {})", process.pid));
         Err(Failure::refusal(
-            format!("another roll{} holds this tmux server", holder.unwrap_or_default()),
+            format!("another restart{} holds this tmux server", holder.unwrap_or_default()),
             "run this again when it has finished",
         ))
     }

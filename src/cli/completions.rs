@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Session names complete too in bash, zsh and fish
+    /// Agents' names complete too in bash, zsh and fish
     shell: Shell,
 }
 

@@ -25,7 +25,7 @@ pub fn run(channel: &OsStr, ticket: &OsStr, record: &Path) -> ExitCode {
         .map_or_else(unanswered, Ok)
     {
         Ok(error) => Failure::fault(
-            format!("loop cannot run this session's program: {error}"),
+            format!("loop cannot run this agent's program: {error}"),
             "check its folder and PATH",
         ),
         Err(failure) => failure,

@@ -6,8 +6,9 @@
 use std::{
     io,
     path::Path,
-    process::{Command, ExitCode, Stdio},
+    process::{ExitCode, Stdio},
 };
+use tokio::process::Command;
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -34,8 +35,9 @@ pub fn wait(record: &Path, socket: &Path) -> ExitCode {
                 terminal.new_keys(&watch).await?;
                 // This very program, even if its file has been replaced or moved.
                 let mut waker = Command::new("/proc/self/exe");
+                waker.arg0(std::env::args_os().next().unwrap_or_default());
                 waker.arg(WAKING).args([record, socket]).stdin(Stdio::null());
-                tokio::process::Command::from(waker).status().await?;
+                waker.status().await?;
             }
         };
         let ended: io::Result<()> = tokio::select! {

@@ -17,7 +17,7 @@ pub enum Trouble {
     NotRunnable(String),
     #[error("the new process died after {0:.1} s")]
     Died(f32),
-    #[error("it lived through the probe window, and died before the roll ended")]
+    #[error("it lived through the probe window, and died before the others were done")]
     DiedLater,
     #[error(
         "it came back on another conversation, as if its arguments were dropped; resume {0} by hand"

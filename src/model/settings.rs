@@ -53,7 +53,7 @@ impl Settings {
             let known: Vec<_> =
                 self.harnesses.all().iter().map(|harness| harness.name.as_str()).collect();
             return Err(Failure::refusal(
-                format!("no harness is called {name}"),
+                format!("no kind of agent is called {name}"),
                 format!("use one of {}, {COMMAND}, or define it in the config", known.join(", ")),
             ));
         }

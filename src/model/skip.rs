@@ -20,7 +20,7 @@ pub enum Skip {
         "it runs in a tmux server (pid {0}) that has lost its socket to another; end the other, then run this again"
     )]
     OtherServer(i32),
-    #[error("its pane runs something else now; end that, or stop the session")]
+    #[error("its pane runs something else now; end that, or stop the agent")]
     Occupied,
     #[error("tmux already has a session called {0}; rename or close that")]
     NameTaken(String),
@@ -36,7 +36,7 @@ pub enum Skip {
         "nothing shows whether the-loop is 19.x, which hands over its whole env file, or 20.x, which does not; set the_loop_rule = 19 or 20 in loop's config"
     )]
     UnknownRule,
-    #[error("no harness is called {0}; define it in the config")]
+    #[error("no kind of agent is called {0}; define it in the config")]
     UnknownHarness(String),
     #[error("loop itself runs under it; from another pane, run `loop {verb} {name}`")]
     RunsLoop { verb: &'static str, name: String },

@@ -56,7 +56,7 @@ fn sole_source(settings: &Settings, sessions: &[Session]) -> Result<Source> {
     match (shared_source(settings, sessions.iter()), own.pop_first(), own.pop_first()) {
         (Some(only), ..) | (_, Some(only), None) => Ok(only),
         (_, Some(one), Some(other)) => Err(Failure::refusal(
-            format!("the sessions have several sources, such as {one} and {other}"),
+            format!("the agents have several sources, such as {one} and {other}"),
             "choose one with --env-file or --env-command",
         )),
         (_, None, _) => Err(no_source()),

@@ -52,7 +52,7 @@ impl Terminal {
         }
         termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
         Ok(move |terminal: &Self| {
-            drop(termios::tcsetattr(&terminal.0, OptionalActions::Flush, &before))
+            let _ = termios::tcsetattr(&terminal.0, OptionalActions::Flush, &before);
         })
     }
 

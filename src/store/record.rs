@@ -300,7 +300,7 @@ pub fn is_session_name(name: &str) -> bool {
 }
 
 pub fn check_session_name(name: &str) -> Result<()> {
-    let cause = || format!("{:.100} cannot be a session's name", without_value(name));
+    let cause = || format!("{:.100} cannot be an agent's name", without_value(name));
     (is_session_name(name) && !secrecy::is_in(name)).then_some(()).ok_or_else(|| {
         Failure::refusal(
             cause(),

@@ -215,7 +215,7 @@ impl State {
             Ok(record) if record.version == VERSION => Ok(record),
             _ => Err(match later_version(&text) {
                 Some(version) => format!("has format version {version}; upgrade loop"),
-                None => "is damaged; remove it, and adopt the session's pane again".to_owned(),
+                None => "is damaged; remove it, and adopt the agent's pane again".to_owned(),
             }),
         }
     }

@@ -95,8 +95,8 @@ async fn check_tmux(found: &mut Findings, facts: Option<&Facts>, env: &Environme
     if has_stranger && version.crashes_on_respawn_under_lagging_client() {
         found.note(
             "tmux",
-            "another control client is attached, which can crash tmux during a roll",
-            "detach it before a roll",
+            "another control client is attached, which can crash tmux during a restart",
+            "detach it before a restart",
         );
     }
 }
@@ -138,9 +138,11 @@ fn check_sessions(found: &mut Findings, fleet: &Fleet) {
             "run loop on Linux 5.3 or later, with /proc mounted",
         );
     }
-    fleet.damaged.iter().chain(&fleet.unregistered).for_each(|warning| {
-        found.problem("record", warning, "the other sessions are not affected")
-    });
+    fleet
+        .damaged
+        .iter()
+        .chain(&fleet.unregistered)
+        .for_each(|warning| found.problem("record", warning, "the other agents are not affected"));
     let mut daemons = BTreeSet::new();
     for observed in fleet.sessions() {
         let (name, harness) = (observed.name(), &observed.session.record.harness);

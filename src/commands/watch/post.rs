@@ -101,7 +101,7 @@ pub async fn dismiss(site: &Site) -> Result<bool> {
     })?;
     let overdue = |_| {
         Failure::fault(
-            format!("the watcher (pid {}) is still finishing a roll", watcher.pid),
+            format!("the watcher (pid {}) is still finishing a restart", watcher.pid),
             "it ends when that does",
         )
     };

@@ -80,7 +80,7 @@ pub fn wanted_seat(
             };
             let busy = || {
                 Failure::refusal(
-                    format!("{id} holds no idle shell, or is another session's"),
+                    format!("{id} holds no idle shell, or is another agent's"),
                     "choose another pane",
                 )
             };

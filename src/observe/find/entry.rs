@@ -81,7 +81,7 @@ impl Roster {
                 }
                 None => "no agent was found, and none is managed".into(),
             };
-            Failure::refusal(format!("no session is called {typed}"), cure)
+            Failure::refusal(format!("no agent is called {typed}"), cure)
         })
     }
 
@@ -172,7 +172,7 @@ impl Roster {
             [one] if one.name() == name => {}
             [_] if self.members.iter().any(|other| other.name() == name) => {
                 let cure = format!("choose another name, or run `loop forget {name}`");
-                return Err(Failure::refusal(format!("a session is already called {name}"), cure));
+                return Err(Failure::refusal(format!("an agent is already called {name}"), cure));
             }
             [one] => {
                 one.former_name =
@@ -255,7 +255,7 @@ fn first_session(
     if words.is_empty() {
         let cure =
             format!("to start a new one, give its command: `loop start {name} -- {DEFAULT}`");
-        return Err(Failure::refusal(format!("no session is called {name}"), cure));
+        return Err(Failure::refusal(format!("no agent is called {name}"), cure));
     }
     let mut candidates = chosen.as_ref().map_or(settings.harnesses.all(), Option::as_slice).iter();
     let (recognised, line) = candidates

@@ -168,7 +168,7 @@ pub fn common_source<'a>(
     let (first, other) = (first.name(), other.name());
     Err(Failure::refusal(
         format!("{first} and {other} have different sources, so one flag cannot override both"),
-        "drop --env-file or --env-command, or name sessions that share a source",
+        "drop --env-file or --env-command, or name agents that share a source",
     ))
 }
 
