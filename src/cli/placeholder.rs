@@ -8,9 +8,11 @@ use std::{
     path::Path,
     process::{ExitCode, Stdio},
 };
-use tokio::process::Command;
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    process::Command,
+    signal::unix::{SignalKind, signal},
+};
 
 use super::{console::Console, context::block_on, global::Format, launch::app_of_record};
 use crate::{
@@ -24,10 +26,12 @@ use crate::{
 /// As a shell reports a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
-/// Returns only at Ctrl-C, or when its terminal has gone.
+/// Returns at Ctrl-C, at the wake, or when its terminal has gone.
 pub fn wait(record: &Path, socket: &Path) -> ExitCode {
     let waiting = async {
-        let mut interrupts = signal(SignalKind::interrupt())?;
+        // A shell would print "Terminated" if TERM were not handled.
+        let (mut interrupts, mut stops) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let terminal = Terminal::open("/proc/self/fd/0".as_ref())?;
         let (restore, watch) = (terminal.await_keys()?, terminal.watch()?);
         let wake_at_each_key = async {
@@ -42,6 +46,7 @@ pub fn wait(record: &Path, socket: &Path) -> ExitCode {
         };
         let ended: io::Result<()> = tokio::select! {
             _ = interrupts.recv() => Ok(()),
+            _ = stops.recv() => Ok(()),
             failed = wake_at_each_key => failed,
         };
         restore(&terminal);

@@ -169,6 +169,10 @@ fn remarks(status: &Status) -> Vec<(Style, String)> {
             )
         }));
     }
+    let asleep = rows.iter().filter(|row| row.life == "asleep").count();
+    all.extend(
+        (asleep > 0).then(|| (PLAIN, format!("{asleep} asleep, and will wake up to date."))),
+    );
     let limited = rows.iter().filter(|row| row.limited).count();
     all.extend((limited > 0).then(|| {
         (

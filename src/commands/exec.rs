@@ -21,6 +21,7 @@ pub async fn environment(
     let holder = Holder {
         folder: &settings.caller.cwd,
         held: Some(&settings.caller.env),
+        put_by: None,
         is_recorded: false,
         agent: None,
         replaces_login: true,

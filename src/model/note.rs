@@ -57,6 +57,8 @@ pub enum Note {
     WouldInterrupt,
     #[error("interrupted in the middle of a turn{}", if *.was_told { ", and told to carry on" } else { "" })]
     Interrupted { was_told: bool },
+    #[error("it was stopped at a usage limit{}", if *.was_told { ", and is told to carry on" } else { "" })]
+    WasLimited { was_told: bool },
     #[error("it ignored TERM and was killed{}", .cost.as_ref().map(|cost| format!(", so {cost}")).unwrap_or_default())]
     Killed { cost: Option<String> },
     #[error("it comes back with {0}, as it was started, even if a stricter mode was chosen since")]

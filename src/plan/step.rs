@@ -127,7 +127,11 @@ impl<'a> Step<'a> {
             Some(self.observed.behind.changes()).filter(|it| !it.is_empty()).map(Note::Changes);
         let busy = match self.work.filter(|work| !may_stop(*work, options)) {
             Some(work) => [Some(Note::WouldWait(work.activity())), None],
-            None => [self.mid_turn.then_some(Note::WouldInterrupt), self.losses()],
+            None => [
+                (self.mid_turn && !self.work.is_some_and(|it| it.is_limited))
+                    .then_some(Note::WouldInterrupt),
+                self.losses(),
+            ],
         };
         row.why.notes.extend([changes].into_iter().chain(busy).flatten());
         row

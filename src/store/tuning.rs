@@ -54,7 +54,7 @@ macro_rules! tuning {
 tuning! {
     values {
         wait: Seconds, "SECS", "How long to wait for busy agents [default: 600]";
-        probe: Seconds, "SECS", "How long a new process must stay alive; with 0, no start is watched [default: 2]";
+        probe: Seconds, "SECS", "How long a new process must stay alive; with 0, no start is watched [default: 2, or 0.25 once its key is accepted and it says that it is ready]";
         grace: Seconds, "SECS", "How long a process gets between TERM and KILL [default: 5]";
         parallel: NonZeroUsize, "N", "The most agents to restart at a time [default: 32]";
         verify: String, "CMD", "First run this shell command with the new keys, once for each source and for up to 120 s, and go on only if it succeeds";

@@ -98,6 +98,13 @@ pub fn record(settings: &Settings, observed: &Observed, conversation: Option<Str
     record
 }
 
+/// The record of a sleeper, if its pane has moved, or its sleep was cut off before it was written down.
+pub fn asleep(observed: &Observed) -> Option<Record> {
+    let mut record = Record { place: storable_place(observed), ..observed.session.record.clone() };
+    record.set_asleep(observed.life.placeholder()?.job.root.process, observed.scene.server);
+    (record != observed.session.record).then_some(record)
+}
+
 /// Makes this run's switch, or its end, last.
 pub fn switch(record: &mut Record, observed: &Observed) {
     let session = &observed.session;

@@ -30,6 +30,8 @@ pub fn handed_before(session: &Session, held: Option<&Environment>) -> Vec<Strin
 pub struct Holder<'a> {
     pub folder: &'a Path,
     pub held: Option<&'a Environment>,
+    /// What its placeholder keeps for it, if it is asleep.
+    pub put_by: Option<&'a Environment>,
     /// Whether it is the process that the session's record describes.
     pub is_recorded: bool,
     pub agent: Option<(Agent<'a>, &'a Harness)>,
@@ -59,6 +61,7 @@ impl<'a> Holder<'a> {
         Self {
             folder: located.folder(),
             held: located.held(),
+            put_by: located.life.placeholder().and_then(|it| it.env.as_ref()),
             is_recorded,
             agent: located.as_agent(),
             replaces_login: false,
@@ -85,6 +88,7 @@ impl<'a> Holder<'a> {
             if keeps || !lacking.is_empty() || (tool == Keeper::Mise && held.is_some()) {
                 let env = self
                     .held
+                    .or(self.put_by)
                     .cloned()
                     .unwrap_or_else(|| settings.recorded_environment(&session.record));
                 sources
@@ -108,6 +112,17 @@ impl<'a> Holder<'a> {
             .then_some(path)
     }
 
+    fn would_replace_login(&self, session: &Session, declared: &Environment) -> Vec<String> {
+        if let Some((agent, harness)) = self.agent {
+            return harness.would_replace_login(declared, &agent);
+        }
+        let Some((mut env, harness)) = self.put_by.cloned().zip(session.harness.as_ref()) else {
+            return Vec::new();
+        };
+        env.overlay(&declared.only(|name| session.record.names.iter().any(|had| had == name)));
+        harness.would_replace_login(declared, &Agent::next(self.folder, &env, &Default::default()))
+    }
+
     /// The names that it keeps: those that it kept before, and those that now turn out to be its own.
     pub fn kept(&self, session: &Session, sources: &Sources) -> Kept {
         let record = &session.record;
@@ -118,11 +133,12 @@ impl<'a> Holder<'a> {
         if self.replaces_login || (self.agent.is_some() && declared.is_some()) {
             kept.retain(|_, keeper| *keeper != Keeper::Login);
         }
-        if let Some(((agent, harness), declared)) =
-            self.agent.zip(declared).filter(|_| !self.replaces_login)
-        {
-            let names = harness.would_replace_login(&declared.values, &agent);
-            kept.extend(names.into_iter().map(|name| (name, Keeper::Login)));
+        if let Some(declared) = declared.filter(|_| !self.replaces_login) {
+            kept.extend(
+                self.would_replace_login(session, &declared.values)
+                    .into_iter()
+                    .map(|name| (name, Keeper::Login)),
+            );
         }
         // the-loop's 20.x rule decides alone what its sessions hold.
         let Some((declared, held)) =
@@ -178,7 +194,7 @@ impl<'a> Holder<'a> {
         name: &str,
         keeper: Keeper,
     ) -> Option<Secret> {
-        let held = || self.held?.get(name).cloned();
+        let held = || self.held.or(self.put_by)?.get(name).cloned();
         match keeper {
             Keeper::Direnv | Keeper::Mise => {
                 sources.tools.value(keeper, self.folder, name).or_else(held)

@@ -24,9 +24,10 @@ pub(super) async fn argv(tools: &Tools<'_>, step: &Step<'_>) -> Result<Vec<OsStr
 
 /// All that was set by hand, and no declared value but those without which nothing could wake it.
 pub(super) fn environment(expected: &Expected, base: Environment, typed: &str) -> Environment {
-    let needed = base.only(|name| ["HOME", "PATH"].contains(&name));
-    let mut env = expected.without_declared(base);
-    env.overlay(&needed);
+    // Only what the source will give again, or has deleted, may go.
+    let is_needed =
+        |name: &str| ["HOME", "PATH"].contains(&name) || expected.kept.contains_key(name);
+    let mut env = base.only(|name| is_needed(name) || !expected.covers(name));
     env.overlay(&expected.ours);
     env.set(TYPED_VARIABLE, Secret::new(typed));
     env

@@ -153,9 +153,13 @@ impl<'r, 'a> Run<'r, 'a> {
 
     fn note_cost_of(&mut self, stopped: &Stopped) {
         if self.step.mid_turn {
-            self.row.note(Note::Interrupted {
-                was_told: (self.was_told_by_paste || self.step.launch.prompts())
-                    && self.alive.is_some(),
+            let was_told =
+                (self.was_told_by_paste || self.step.launch.prompts()) && self.alive.is_some();
+            let is_limited = self.step.work.is_some_and(|work| work.is_limited);
+            self.row.note(if is_limited {
+                Note::WasLimited { was_told }
+            } else {
+                Note::Interrupted { was_told }
             });
         }
         self.row.why.notes.extend(self.step.losses());

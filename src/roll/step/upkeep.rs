@@ -29,14 +29,9 @@ fn update(settings: &Settings, observed: &Observed) -> Option<Record> {
     let (stored, has_ended) = (&observed.session.record, has_ended_roll(observed));
     let may_move = !observed.is_new() && (has_ended || stored.intent.is_none());
     let moved = may_move.then(|| remember::moved_on(settings, observed)).flatten();
-    // A sleep may have been cut off before it was written down.
-    let slept = observed.life.placeholder().filter(|_| has_ended).map(|placeholder| {
-        let mut record = stored.clone();
-        record.set_asleep(placeholder.job.root.process, observed.scene.server);
-        record
-    });
-    let record =
-        moved.or(slept).or_else(|| (observed.is_new() || has_ended).then(|| stored.clone()))?;
+    let record = moved
+        .or_else(|| remember::asleep(observed).filter(|_| may_move))
+        .or_else(|| (observed.is_new() || has_ended).then(|| stored.clone()))?;
     Some(Record { intent: record.intent.clone().filter(|_| !has_ended), ..record })
 }
 
