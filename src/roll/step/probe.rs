@@ -60,7 +60,10 @@ pub(super) async fn probe(tools: &Tools<'_>, step: &Step<'_>, root: Stat) -> Res
     let began = Instant::now();
     // With its key accepted, all that is left to wait for is its own word that it is ready.
     let is_vouched_for = step.is_key_accepted && step.record.announces && step.timing.is_default;
-    let window = if is_vouched_for { step.timing.probe / 8 } else { step.timing.probe };
+    // A wake waits out the window later.
+    let is_awaited = step.observed.is_asleep() && (step.record.announces || step.record.is_legible);
+    let window =
+        if is_vouched_for || is_awaited { step.timing.probe / 8 } else { step.timing.probe };
     let watched = async {
         if !window.is_zero() {
             sleep(window).await;

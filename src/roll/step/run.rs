@@ -12,7 +12,7 @@ use super::{
     probe::{Alive, probe},
     scope::scope_of,
     shell::shell_line,
-    typed::{Typed, text_of},
+    typed::Typed,
     verdict::{Miss, judge},
 };
 use crate::{
@@ -186,24 +186,6 @@ impl<'r, 'a> Run<'r, 'a> {
         Ok(())
     }
 
-    /// Starts a placeholder, which says why if the agent was to wake.
-    pub(super) async fn lay_down(&mut self, last_screen: &str, trouble: &str) -> Result<(), Miss> {
-        let typed = text_of(&self.typed.keys);
-        let root = launch(self.tools, &mut self.step, OnValues::None(&typed)).await?;
-        self.typed.keys.clear();
-        // It sleeps as well without the words.
-        let _ = placeholder::announce(root.process, &self.step, last_screen, trouble);
-        let lost = if self.step.base.is_none() {
-            std::mem::take(&mut self.step.record.unstored)
-        } else {
-            Vec::new()
-        };
-        self.row.why.notes.extend((!lost.is_empty()).then_some(Note::Lost(lost)));
-        (self.row.pane, self.step.to_sleep) = (self.step.seat.pane(), true);
-        self.alive = Some((root.clone(), root.process, Instant::now()));
-        Ok(())
-    }
-
     pub(super) async fn attempt(
         &mut self,
         values: OnValues<'_>,
@@ -215,12 +197,15 @@ impl<'r, 'a> Run<'r, 'a> {
         if values == OnValues::New {
             self.phase(Phase::Probing);
         }
-        let root = launched?;
+        let (root, began) = (launched?, Instant::now());
         let probed = probe(self.tools, &self.step, root.clone());
         let alive = match core {
             Some(core) => core.during_start(&self.step, &root, probed).await?,
             None => probed.await?,
         };
+        if self.step.observed.is_asleep() && alive.seen.waiting.is_none() {
+            self.finish_waking(&alive, began).await?;
+        }
         self.alive = Some((alive.root.clone(), alive.main, Instant::now()));
         (self.row.pid, self.was_told_by_paste) = (Some(alive.main.pid), alive.seen.was_told);
         self.step.record.is_legible = alive.seen.is_legible;

@@ -20,6 +20,8 @@ const BUFFER: &str = "loop-typed";
 pub struct Typed {
     catcher: Option<Catcher>,
     pub keys: Vec<u8>,
+    /// Those that have been handed over.
+    given: Vec<u8>,
 }
 
 struct Draft(String);
@@ -112,7 +114,13 @@ impl Typed {
         }
     }
 
+    /// For keys that went to an agent which then died.
+    pub fn take_back(&mut self) {
+        self.keys = std::mem::take(&mut self.given);
+    }
+
     async fn load<'a>(&mut self, tmux: &'a Tmux) -> Option<Loaded<'a>> {
+        self.given.extend(&self.keys);
         let text =
             Some(text_of(&std::mem::take(&mut self.keys))).filter(|text| !text.is_empty())?;
         Loaded::new(tmux, text.as_bytes()).await.ok()
