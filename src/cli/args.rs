@@ -84,7 +84,7 @@ pub enum Action {
     #[command(after_help = example("loop man | man -l -"))]
     Man,
     /// `sessions restart` is the-loop's name for `restart`
-    #[command(subcommand, after_help = example("loop sessions restart --all"))]
+    #[command(subcommand, hide = true, after_help = example("loop sessions restart --all"))]
     Sessions(SessionsAction),
     /// Print the sessions' names, for the completion scripts
     #[command(hide = true)]

@@ -7,7 +7,9 @@ use clap::{ArgAction, Args, ValueEnum};
 #[derive(Args, Default)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
-    /// Take keys from this file of NAME=value lines; may be repeated, and later files win
+    /// Take keys from this file of NAME=value lines
+    ///
+    /// It may be repeated, and later files win.
     #[arg(long, global = true, value_name = "FILE")]
     pub env_file: Vec<PathBuf>,
     /// Take keys from what this shell command prints

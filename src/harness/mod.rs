@@ -14,6 +14,7 @@ mod expression;
 mod files;
 mod hooks;
 mod keep;
+mod key_files;
 mod kinds;
 mod limit;
 mod moment;

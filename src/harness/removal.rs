@@ -1,7 +1,6 @@
 //! Taking a conversation along to another folder of its agent's. It is copied, and the original stays.
 
 use std::{
-    collections::BTreeMap,
     fs::{
         File, {self},
     },
@@ -11,27 +10,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
-
 use super::{
     Agent, Doubt, Harness,
     backwards::{WHOLE, lines_backwards},
     files::{append_line, replace},
-    limit::has_mark,
     patterns::{matching, with_id},
+    spec::Luggage,
 };
 use crate::env::Secret;
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct Luggage {
-    /// What marks a record of the transcript as a message. The others are added at every exit.
-    messages: BTreeMap<String, String>,
-    /// More files and folders of one conversation, under the agent's folder.
-    with: Vec<String>,
-    /// A file there with a line for each conversation.
-    index: Option<String>,
-}
 
 pub struct Removal {
     id: String,
@@ -52,7 +38,8 @@ impl Harness {
         let Some(to) = self.home(next).filter(|to| to != from && !is_one_file(to, from)) else {
             return Ok(None);
         };
-        let variable = self.folder_variables().last().filter(|_| !self.luggage.messages.is_empty());
+        let variable =
+            self.folder_variables().last().filter(|_| !self.luggage.messages.0.is_empty());
         let mut env = next.env.clone();
         env.set(variable.ok_or(Doubt::Elsewhere(from.into()))?, Secret::new(from));
         let Some(original) = self.transcript(id, &Agent { env: &env, ..*next }) else {
@@ -80,8 +67,7 @@ impl Removal {
     /// Both files only grow, so an older copy's messages are the first of the original's.
     fn would_lose_messages(&self) -> bool {
         let is_message = |line: &Vec<u8>| {
-            serde_json::from_slice(line)
-                .is_ok_and(|record| has_mark(&record, &self.luggage.messages))
+            serde_json::from_slice(line).is_ok_and(|record| self.luggage.messages.is_in(&record))
         };
         let messages = |path: &Path| {
             File::open(path).map(|file| {

@@ -1,6 +1,9 @@
 //! The table that describes a kind of agent.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Question, keep::Keep, screen::Layout, trial::Trial};
 use crate::argv::Flags;
@@ -74,8 +77,8 @@ pub struct Spec {
     pub addresses: Vec<String>,
     pub(super) login: Login,
     pub trial: Option<Trial>,
-    pub(super) limit: super::limit::Limit,
-    pub(super) luggage: super::removal::Luggage,
+    pub(super) limit: Limit,
+    pub(super) luggage: Luggage,
 }
 
 /// An account of the agent's own, and the variables that would take its place.
@@ -85,6 +88,48 @@ pub(super) struct Login {
     pub files: Vec<String>,
     pub variables: Vec<String>,
     pub beaten_by: Vec<String>,
+}
+
+/// Each key is a JSON pointer into a record of a transcript, and each value the texts that may stand
+/// there, separated by `|`.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(super) struct Marks(pub BTreeMap<String, String>);
+
+impl Marks {
+    pub fn is_in(&self, record: &Value) -> bool {
+        self.0.iter().any(|(pointer, texts)| {
+            record
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .is_some_and(|text| texts.split('|').any(|it| it == text))
+        })
+    }
+}
+
+/// How its transcript shows a usage limit.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Limit {
+    /// The kind of record that ends a turn.
+    pub turn: Marks,
+    /// Any of these in that record shows a limit.
+    pub signs: Marks,
+    /// Where it says when the limit passes.
+    pub until: String,
+    /// What the screen shows while the agent waits to go on by itself.
+    pub waits: Option<String>,
+}
+
+/// What goes along when a conversation moves to another folder.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Luggage {
+    /// What marks a record of the transcript as a message. The others are added at every exit.
+    pub messages: Marks,
+    /// More files and folders of one conversation, under the agent's folder.
+    pub with: Vec<String>,
+    /// A file there with a line for each conversation.
+    pub index: Option<String>,
 }
 
 /// A file that is read only at the start, and the keys of it that count.
