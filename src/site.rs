@@ -1,6 +1,14 @@
 //! One tmux server, with its records, locks and event log.
 
-use std::{collections::BTreeSet, fs, os::unix::fs::FileTypeExt, path::PathBuf, time::Duration};
+use std::{
+    cell::Cell,
+    collections::BTreeSet,
+    fs,
+    os::unix::fs::FileTypeExt,
+    path::PathBuf,
+    rc::{Rc, Weak},
+    time::Duration,
+};
 
 use crate::{
     failure::{Failure, Result},
@@ -15,9 +23,15 @@ pub struct Site {
     pub tmux: Tmux,
     pub state: State,
     pub events: Events,
+    /// The right to touch sleepers, while a roll of this process has it.
+    sleepers: Cell<Weak<Cell<Option<Box<Lock>>>>>,
 }
 
 impl Site {
+    pub fn new(tmux: Tmux, state: State, events: Events) -> Self {
+        Self { tmux, state, events, sleepers: Cell::default() }
+    }
+
     /// What `tmux -L` calls it.
     pub fn name(&self) -> String {
         self.tmux.server.socket().file_name().unwrap_or_default().display().to_string()
@@ -41,11 +55,25 @@ impl Site {
         let server = crate::control::Server::new(socket)
             .client_environment(self.tmux.server.environment().to_vec());
         let events = self.events.moved(&self.state.events(), &state.events());
-        Self { tmux: Tmux::new(server, None), state, events }
+        Self::new(Tmux::new(server, None), state, events)
     }
 
     pub fn try_lock(&self, role: Role) -> Result<Option<Lock>> {
-        Lock::try_take(self.tmux.server.socket(), role)
+        let take = |role| Lock::try_take(self.tmux.server.socket(), role);
+        let roll = match (role, take(role)?) {
+            (Role::Roll, Some(roll)) => roll,
+            (_, other) => return Ok(other),
+        };
+        Ok(take(Role::Wake)?.map(|wake| {
+            roll.with.set(Some(wake.into()));
+            self.sleepers.set(Rc::downgrade(&roll.with));
+            roll
+        }))
+    }
+
+    /// A roll may wait minutes for a busy agent, and a key must wake a sleeper meanwhile.
+    pub fn let_sleepers_wake(&self) {
+        drop(self.sleepers.take().upgrade().and_then(|lock| lock.take()));
     }
 
     /// A file that is there while tmux-resurrect restores.
@@ -54,13 +82,19 @@ impl Site {
     }
 
     pub fn holder(&self, role: Role) -> Option<Process> {
-        Lock::holder(self.tmux.server.socket(), role)
+        let holder = |role| Lock::holder(self.tmux.server.socket(), role);
+        holder(role).or_else(|| holder(Role::Wake).filter(|_| matches!(role, Role::Roll)))
     }
 
     /// Takes the right to change sessions and records.
     pub async fn lock(&self) -> Result<Lock> {
-        // A watcher holds the lock for an instant to update a record, and is no reason to refuse.
-        for _ in 0..10 {
+        // Neither a watcher that updates its records nor a wake is a reason to refuse.
+        let patience = || match Lock::holder(self.tmux.server.socket(), Role::Roll) {
+            None => 3000,
+            holder if holder == self.holder(Role::Watch) => 200,
+            _ => 10,
+        };
+        for _ in (0..).take_while(|tries| *tries < patience()) {
             if let Some(lock) = self.try_lock(Role::Roll)? {
                 return Ok(lock);
             }

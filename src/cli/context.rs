@@ -229,7 +229,7 @@ pub fn assemble(
     let tmux = Tmux::new(server, global.record.as_deref().map(recorder).transpose()?);
 
     Ok(App {
-        site: Site { tmux, state, events },
+        site: Site::new(tmux, state, events),
         settings: Settings { config, deployment, own_deployment, harnesses, given_source, caller },
     })
 }

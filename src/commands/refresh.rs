@@ -114,7 +114,9 @@ async fn show(site: &Site, text: &str) {
 
 /// Tells the end of a refresh to whoever is attached.
 pub async fn tell(site: &Site, text: &str) {
-    show(site, "").await;
+    if site.holder(Role::Watch).is_none() {
+        let _ = site.tmux.call(Command::new("set-option").word("-gu").word(tmux::STATUS)).await;
+    }
     announce(site, text).await;
 }
 

@@ -39,7 +39,7 @@ impl Terminal {
         Ok(termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?)
     }
 
-    /// The same, and Ctrl-C still interrupts. Gives what puts the terminal back as it was.
+    /// The same, and Ctrl-C still interrupts. Gives what puts the terminal back as it was, and clears it.
     pub fn await_keys(&self) -> io::Result<impl FnOnce(&Self) + use<>> {
         let before = termios::tcgetattr(&self.0)?;
         let mut modes = before.clone();
@@ -53,6 +53,7 @@ impl Terminal {
         termios::tcsetattr(&self.0, OptionalActions::Now, &modes)?;
         Ok(move |terminal: &Self| {
             let _ = termios::tcsetattr(&terminal.0, OptionalActions::Flush, &before);
+            let _ = (&terminal.0).write_all(b"\x1b[H\x1b[J");
         })
     }
 

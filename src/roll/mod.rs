@@ -101,11 +101,17 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
         }
     } else {
         let rolled: HashSet<_> = steps.iter().map(|step| step.observed.name()).collect();
-        upkeep(cx, fleet, |it| rolled.contains(it.name()) && !it.is_new()).await?;
+        // A wake may run beside a roll, whose records are not its business.
+        if options.goal != Goal::Wake {
+            upkeep(cx, fleet, |it| rolled.contains(it.name()) && !it.is_new()).await?;
+        }
         if options.tuning.refresh_daemons() && options.goal != Goal::Switch {
             daemons::refresh_dormant(cx, fleet).await;
         }
         if !steps.is_empty() {
+            if matches!(options.goal, Goal::Restart | Goal::Cure(_)) {
+                site.let_sleepers_wake();
+            }
             site.state.claim()?;
             let mut tools = Tools::new(cx, fleet)?;
             if fleet.facts.is_none() {

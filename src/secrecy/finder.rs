@@ -172,7 +172,9 @@ fn is_literal(value: &str) -> bool {
     value.contains(char::is_alphanumeric)
         && !value.starts_with(['$', '%', '{', '<', '('])
         && !["true", "false", "null"].contains(&value.split([',', '}']).next().unwrap_or(value))
-        && !(is_variable || is_path(value) || value.starts_with("op://"))
+        && !is_variable
+        && !is_path(value)
+        && !value.starts_with("op://")
 }
 
 /// The password of `scheme://user:password@host`, or of a proxy's `user:password@host:port`.

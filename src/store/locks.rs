@@ -1,11 +1,13 @@
 //! The locks beside a tmux socket. The kernel frees one however its holder ends.
 
 use std::{
+    cell::Cell,
     fs::{File, TryLockError},
     io::{
         Write, {self},
     },
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
 use super::files::append_private;
@@ -18,17 +20,24 @@ use crate::{
 pub enum Role {
     /// Whoever is changing sessions or their records.
     Roll,
+    /// Whoever may touch a sleeper. A roll has this too, until it is sure to leave them alone.
+    Wake,
     Watch,
     /// A refresh that waits in the background.
     Refresh,
 }
 
 /// Held until dropped. The file names its holder.
-pub struct Lock(File);
+pub struct Lock {
+    file: File,
+    /// Another that ends with this one at the latest.
+    pub with: Rc<Cell<Option<Box<Lock>>>>,
+}
 
 fn path(socket: &Path, role: Role) -> PathBuf {
     socket.with_added_extension(match role {
         Role::Roll => "loop-roll.lock",
+        Role::Wake => "loop-wake.lock",
         Role::Watch => "loop-watch.lock",
         Role::Refresh => "loop-refresh.lock",
     })
@@ -54,7 +63,7 @@ impl Lock {
             file.set_len(0)?;
             // On a full disk the lock still works; only its holder goes unnamed.
             let _ = file.write_all(&serde_json::to_vec(&Process::own())?);
-            Ok(Some(Self(file)))
+            Ok(Some(Self { file, with: Rc::default() }))
         };
         take().map_err(|error| Failure::unwritable(&path, error))
     }
@@ -69,6 +78,6 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = self.0.set_len(0);
+        let _ = self.file.set_len(0);
     }
 }

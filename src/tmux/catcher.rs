@@ -20,9 +20,11 @@ use crate::{
 
 /// Holds the agent's pane meanwhile, in its own tmux session.
 const WINDOW: &str = "loop-restarting";
-/// Its pipe ends however `loop` does. If the panes are still swapped then, it swaps them back.
+/// Its pipe ends however `loop` does. If the panes are still swapped then, it swaps them back,
+/// and leaves the keys in a buffer.
 const SCRIPT: &str = r##"read -r _ <"$1"
-"$0" if-shell -F -t "$2" "#{==:#{window_name},loop-restarting}" "swap-pane -dZ -s $TMUX_PANE -t $2""##;
+"$0" if-shell -F -t "$2" "#{==:#{window_name},loop-restarting}" "swap-pane -dZ -s $TMUX_PANE -t $2"
+stty min 0 time 1 && cat | "$0" load-buffer -b loop-typed -"##;
 /// The keys of one word come faster than this.
 const LULL: Duration = Duration::from_millis(120);
 

@@ -24,8 +24,8 @@ pub fn stale_causes(
     own.extend(inner.iter().flat_map(|held| expected.differences(held)));
     let mut ignored = ignored_by(harness, &agent, expected);
     own.retain(|difference| !ignored.iter().any(|ignored| *ignored.name() == difference.name));
-    for (file, text) in (!retired.is_empty()).then(|| harness.key_texts(&agent)).unwrap_or_default()
-    {
+    let texts = if retired.is_empty() { Vec::new() } else { harness.key_texts(&agent) };
+    for (file, text) in texts {
         let value = retired
             .find(text.expose().as_encoded_bytes())
             .filter(|_| !ignored.iter().any(|it| *it.file() == file));

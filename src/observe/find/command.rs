@@ -88,13 +88,12 @@ fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine
     let recorded = || session.record.command.as_ref().map(ClearedCommand::line).ok_or_else(unknown);
     match (running, &session.harness, &session.registration) {
         (Some(running), ..) if is_recorded(session, running) => recorded(),
-        (None, harness, None) => recorded().map(|line| {
-            harness.iter().fold(line, |line, harness| by_name_if_gone(line, &**harness))
-        }),
+        (None, harness, None) => recorded()
+            .map(|line| harness.iter().fold(line, |line, harness| by_name_if_gone(line, harness))),
         (None, Some(harness), Some(_)) => {
-            recorded().or_else(|_| registered(session, &**harness, None))
+            recorded().or_else(|_| registered(session, harness, None))
         }
-        (Some(_), Some(harness), Some(_)) => registered(session, &**harness, running),
+        (Some(_), Some(harness), Some(_)) => registered(session, harness, running),
         (Some(running), Some(harness), None) => match &running.line {
             Some(_)
                 if harness.hides_flags
@@ -102,8 +101,9 @@ fn candidate(session: &Session, running: Option<&Running>) -> Result<CommandLine
             {
                 without_flags(running).ok_or_else(unknown)
             }
-            Some(line) => observed(running, line, &**harness)
-                .and_then(|line| intact(line).ok_or_else(unknown)),
+            Some(line) => {
+                observed(running, line, harness).and_then(|line| intact(line).ok_or_else(unknown))
+            }
             None => recorded(),
         },
         (Some(running), None, _) => {

@@ -162,7 +162,7 @@ impl Running {
             || self.was_launched_as(session.name())
             || record.command.as_ref().is_some_and(|command| command.line().words().eq(&argv))
             || (self.job.shell.is_none()
-                && session.harness.as_ref().is_some_and(|harness| was_started_as(pane, &**harness)))
+                && session.harness.as_ref().is_some_and(|harness| was_started_as(pane, harness)))
     }
 
     pub fn was_launched_as(&self, name: &str) -> bool {

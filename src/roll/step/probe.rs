@@ -154,7 +154,7 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
         } else {
             Sign::Unknown
         };
-        let work = pane.as_ref().map(|pane| work_shown(&**harness, sign, pane)).unwrap_or_default();
+        let work = pane.as_ref().map(|pane| work_shown(harness, sign, pane)).unwrap_or_default();
         let key_question = pane
             .as_ref()
             .and_then(|pane| Some((pane.id, harness.hooks.key_question(pane.screen.get()?)?)));
@@ -197,7 +197,7 @@ async fn inspect(tools: &Tools<'_>, step: &Step<'_>, root: &Stat, began: Instant
             {
                 tools.keyboards.turn_on(pane.id).await;
                 alive.seen.was_told =
-                    typing::say(tools.tmux, pane.id, &**harness, prompt).await.is_ok();
+                    typing::say(tools.tmux, pane.id, harness, prompt).await.is_ok();
             }
             alive.seen.is_legible = work.is_legible;
             let trouble =

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     failure::{Failure, Result},
-    model::{Options, Progress, Request, Settings},
+    model::{Goal, Options, Progress, Request, Settings},
     observe::{Fleet, look},
     site::Site,
     store::{Lock, Role},
@@ -27,7 +27,11 @@ impl Context<'_> {
         let patiently = async {
             let mut waits = 0;
             loop {
-                match self.site.try_lock(Role::Roll)? {
+                match self.site.try_lock(if self.options.goal == Goal::Wake {
+                    Role::Wake
+                } else {
+                    Role::Roll
+                })? {
                     Some(lock) => break Ok(lock),
                     None => {
                         waits += 1;
