@@ -2,8 +2,7 @@
 
 use crate::{
     failure::Result,
-    model::{Admission, FlagUse, Outcome, Pick, Purpose, Reading, Report, Request},
-    observe::remember,
+    model::{Admission, FlagUse, Pick, Purpose, Reading, Report, Request},
     roll::{Context, carry_out},
 };
 
@@ -21,16 +20,5 @@ pub async fn switch(cx: Context<'_>, pick: Pick) -> Result<Report> {
             ..Request::default()
         })
         .await?;
-    let mut report = carry_out(cx, &fleet, Vec::new()).await?;
-    let sleepers =
-        fleet.picked().filter(|it| it.is_asleep() && it.session.switch != it.session.record.switch);
-    for sleeper in sleepers.filter(|_| !cx.options.dry_run) {
-        let mut record = sleeper.session.record.clone();
-        remember::switch(&mut record, sleeper);
-        cx.site.state.save(&record).await?;
-        let row = sleeper.row(Outcome::Asleep);
-        cx.progress.row(&row);
-        report.rows.push(row);
-    }
-    Ok(report)
+    carry_out(cx, &fleet, Vec::new()).await
 }

@@ -25,6 +25,9 @@ pub fn wish(observed: &Observed, options: &Options) -> Option<Result<(), Skip>> 
     match options.goal {
         Goal::Sleep | Goal::Wake | Goal::Switch if !observed.is_picked() => return None,
         Goal::Wake if observed.is_asleep() => return Some(Ok(())),
+        Goal::Switch if observed.is_asleep() && session.switch != session.record.switch => {
+            return Some(Ok(()));
+        }
         Goal::Wake if is_running => return None,
         Goal::Restart if observed.is_asleep() => return unless_named(Skip::Asleep),
         _ if observed.is_asleep() => return None,

@@ -8,6 +8,7 @@ use super::Context;
 use crate::{
     control::{Facts, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
+    model::Goal,
     observe::Fleet,
     plan::Step,
     process::{Process, RunError, run_quietly},
@@ -50,7 +51,7 @@ pub async fn verify(cx: Context<'_>, steps: &[Step<'_>]) -> Result<()> {
     let Some(script) = &cx.options.tuning.verify else { return Ok(()) };
     let all = steps
         .iter()
-        .filter(|step| !step.to_sleep && !step.observed.is_asleep())
+        .filter(|step| !step.to_sleep && cx.options.goal != Goal::Wake)
         .map(|step| &step.observed.expected);
     let sources: BTreeMap<_, _> = all
         .filter_map(|expected| Some(((expected.source()?, expected.kept_names()), expected)))

@@ -61,6 +61,7 @@ fn new_values(step: &Step) -> Environment {
 /// Tries what can be tried, and names the rest.
 pub async fn try_new(cx: Context<'_>, steps: &mut [Step<'_>]) -> Rejections {
     let (mut planned, mut untried, mut set_ups) = (HashMap::new(), BTreeSet::new(), Vec::new());
+    let mut unused = Vec::new();
     for step in steps.iter().filter(|_| cx.options.tries_keys()) {
         let mut new = new_values(step).only(names_a_secret);
         let github =
@@ -72,9 +73,14 @@ pub async fn try_new(cx: Context<'_>, steps: &mut [Step<'_>]) -> Rejections {
             planned.entry(set_up).or_insert(plan);
         }
         let overridden = step.observed.behind.ignored().map(|it| &**it.name());
-        untried.extend(
-            new.names().chain(overridden.filter(|it| names_a_secret(it))).map(String::from),
-        );
+        untried.extend(overridden.filter(|it| names_a_secret(it)).map(String::from));
+        unused.push(new);
+    }
+    // A key is tried by the agents that use it, and the others merely hold it.
+    for keys in &unused {
+        let is_tried =
+            |name: &&str| planned.keys().any(|it: &SetUp| it.keys.get(name) == keys.get(name));
+        untried.extend(keys.names().filter(|name| !is_tried(name)).map(String::from));
     }
     let answers = stream::iter(planned).map(|(set_up, Planned { trial, cwd, env })| async move {
         let answer = match PASSED.with_borrow(|passed| passed.get(&set_up).cloned()) {

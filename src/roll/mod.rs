@@ -22,8 +22,8 @@ use crate::{
     env::{Environment, RESERVED},
     failure::{Failure, Result},
     harness::at_one_moment,
-    model::{Goal, Report, Row, Skip},
-    observe::{Fleet, WayBack},
+    model::{Goal, Outcome, Report, Row, Skip},
+    observe::{Fleet, WayBack, remember},
     plan::{Step, wish},
     process::Process,
     secrecy::fingerprints,
@@ -86,6 +86,16 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
     }
     skipped.extend(rejected.into_iter().map(|(observed, skip)| observed.skipped(skip)));
     cx.unless_cancelled(checks::verify(cx, &steps)).await?;
+    for sleeper in Vec::from_iter(
+        steps.extract_if(.., |step| options.goal == Goal::Switch && step.observed.is_asleep()),
+    ) {
+        let (observed, mut record) = (sleeper.observed, sleeper.observed.session.record.clone());
+        remember::switch(&mut record, observed);
+        if !options.dry_run {
+            site.state.save(&record).await?;
+        }
+        skipped.push(observed.row(Outcome::Asleep));
+    }
     let daemons = Daemons::plan(cx, fleet, &steps).await;
     let names =
         steps.iter().map(|step| step.observed.name()).chain(skipped.iter().map(|row| &*row.name));
@@ -103,7 +113,11 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
         let rolled: HashSet<_> = steps.iter().map(|step| step.observed.name()).collect();
         // A wake may run beside a roll, whose records are not its business.
         if options.goal != Goal::Wake {
-            upkeep(cx, fleet, |it| rolled.contains(it.name()) && !it.is_new()).await?;
+            upkeep(cx, fleet, |it| {
+                (rolled.contains(it.name()) && !it.is_new())
+                    || (it.is_asleep() && options.goal == Goal::Switch)
+            })
+            .await?;
         }
         if options.tuning.refresh_daemons() && options.goal != Goal::Switch {
             daemons::refresh_dormant(cx, fleet).await;

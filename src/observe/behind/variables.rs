@@ -20,8 +20,14 @@ pub fn stale_causes(
     let Some((agent, harness)) = agent else {
         return Vec::from_iter((!own.is_empty()).then_some(Cause::Variables(own)));
     };
-    let inner = own.is_empty().then(|| expected.stale_among(agent.processes.get(1..)?)).flatten();
-    own.extend(inner.iter().flat_map(|held| expected.differences(held)));
+    // A shim that is named after its agent may hand that other values than it has itself. A child
+    // that was only about to run another program has become that by the time it is looked at again.
+    let inner = agent.processes.iter().skip(1).filter_map(|process| {
+        let differences = expected.differences(&process.environment()?);
+        (!differences.is_empty() && harness.recognise(&process.argv()).is_some())
+            .then_some(differences)
+    });
+    own.extend(inner.take(own.is_empty().into()).flatten());
     let mut ignored = ignored_by(harness, &agent, expected);
     own.retain(|difference| !ignored.iter().any(|ignored| *ignored.name() == difference.name));
     let texts = if retired.is_empty() { Vec::new() } else { harness.key_texts(&agent) };

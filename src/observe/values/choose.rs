@@ -310,7 +310,7 @@ mod tests {
             (Candidate { picked: Picked::No, ..plain }, [None; 3]),
             (Candidate { is_registered: true, ..plain }, [Some(Run); 3]),
             (Candidate { has_record: false, ..plain }, [Some(Default); 3]),
-            (Candidate { has_record: false, ..named }, [Some(Own); 3]),
+            (Candidate { has_record: false, ..named }, [Some(RunAlone), Some(Own), Some(Default)]),
         ] {
             let request = |flag| Request { flag, ..Request::default() };
             let uses = [FlagUse::Lent, FlagUse::Given, FlagUse::Over(config.clone())];

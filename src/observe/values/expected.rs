@@ -8,7 +8,6 @@ use crate::{
     failure::Failure,
     model::{Difference, Session, Skip},
     observe::find::SESSION_VARIABLE,
-    process::Process,
     secrecy,
     store::{Keeper, Kept},
 };
@@ -171,15 +170,6 @@ impl Expected {
             self.values.differing(held).chain(lingering).map(String::from).collect();
         names.sort();
         names
-    }
-
-    /// The first environment of these processes that is out of date. A shim that is named after
-    /// its agent may hand that other values than it has itself.
-    pub fn stale_among(&self, processes: &[Process]) -> Option<Environment> {
-        processes
-            .iter()
-            .filter_map(|process| process.environment())
-            .find(|held| !self.stale(held).is_empty())
     }
 
     /// The values in `held` that are no longer wanted. Lacking a name is not among them.

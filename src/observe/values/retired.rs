@@ -33,7 +33,9 @@ fn id(source: &Source) -> String {
 
 fn needle(name: &str, value: &Secret) -> Option<Needle> {
     let is_secret = secrecy::is_guarded(name, value) || secrecy::is_in(value.expose());
-    Needle::of(Some(value).filter(|value| is_secret && !value.is_unresolved())?)
+    Needle::of(
+        Some(value).filter(|value| is_secret && !value.is_unresolved() && !secrecy::is_in(name))?,
+    )
 }
 
 impl Retired {

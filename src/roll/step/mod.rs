@@ -9,6 +9,7 @@ mod recovery;
 mod run;
 mod scope;
 mod shell;
+mod sleep;
 pub mod stop;
 mod typed;
 pub mod unattended;
