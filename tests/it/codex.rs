@@ -32,11 +32,11 @@ fn a_stale_daemon_is_drift_that_only_refresh_daemons_cures() {
     world.rotate(NEW);
     world.run("restart --all --dry-run").mentions("--refresh-daemons");
     let roll = world.restart("--all --kill-leftovers", 1).mentions("--refresh-daemons");
-    assert_eq!(roll.gives(&agent, "stale").row(&agent)["leftovers"], json!([]));
+    assert_eq!(roll.ends(&agent, "stale", "daemon-stale").row(&agent)["leftovers"], json!([]));
     world.assert_holds(&agent, NEW);
     assert!(process::alive(daemon));
-    world.run("status --check").exits(1).mentions("--refresh-daemons");
-    world.run("doctor").mentions("--refresh-daemons");
+    world.run("status --check").exits(1).mentions("in its daemon").mentions("`loop refresh`");
+    world.run("doctor").mentions("sends old values").mentions("`loop refresh`");
 
     world.restart("--stale --refresh-daemons", 0).gives(&agent, "restarted");
     assert_eq!(process::environ(world.codex_daemon())["TOKEN"], NEW);

@@ -86,10 +86,10 @@ fn the_command_offered_after_one_sessions_source_does_not_spread_it() {
     let [one, other] = ["one", "other"].map(|name| world.adopted(name, "claude"));
     world.write("secrets/one.env", format!("TOKEN={NEW}\n"));
     world.tell(&one, "/work");
-    let run = world.run("restart one --wait 0 --env-file secrets/one.env").exits(1);
+    let run = world.run("refresh one --wait 0 --env-file secrets/one.env").exits(1);
     world.tell(&one, "/rest");
     follow(&world, &run).exits(0);
-    world.assert_holds(&one, NEW);
+    world.wait_until_holds(&one, NEW);
     world.assert_untouched(&other);
 }
 

@@ -96,10 +96,10 @@ fn status_tells_of_a_killed_roll_and_the_next_restart_finishes_it() {
     let [agent] = world.fleet();
     kill_a_roll_between_stop_and_start(&world, &agent);
     world.assert_no_leak(&[OLD, NEW]);
-    world.ok("status").mentions("loop restart");
-    world.restart("--stale", 0).gives(&agent, "restarted");
+    world.ok("status").mentions("`loop refresh`");
+    world.refresh("", 0).gives(&agent, "restarted");
     assert!(world.assert_holds(&agent, NEW).start.resumed);
-    world.ok("status").omits("loop restart");
+    world.ok("status").omits("Next:");
 }
 
 #[test]

@@ -1,48 +1,8 @@
-//! Keys are tried before a roll, accepted after it, and never called current while they go unused.
-
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpListener,
-    thread,
-};
+//! Keys are accepted after a roll, and never called current while they go unused.
 
 use serde_json::json;
 
 use crate::support::{Habit, NEW, OLD, World};
-
-/// A provider on the loopback address, which gives these statuses in turn.
-fn provider(statuses: &'static [u16]) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for (status, stream) in statuses.iter().zip(listener.incoming()) {
-            let mut stream = stream.unwrap();
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            write!(stream, "HTTP/1.1 {status} X\r\ncontent-length: 2\r\n\r\n{{}}").unwrap();
-        }
-    });
-    url
-}
-
-#[test]
-fn a_rejected_key_stops_nothing_and_an_answer_that_proves_nothing_only_warns() {
-    let world = World::new();
-    let agents = ["a", "b"].map(|name| world.adopted(name, "claude"));
-    world.declare(format!(
-        "TOKEN={NEW}\nANTHROPIC_API_KEY={NEW}\nANTHROPIC_BASE_URL={}\n",
-        provider(&[401, 401, 429])
-    ));
-    world.restart("--all --dry-run", 0);
-    for flag in ["", "--dry-run"] {
-        world
-            .restart(&format!("--all --check-keys {flag}"), 2)
-            .mentions("Anthropic rejects")
-            .omits(NEW);
-    }
-    world.assert_untouched(&agents[0]);
-    world.restart("--all --check-keys", 0).mentions("could not be checked").mentions("429");
-    world.assert_holds(&agents[1], NEW);
-}
 
 #[test]
 fn a_verify_command_that_cannot_run_is_blamed_itself() {
@@ -59,7 +19,10 @@ fn accept_key_answers_the_question_about_a_key_and_no_other() {
     let world = World::new();
     let [asked, other] = ["asked", "other"].map(|name| world.started(name, "-- claude"));
     world.set_habits(&asked, &[Habit::AsksAboutKey]);
-    world.restart("asked --probe 1", 1).gives(&asked, "waiting").mentions("--accept-key");
+    world
+        .restart("asked --probe 1", 1)
+        .ends(&asked, "waiting", "at-prompt")
+        .mentions("--accept-key");
     world.restart("asked --now --accept-key --probe 1", 0).mentions("answered with yes");
     assert_eq!(world.inputs(&asked), ["yes"]);
     world.enlarge(&other);

@@ -1,6 +1,7 @@
 //! Tests against real tmux and real processes, a file per behaviour.
 
 mod adopt;
+mod as_it_was;
 mod attachment;
 mod busy;
 mod canary;
@@ -34,15 +35,19 @@ mod plugin;
 mod preflight;
 mod projects;
 mod quitting;
+mod reasons;
 mod reboot;
 mod recording;
+mod refresh;
 mod restart;
 mod resumes;
 mod revival;
 mod sandbox;
 mod secrecy;
+mod selectors;
 mod send;
 mod shells;
+mod shipped;
 mod sources;
 mod stand_in;
 mod start_stop;
@@ -51,8 +56,10 @@ mod status;
 mod stopping;
 mod stored_formats;
 mod support;
+mod tenth_agent;
 mod terminal;
 mod the_loop;
+mod trials;
 mod watch;
 mod watch_auto;
 mod work;

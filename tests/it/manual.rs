@@ -219,8 +219,8 @@ fn the_reference_has_exactly_the_outcomes() {
     assert_eq!(listed_under("Outcomes"), variants("src/model/row.rs", "Outcome"));
 }
 
-#[test]
-fn the_reference_has_exactly_the_reasons() {
+/// Every `reason` that a row can have.
+pub fn reasons() -> Names {
     let mut reasons =
         &variants("src/model/skip.rs", "Skip") | &variants("src/model/note.rs", "Trouble");
     // A busy agent's reason is its activity.
@@ -228,7 +228,12 @@ fn the_reference_has_exactly_the_reasons() {
     reasons.retain(|reason| {
         !["busy", "at-key-question", "idle", "unknown"].contains(&reason.as_str())
     });
-    assert_eq!(listed_under("Reasons"), reasons);
+    reasons
+}
+
+#[test]
+fn the_reference_has_exactly_the_reasons() {
+    assert_eq!(listed_under("Reasons"), reasons());
 }
 
 #[test]

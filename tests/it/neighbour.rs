@@ -74,7 +74,7 @@ fn the_plugin_takes_a_bound_key_only_when_it_is_named() {
     std::os::unix::fs::symlink(loop_program(), world.bin().join("loop")).unwrap();
     let is_taken_by_loading = || {
         world.run_command(&mut world.command(checkout().join("loop.tmux"))).exits(0);
-        world.tmux(&["list-keys", "-T", "prefix"]).contains("loop restart")
+        world.tmux(&["list-keys", "-T", "prefix"]).contains("loop refresh --background")
     };
     world.tmux(&["bind-key", "R", "display-message", "mine"]);
     assert!(!is_taken_by_loading());

@@ -27,7 +27,7 @@ fn link(world: &World, target: &Path) {
 }
 
 /// Installs version `number`, and removes none.
-fn upgrade(world: &World, number: u32) -> PathBuf {
+pub fn upgrade(world: &World, number: u32) -> PathBuf {
     let program = install(world, &format!("home/claude/versions/2.1.{number}"));
     link(world, &program);
     program
@@ -37,7 +37,7 @@ fn causes(world: &World, agent: &Agent) -> Value {
     world.drift_of(agent)["causes"].clone()
 }
 
-fn program_of(world: &World, agent: &Agent) -> PathBuf {
+pub fn program_of(world: &World, agent: &Agent) -> PathBuf {
     fs::read_link(format!("/proc/{}/exe", world.live(agent).pid)).unwrap()
 }
 
@@ -49,10 +49,7 @@ fn a_moved_link_is_rolled_with_no_set_up_and_on_the_agents_own_environment() {
     let old = world.by_hand("old", "BY_HAND=yes claude");
     let program = upgrade(&world, 2);
     let new = world.by_hand("new", "claude");
-    world
-        .ok("status")
-        .mentions("program 2.1.1 -> 2.1.2")
-        .mentions("`loop restart --outdated --adopt`");
+    world.ok("status").mentions("program 2.1.1 -> 2.1.2").mentions("`loop refresh`");
     world.ok("status --check --adopt");
     world.run("status --check --adopt --outdated").exits(1);
     let roll = world.restart("--outdated --adopt --probe 0.3", 0).gives(&old, "restarted");

@@ -27,17 +27,25 @@ fn with_projects(projects: &[(&str, &str)]) -> World {
 }
 
 fn allow_envrc(world: &World, value: &str) {
-    world.write("work/.envrc", format!("export GH_TOKEN={value}\n"));
+    allow(world, &format!("export GH_TOKEN={value}"));
+}
+
+fn allow(world: &World, envrc: &str) {
+    world.write("work/.envrc", format!("{envrc}\n"));
     world.run_command(world.command("direnv").args(["allow", "work"])).exits(0);
 }
 
 fn under_direnv(world: &World) -> Agent {
+    with_envrc(world, &format!("export GH_TOKEN={OWN}"))
+}
+
+fn with_envrc(world: &World, envrc: &str) -> Agent {
     std::os::unix::fs::symlink(
         find_program("direnv").expect("direnv is installed"),
         world.bin().join("direnv"),
     )
     .unwrap();
-    allow_envrc(world, OWN);
+    allow(world, envrc);
     agent_in(world, "mine", "work", "eval \"$(direnv export bash)\"; claude")
 }
 
@@ -95,7 +103,7 @@ fn a_value_from_direnv_is_kept_and_follows_only_an_allowed_envrc() {
     let world = World::new();
     let agent = under_direnv(&world);
     world.declare(format!("TOKEN={NEW}\nGH_TOKEN=shared\n"));
-    let roll = world.restart("--stale --adopt", 0).mentions("1 session kept").omits(OWN);
+    let roll = world.restart("--stale --adopt", 0).mentions("1 agent kept").omits(OWN);
     assert_eq!(roll.row(&agent)["kept"], json!(["GH_TOKEN"]));
     assert_eq!(world.assert_holds(&agent, NEW).var("GH_TOKEN").as_deref(), Some(OWN));
     world.write("work/.envrc", "touch ran; export GH_TOKEN=not-allowed\n");
@@ -168,4 +176,13 @@ fn a_project_table_that_is_incomplete_or_doubled_is_refused() {
         world.configure(&tables);
         world.run("status").exits(2).mentions(cause);
     }
+}
+
+#[test]
+fn a_name_that_an_envrc_unsets_stays_unset() {
+    let world = World::new();
+    let agent = with_envrc(&world, "unset TOKEN");
+    world.rotate(NEW);
+    world.restart("mine", 0).gives(&agent, "restarted");
+    assert_eq!(world.live(&agent).var("TOKEN"), None);
 }

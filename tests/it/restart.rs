@@ -142,7 +142,7 @@ fn a_process_that_still_differs_is_stale_with_its_names_in_order() {
     let [agent] = world.fleet();
     world.set_habits(&agent, &[Habit::PinsValues]);
     world.declare(format!("TOKEN={NEW}\nSTEADY=1\nALPHA={NEWER}\n"));
-    let roll = world.restart("--all --probe 1", 1).gives(&agent, "stale");
+    let roll = world.restart("--all --probe 1", 1).ends(&agent, "stale", "still-stale");
     assert_eq!(roll.row(&agent)["stale"], json!(["ALPHA", "TOKEN"]));
     let event = &world.events("session.restarted")[0];
     assert_eq!((&event["level"], &event["stale"]), (&json!("warning"), &json!("ALPHA, TOKEN")));
@@ -156,7 +156,7 @@ fn a_process_whose_environment_cannot_be_read_is_unverified_and_no_failure() {
     let [agent] = world.fleet();
     world.set_habits(&agent, &[Habit::ClearsEnviron]);
     world.rotate(NEW);
-    world.restart("--all --probe 1", 0).gives(&agent, "unverified");
+    world.restart("--all --probe 1", 0).ends(&agent, "unverified", "not-verified");
     assert_ne!(world.live(&agent).pid, agent.pid);
 }
 
@@ -166,7 +166,7 @@ fn death_late_in_the_probe_window_is_a_failure() {
     let [agent] = world.fleet();
     world.set_habits(&agent, &[Habit::DiesOnceReady]);
     world.rotate(NEW);
-    let roll = world.restart("--all --probe 10", 1).gives(&agent, "failed");
+    let roll = world.restart("--all --probe 10", 1).ends(&agent, "failed", "died");
     assert_eq!(roll.row(&agent)["rolledBack"], false);
     let event = &world.events("session.restart_failed")[0];
     assert!(event["level"] == "error" && event["error"].is_string(), "{event}");
@@ -206,7 +206,7 @@ fn the_summary_names_the_next_command_while_a_retired_value_is_held() {
     let world = World::deployed();
     let [first, _, _] = world.fleet();
     world.rotate(NEW);
-    let summary = world.ok(&format!("restart {}", first.name)).mentions("loop restart").stdout;
+    let summary = world.ok(&format!("restart {}", first.name)).mentions("`loop refresh`").stdout;
     assert!(summary.split_whitespace().any(|word| word == "2"), "{summary}");
 }
 

@@ -74,8 +74,9 @@ fn codex_follows_a_change_of_folder_into_its_fork() {
 fn a_codex_with_a_profile_is_not_blamed_for_the_daemon() {
     let world = World::new();
     let agent = world.adopted("mine", "codex -p quick task");
+    world.by_hand("served", "codex other");
     world.rotate(NEW);
-    world.restart("--stale", 0).gives(&agent, "restarted");
+    world.restart("mine", 0).gives(&agent, "restarted");
 }
 
 /// An agent that names its conversation only when asked, and has just moved to another.

@@ -116,7 +116,7 @@ fn a_shell_that_becomes_another_program_fails_with_the_command_that_resumes_and_
     let world = World::new();
     let agent = world.adopted("mine", "PROMPT_COMMAND='exec cat >typed'; claude");
     world.rotate(NEW);
-    let row = world.restart("--all", 1).gives(&agent, "failed").row(&agent);
+    let row = world.restart("--all", 1).ends(&agent, "failed", "blocked").row(&agent);
     let detail = row["detail"].as_str().unwrap();
     assert!(detail.contains(&agent.id) || detail.contains("loop "), "{detail}");
     world.type_line(&agent.pane, "the end");

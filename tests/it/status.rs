@@ -13,9 +13,10 @@ fn one_line_counts_the_stale_sessions_and_names_the_cure() {
     world.rotate(NEW);
     world.restart(&first.name, 0);
     let text = world.ok("status").stdout;
-    let drift = "2 of 3 running with a stale environment";
-    let lines: Vec<_> = text.lines().filter(|line| line.contains(drift)).collect();
-    assert!(lines.len() == 1 && lines[0].contains("loop restart"), "{text}");
+    let end = "2 of 3 running need a restart: 2 hold a retired value.\nNext: `loop refresh`\n";
+    assert!(text.ends_with(end), "{text}");
+    let rows = text.lines().filter_map(|line| line.strip_prefix("github:acme/shop#")?.get(..1));
+    assert_eq!(rows.collect::<String>(), "2314", "those that are behind come first");
 }
 
 #[test]
@@ -106,9 +107,9 @@ fn known_agents_that_are_not_managed_are_mentioned_with_the_command_that_adopts_
     let world = World::new();
     world.by_hand("mine", "claude");
     world.rotate(NEW);
-    world.ok("status").mentions("not yet managed").mentions("--adopt");
+    world.ok("status").mentions("not yet managed").mentions("`loop refresh`");
     world.ok("adopt --all");
-    world.ok("status").omits("not yet managed").omits("--adopt");
+    world.ok("status").omits("not yet managed");
 }
 
 #[test]

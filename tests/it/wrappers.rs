@@ -33,7 +33,7 @@ fn an_agent_whose_wrapper_has_begun_to_drop_its_arguments_is_not_called_restarte
     let agent = world.started("api", "--harness claude -- careless");
     world.install_script("careless", "exec claude");
     world.rotate(NEW);
-    world.restart("--all", 1).gives(&agent, "failed").mentions(&agent.id);
+    world.restart("--all", 1).ends(&agent, "failed", "other-conversation").mentions(&agent.id);
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
-use super::protocol::{self, Entry, Event, Habit, Start};
+use super::protocol::{self, Entry, Event, Habit, Start, Trial};
 use super::{World, fingerprint, process, wait_for};
 
 /// A conversation, as it was when a test set it up.
@@ -86,6 +86,26 @@ impl World {
             Event::Input(text) => Some(text.clone()),
             _ => None,
         })
+    }
+
+    pub fn trials(&self) -> Vec<Trial> {
+        self.read(self.home().join(protocol::TRIALS))
+            .lines()
+            .flat_map(serde_json::from_str)
+            .collect()
+    }
+
+    /// Claude Code's transcript of the agent's conversation, under this folder of its own.
+    #[track_caller]
+    pub fn transcript_in(&self, folder: &str, agent: &Agent) -> PathBuf {
+        self.find(&format!("{folder}/projects/*/{}.jsonl", agent.id)).pop().expect("a transcript")
+    }
+
+    #[track_caller]
+    pub fn add_to_transcript(&self, agent: &Agent, records: &[serde_json::Value]) {
+        let file = File::options().append(true).open(self.transcript_in("home/.claude", agent));
+        let lines: String = records.iter().map(|record| record.to_string() + "\n").collect();
+        file.unwrap().write_all(lines.as_bytes()).unwrap();
     }
 
     pub fn was_signalled(&self, agent: &Agent) -> bool {

@@ -30,6 +30,9 @@ pub use programs::{checkout, fixture_program, loop_program};
 pub use protocol::{Event, Habit, fingerprint};
 pub use run::{Run, Running};
 pub use sandbox::{Sandbox, find_program, tmux_program};
+pub use screens::capture;
 pub use seeded::seeded;
 pub use wait::{PATIENCE, cannot_run, lag, wait_for, wait_for_eq, wait_up_to};
-pub use world::{CONFIG, DIALOG, ENV_FILE, FATAL, NEW, NEWER, OLD, SECRETS, STATE, World};
+pub use world::{
+    CONFIG, DIALOG, ENV_FILE, FATAL, NEW, NEWER, OLD, REJECTED, SECRETS, STATE, UNHEARD, World,
+};

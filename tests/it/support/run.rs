@@ -64,6 +64,12 @@ impl World {
         self.run(&format!("restart --format json {arguments}")).exits(code)
     }
 
+    /// Runs `refresh` for a JSON report, and checks its exit code.
+    #[track_caller]
+    pub fn refresh(&self, arguments: &str, code: i32) -> Run {
+        self.run(&format!("refresh --json {arguments}")).exits(code)
+    }
+
     /// The `sessionEnvironment` of `status`.
     #[track_caller]
     pub fn drift(&self) -> Value {
@@ -211,16 +217,22 @@ impl Run {
         assert_ne!(outcome, "skipped", "say why, with `skips`");
         let row = self.row(agent);
         assert_eq!(row["outcome"], outcome, "{row:#}");
-        let went_well = ["restarted", "would-restart", "stopped"].contains(&outcome);
+        let went_well = ["restarted", "would-restart", "stopped", "asleep"].contains(&outcome);
         assert_eq!(row["reason"].is_null(), went_well, "{row:#}");
+        self
+    }
+
+    /// The agent's step ended badly, with this outcome and for this reason.
+    #[track_caller]
+    pub fn ends(self, agent: &Agent, outcome: &str, reason: &str) -> Self {
+        let row = self.row(agent);
+        assert_eq!([&row["outcome"], &row["reason"]], [outcome, reason], "{row:#}");
         self
     }
 
     /// The agent was skipped, for this reason.
     #[track_caller]
     pub fn skips(self, agent: &Agent, reason: &str) -> Self {
-        let row = self.row(agent);
-        assert_eq!([&row["outcome"], &row["reason"]], ["skipped", reason], "{row:#}");
-        self
+        self.ends(agent, "skipped", reason)
     }
 }

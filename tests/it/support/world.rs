@@ -21,6 +21,10 @@ pub const NEWER: &str = "further-80c5e2b7f4196da3";
 pub const FATAL: &str = "fatal-6a2d94e1b07c35f8";
 /// Stops the stand-in at a dialog.
 pub const DIALOG: &str = "dialog-f73b1c58a6e0942d";
+/// A key that fails the stand-in's trial.
+pub const REJECTED: &str = "rejected-2c8e5a71f09b4d63";
+/// A key whose trial gets no answer.
+pub const UNHEARD: &str = "unheard-9d04b6e3a81c7f52";
 
 /// The one folder that may hold values.
 pub const SECRETS: &str = "secrets";
@@ -38,7 +42,7 @@ pub struct World {
 impl World {
     /// Puts the stand-in agent on the PATH under one more name.
     pub fn install_agent_as(&self, name: &str) {
-        symlink(self.bin().join("claude"), self.bin().join(name)).unwrap();
+        symlink(fixture_program("agent"), self.bin().join(name)).unwrap();
     }
 
     /// A running server, and a config whose default source declares `TOKEN` as [`OLD`].

@@ -1,0 +1,166 @@
+//! An agent returns as it was at the stop, or is left running.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::{
+    reboot::reboot,
+    support::{Habit, NEW, World, wait_for, wait_for_eq},
+};
+
+#[test]
+fn a_strict_umask_outlasts_a_restart_and_a_reboot() {
+    let world = World::new();
+    let agent = world.adopted("mine", "(umask 077; exec claude)");
+    let is_strict = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", world.live(&agent).pid));
+        status.unwrap().contains("Umask:\t0077")
+    };
+    world.restart("mine", 0).gives(&agent, "restarted");
+    assert!(is_strict());
+    reboot(&world, &[]);
+    wait_for("the agent to end", || world.copies(&agent).is_empty());
+    world.ok("start --all");
+    assert!(is_strict());
+}
+
+#[test]
+fn claude_code_keeps_the_effort_the_name_and_the_model_that_were_chosen_inside() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude --effort high --name first --model haiku");
+    let said = |text| json!({"type": "user", "message": {"content": format!("<local-command-stdout>{text}")}});
+    world.add_to_transcript(
+        &agent,
+        &[
+            said("Set effort level to low"),
+            said("Set model to Opus in plan mode, else Sonnet"),
+            json!({"type": "custom-title", "customTitle": "second"}),
+        ],
+    );
+    world.restart("mine", 0).gives(&agent, "restarted");
+    let live = world.live(&agent);
+    for flag in [["--effort", "low"], ["--name", "second"], ["--model", "opusplan"]] {
+        assert!(live.has_args(&flag), "{:?}", live.start.args);
+    }
+    assert_eq!(live.start.args.len(), 8, "{:?}", live.start.args);
+}
+
+#[test]
+fn a_file_that_a_flag_names_must_exist_and_a_sentence_names_none() {
+    let world = World::new();
+    let file = world.write("work/launch.json", "{}");
+    let agent =
+        world.adopted("mine", "claude --settings launch.json --append-system-prompt 'see ./a.md'");
+    fs::remove_file(&file).unwrap();
+    world.restart("mine", 1).skips(&agent, "file-gone").mentions("launch.json");
+    world.assert_untouched(&agent);
+    world.write(file, "{}");
+    world.restart("mine", 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn a_conversation_that_is_open_in_two_panes_is_left_running_in_both() {
+    let world = World::new();
+    let first = world.adopted("first", "claude");
+    let second = world.adopted("second", &format!("claude --resume {}", first.id));
+    world.rotate(NEW);
+    world.refresh("", 1).skips(&first, "in-use").skips(&second, "in-use");
+    world.assert_untouched(&first);
+}
+
+#[test]
+fn a_deleted_pid_file_never_leads_back_to_the_conversation_before_a_clear() {
+    let world = World::new();
+    let first = world.adopted("mine", "claude");
+    let agent = world.tell(&first, "/clear");
+    fs::remove_file(world.path(format!("home/.claude/sessions/{}.json", agent.pid))).unwrap();
+    world.restart("mine --now", 1).skips(&agent, "conversation-in-doubt");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn keys_that_a_person_types_during_the_restart_reach_the_new_prompt_unsent() {
+    for is_in_shell in [true, false] {
+        let world = World::new();
+        world.set_common_habits(&[Habit::ShowsPrompt, Habit::HeldExit]);
+        let agent = match is_in_shell {
+            true => world.adopted("mine", "claude"),
+            false => world.started("mine", "-- claude"),
+        };
+        let person = world.attach_person(&agent.pane);
+        wait_for("the client", || person.tmux(&["capture-pane", "-p"]).contains("ready on"));
+        let roll = world.background("restart mine --grace 60 --json");
+        wait_for("the stop", || world.was_signalled(&agent));
+        person.tmux(&["send-keys", "-l", "touch ran\rmore"]);
+        world.release_exits();
+        roll.finish().exits(0).gives(&agent, "restarted");
+        world.assert_drafts(&agent, "touch ran more");
+        assert_eq!((world.inputs(&agent).len(), world.path("work/ran").exists()), (0, false));
+    }
+}
+
+#[test]
+fn a_descendant_in_another_terminal_session_is_a_task_and_a_server_on_pipes_is_none() {
+    let world = World::new();
+    world.install_agent_as("scribe");
+    world.configure("[harness.scribe]\nstart = ['--session-id={id}']\nresume = ['--resume={id}']\nbusy_title = ['thinking']");
+    let serving = world.started("serving", "-- scribe");
+    world.tell(&serving, "/serve");
+    world.set_common_habits(&[Habit::Children]);
+    let tasked = world.started("tasked", "-- scribe");
+    world.set_common_habits(&[]);
+    // Nothing is known of their screens, so they count as working until those have been still.
+    wait_for_eq(|| world.entry(&tasked)["activity"].take(), "background");
+    world.restart("--all --wait 0", 1).skips(&tasked, "background").gives(&serving, "restarted");
+    world.assert_untouched(&tasked);
+}
+
+#[test]
+fn a_wake_up_that_claude_code_has_scheduled_is_work_until_it_is_past() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    let schedule = |hours: i64| {
+        let due = jiff::Timestamp::now().as_millisecond() + hours * 3_600_000;
+        let result = json!({"type": "user", "toolUseResult": {"scheduledFor": due}});
+        world.add_to_transcript(&agent, &[result]);
+    };
+    schedule(1);
+    world.restart("mine --wait 0", 1).skips(&agent, "background");
+    schedule(-1);
+    world.restart("mine --wait 0", 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn an_agent_that_runs_outside_its_pane_is_left_running() {
+    let world = World::new();
+    world.install_script("docker", "read -r _");
+    world.ok("start boxed --cwd work -- docker exec -it box claude");
+    let agent = crate::support::Agent { name: "boxed".into(), ..Default::default() };
+    let client = world.pane_pid("=loop-boxed:");
+    world.restart("boxed --now", 1).skips(&agent, "out-of-reach");
+    assert_eq!(world.pane_pid("=loop-boxed:"), client);
+}
+
+#[test]
+fn a_folder_that_was_made_again_holds_nobody_back() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    fs::remove_dir(world.work()).unwrap();
+    world.folder("work");
+    world.restart("mine", 0).gives(&agent, "restarted");
+    assert_eq!(world.live(&agent).start.cwd, world.text_path("work"));
+}
+
+#[test]
+fn windows_keep_their_order_through_a_reboot() {
+    let world = World::new();
+    let [first, second] = ["work", "spare"].map(|name| world.by_hand(name, "claude"));
+    world.tmux(&["move-window", "-s", &second.pane, "-t", "work:1"]);
+    world.ok(&format!("adopt {} --name zebra", first.pane));
+    world.ok(&format!("adopt {} --name aardvark", second.pane));
+    reboot(&world, &[&first, &second]);
+    world.ok("start --all --in-place");
+    let place = |agent| world.show(&world.live(agent).pane, "#{session_name}:#{window_index}");
+    assert_eq!([place(&first), place(&second)], ["work:0", "work:1"]);
+}

@@ -1,0 +1,163 @@
+//! Every `reason` of a row is a promise to users, so some test must assert it. The rarer ones are
+//! brought about here.
+
+use std::fs;
+
+use regex_lite::Regex;
+use serde_json::json;
+
+use crate::{
+    manual::reasons,
+    outdated::upgrade,
+    support::{
+        Agent, Habit, NEW, Signal, World, cannot_run, checkout, loop_program, process, wait_for,
+    },
+};
+
+/// A process outlives KILL only while it hangs in the kernel, which no test can safely arrange.
+const OUT_OF_A_TESTS_REACH: [&str; 1] = ["survived"];
+
+#[test]
+fn each_reason_is_asserted_by_some_test() {
+    let files = glob::glob(checkout().join("tests/it/**/*.rs").to_str().unwrap()).unwrap();
+    let text: String = files.flatten().map(|file| fs::read_to_string(file).unwrap()).collect();
+    let assertion = r#"(?:\.(?:skips|ends)\([^()]*"|"skipped: )([a-z-]+)""#;
+    let assertion = Regex::new(assertion).unwrap();
+    let mut unasserted = reasons();
+    for found in assertion.captures_iter(&text) {
+        unasserted.remove(&found[1]);
+    }
+    assert_eq!(Vec::from_iter(unasserted), OUT_OF_A_TESTS_REACH, "assert with `skips` or `ends`");
+}
+
+fn named(name: &str) -> Agent {
+    Agent { name: name.into(), ..Agent::default() }
+}
+
+#[test]
+fn a_command_line_that_a_restart_would_change_is_left_running() {
+    let world = World::new();
+    let piped = world.adopted("piped", "claude >log");
+    let unclear = world.adopted("unclear", "claude --novel words");
+    world.restart("piped unclear", 1).skips(&piped, "redirected").skips(&unclear, "ambiguous-flag");
+    world.assert_untouched(&piped);
+    world.assert_untouched(&unclear);
+}
+
+#[test]
+fn a_strangers_tmux_session_of_the_same_name_is_not_taken_over() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.ok("stop api");
+    let (_, stranger) = world.open("loop-api", &world.work(), &["sleep", "600"]);
+    world.run("start api --json").exits(1).skips(&agent, "name-taken");
+    assert!(process::alive(stranger));
+}
+
+#[test]
+fn a_record_of_the_loop_with_a_target_that_it_would_never_write_is_not_obeyed() {
+    let world = World::deployed();
+    let agent = world.spawn_with(1, &[], json!({"tmuxTarget": "a b; c"}));
+    world.restart(&agent.name, 1).skips(&agent, "invalid-record");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn an_agent_whose_table_has_left_the_config_is_left_running() {
+    let world = World::new();
+    world.install_agent_as("scribe");
+    world.configure("[harness.scribe]\nstart = ['--session-id={id}']\nresume = ['--resume={id}']");
+    let agent = world.started("notes", "-- scribe");
+    world.configure("");
+    world.restart("notes", 1).skips(&agent, "unknown-harness");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn a_tagged_pane_with_its_record_in_another_state_folder_is_no_all_clear() {
+    let mut world = World::new();
+    let agent = world.adopted("mine", "claude");
+    let elsewhere = world.folder("elsewhere");
+    world.set_env("XDG_STATE_HOME", elsewhere);
+    world.restart("--all", 1).skips(&agent, "no-record");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn more_names_than_tmux_can_parse_stop_nothing() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.declare((0..1001).map(|at| format!("NAME_{at}=x\n")).collect::<String>());
+    world.restart("api --delivery flags", 1).skips(&agent, "too-many-names");
+    world.assert_untouched(&agent);
+}
+
+#[test]
+fn a_process_that_may_not_be_signalled_is_left_running() {
+    if !rustix::process::getuid().is_root() {
+        return cannot_run("only root can start a process as another user");
+    }
+    let world = World::new();
+    world.ok("start other --cwd work -- setpriv --reuid=65534 sleep 600");
+    let pid = world.pane_pid("=loop-other:");
+    wait_for("the change of user", || process::command_line(pid) == ["sleep", "600"]);
+    let mut weakened = world.command("setpriv");
+    weakened.args(["--bounding-set=-kill", "--inh-caps=-all"]).arg(loop_program());
+    let run = world.run_command(weakened.args(["restart", "other", "--json"]));
+    run.exits(1).skips(&named("other"), "unreachable");
+    assert!(process::alive(pid));
+}
+
+#[test]
+fn a_program_whose_interpreter_is_gone_fails_as_not_runnable() {
+    let world = World::new();
+    world.run_command(world.command("cp").args(["-L", "bin/sh", "interpreter"])).exits(0);
+    world.write("draft", format!("#!{}\nread -r _\n", world.text_path("interpreter")));
+    world.run_command(world.command("sh").args(["-c", "cp draft bin/job; chmod +x bin/job"]));
+    world.ok("start job --cwd work -- job");
+    fs::remove_file(world.path("interpreter")).unwrap();
+    world.restart("job", 1).ends(&named("job"), "failed", "not-runnable");
+}
+
+#[test]
+fn a_death_after_the_probe_and_before_the_end_of_the_roll_is_a_failure() {
+    let world = World::new();
+    let first = world.started("a", "-- claude");
+    world.set_common_habits(&[Habit::HeldExit]);
+    let second = world.started("b", "-- claude");
+    world.set_common_habits(&[]);
+    world.rotate(NEW);
+    let roll = world.background("restart --all --grace 60 --json");
+    wait_for("the canary to pass", || world.was_signalled(&second));
+    let canary = world.assert_holds(&first, NEW).pid;
+    process::signal(canary, Signal::KILL);
+    wait_for("its death", || !process::alive(canary));
+    world.release_exits();
+    roll.finish().exits(1).ends(&first, "failed", "died-later");
+}
+
+#[test]
+fn an_upgrade_that_lands_during_the_restart_leaves_the_agent_outdated() {
+    let world = World::new();
+    upgrade(&world, 1);
+    let agent = world.adopted("mine", "claude");
+    upgrade(&world, 2);
+    let roll = world.background("restart --outdated --probe 5 --json");
+    wait_for("the new process", || world.starts(&agent).len() == 2);
+    upgrade(&world, 3);
+    roll.finish().exits(1).ends(&agent, "stale", "still-outdated");
+}
+
+#[test]
+fn a_paste_that_is_still_arriving_is_not_left_to_the_shell() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::HeldExit]);
+    let agent = world.adopted("mine", "claude");
+    // It reads nothing once it has been told to exit.
+    process::signal(agent.pid, Signal::TERM);
+    wait_for("the signal", || world.was_signalled(&agent));
+    let text = world.write("tmp/paste", "x".repeat(64 << 20));
+    world.tmux(&["load-buffer", text.to_str().unwrap(), ";", "paste-buffer", "-t", &agent.pane]);
+    world.restart("mine --now", 1).skips(&agent, "text-arriving");
+    assert!(process::alive(agent.pid));
+}
