@@ -1,12 +1,12 @@
 //! An agent returns as it was at the stop, or is left running.
 
-use std::fs;
+use std::{fs, os::unix::net::UnixListener};
 
 use serde_json::json;
 
 use crate::{
     reboot::reboot,
-    support::{Habit, NEW, World, wait_for, wait_for_eq},
+    support::{Agent, Habit, NEW, World, wait_for, wait_for_eq},
 };
 
 #[test]
@@ -136,7 +136,7 @@ fn an_agent_that_runs_outside_its_pane_is_left_running() {
     let world = World::new();
     world.install_script("docker", "read -r _");
     world.ok("start boxed --cwd work -- docker exec -it box claude");
-    let agent = crate::support::Agent { name: "boxed".into(), ..Default::default() };
+    let agent = Agent { name: "boxed".into(), ..Default::default() };
     let client = world.pane_pid("=loop-boxed:");
     world.restart("boxed --now", 1).skips(&agent, "out-of-reach");
     assert_eq!(world.pane_pid("=loop-boxed:"), client);
@@ -163,4 +163,86 @@ fn windows_keep_their_order_through_a_reboot() {
     world.ok("start --all --in-place");
     let place = |agent| world.show(&world.live(agent).pane, "#{session_name}:#{window_index}");
     assert_eq!([place(&first), place(&second)], ["work:0", "work:1"]);
+}
+
+#[test]
+fn codex_does_not_get_back_rights_or_a_model_that_were_changed_inside() {
+    for (typed, after) in [
+        ("--yolo -m small", "-m large"),
+        ("-c sandbox_mode=danger-full-access", "-s read-only -a untrusted"),
+    ] {
+        let world = World::new();
+        let agent = world.adopted("mine", &format!("codex --no-daemon {typed} task"));
+        let rollout = world.find("home/.codex/sessions/*/*/*/*.jsonl").remove(0);
+        let profile = json!({"type": "managed", "access": "read"});
+        let settings = json!({"model": "large", "approval_policy": "untrusted", "permission_profile": profile});
+        let record = json!({"type": "turn_context", "payload": settings});
+        world.write(&rollout, format!("{}{record}\n", world.read(&rollout)));
+        world.restart("mine", 0).gives(&agent, "restarted");
+        let line = world.live(&agent).start.args.join(" ");
+        assert!(line.contains(after) && !line.contains("--yolo"), "{line}");
+    }
+}
+
+#[test]
+fn an_ssh_agents_socket_stays_while_it_lives_and_then_gives_way_to_tmuxs() {
+    let world = World::new();
+    let [own, later] = ["own.sock", "later.sock"].map(|name| world.text_path(name));
+    let [first, _second] = [&own, &later].map(|path| UnixListener::bind(path).unwrap());
+    let agent = world.adopted("mine", &format!("SSH_AUTH_SOCK={own} claude"));
+    world.tmux(&["set-environment", "-t", "=mine", "SSH_AUTH_SOCK", &later]);
+    world.restart("mine", 0);
+    assert_eq!(world.live(&agent).var("SSH_AUTH_SOCK").as_ref(), Some(&own));
+    drop(first);
+    fs::remove_file(own).unwrap();
+    world.restart("mine", 0);
+    assert_eq!(world.live(&agent).var("SSH_AUTH_SOCK"), Some(later));
+}
+
+#[test]
+fn a_team_holds_its_lead_back_only_while_a_teammates_pane_is_open() {
+    let world = World::new();
+    let lead = world.adopted("lead", "claude");
+    let (mate, _) = world.open("mate", &world.work(), &["sleep", "600"]);
+    let members = json!([{"tmuxPaneId": "leader"}, {"tmuxPaneId": mate}]);
+    let team = json!({"leadProcess": {"pid": lead.pid}, "members": members});
+    world.write("home/.claude/teams/one/config.json", team.to_string());
+    world.restart("lead", 1).skips(&lead, "tied");
+    world.tmux(&["kill-pane", "-t", &mate]);
+    world.restart("lead", 0).gives(&lead, "restarted");
+}
+
+#[test]
+fn a_trust_dialog_is_one_agents_affair_and_halts_nobody() {
+    let world = World::new();
+    let agents = ["a", "b", "c"].map(|name| world.started(name, "-- claude"));
+    agents.iter().for_each(|agent| world.enlarge(agent));
+    world.draw_at_start("claude/trust");
+    assert_eq!(world.restart("--all --probe 1", 1).outcomes(), ["waiting"; 3]);
+}
+
+#[test]
+fn an_agent_that_is_typed_again_after_a_reboot_keeps_its_record() {
+    let world = World::new();
+    let agent = world.by_hand("work", "claude");
+    world.ok(&format!("adopt {} --name shop", agent.pane));
+    reboot(&world, &[&agent]);
+    let again = world.by_hand("work", &format!("claude --resume {}", agent.id));
+    world.run("start --all --in-place");
+    assert_eq!(world.live(&again).pid, again.pid);
+    world.refresh("", 0).gives(&Agent { name: "shop".into(), ..again }, "restarted");
+    assert_eq!(world.records().len(), 1);
+}
+
+#[test]
+fn after_a_reboot_with_no_watcher_it_is_on_the_conversation_of_its_last_message() {
+    let world = World::new();
+    let first = world.adopted("mine", "claude");
+    let agent = world.tell(&first, "/clear");
+    let now = jiff::Timestamp::now().to_string();
+    let answer = json!({"type": "assistant", "timestamp": now, "session_id": first.id, "sessionId": agent.id});
+    world.add_to_transcript(&agent, &[answer]);
+    reboot(&world, &[&agent]);
+    world.ok("start --all");
+    assert!(world.live(&agent).has_args(&["--resume", &agent.id]));
 }

@@ -3,6 +3,7 @@
 mod adopt;
 mod as_it_was;
 mod attachment;
+mod audit;
 mod busy;
 mod canary;
 mod claude;
@@ -41,6 +42,7 @@ mod recording;
 mod refresh;
 mod restart;
 mod resumes;
+mod retired;
 mod revival;
 mod sandbox;
 mod secrecy;

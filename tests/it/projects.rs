@@ -186,3 +186,15 @@ fn a_name_that_an_envrc_unsets_stays_unset() {
     world.restart("mine", 0).gives(&agent, "restarted");
     assert_eq!(world.live(&agent).var("TOKEN"), None);
 }
+
+#[test]
+fn direnv_cannot_hand_the_new_agent_a_retired_value_when_it_leaves_the_folder() {
+    let world = World::new();
+    let agent = with_envrc(&world, &format!("export TOKEN={OWN}"));
+    world.ok("adopt --all");
+    world.rotate(NEW);
+    world.restart("mine", 0).gives(&agent, "restarted");
+    let held = crate::support::process::environ(world.assert_holds(&agent, OWN).pid);
+    let mut outside = world.command("direnv");
+    world.run_command(outside.envs(held).args(["exec", "/", "env"])).mentions("HOME=").omits(OLD);
+}

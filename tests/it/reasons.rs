@@ -21,7 +21,8 @@ const OUT_OF_A_TESTS_REACH: [&str; 1] = ["survived"];
 fn each_reason_is_asserted_by_some_test() {
     let files = glob::glob(checkout().join("tests/it/**/*.rs").to_str().unwrap()).unwrap();
     let text: String = files.flatten().map(|file| fs::read_to_string(file).unwrap()).collect();
-    let assertion = r#"(?:\.(?:skips|ends)\([^()]*"|"skipped: )([a-z-]+)""#;
+    let assertion =
+        r#"(?:\.(?:skips|ends)\([^;)]*"|left_alone\([^;)]*"|"skipped(?:: |", "))([a-z-]+)""#;
     let assertion = Regex::new(assertion).unwrap();
     let mut unasserted = reasons();
     for found in assertion.captures_iter(&text) {
@@ -38,7 +39,7 @@ fn named(name: &str) -> Agent {
 fn a_command_line_that_a_restart_would_change_is_left_running() {
     let world = World::new();
     let piped = world.adopted("piped", "claude >log");
-    let unclear = world.adopted("unclear", "claude --novel words");
+    let unclear = world.adopted("unclear", "claude --novel 'some words'");
     world.restart("piped unclear", 1).skips(&piped, "redirected").skips(&unclear, "ambiguous-flag");
     world.assert_untouched(&piped);
     world.assert_untouched(&unclear);
@@ -48,16 +49,18 @@ fn a_command_line_that_a_restart_would_change_is_left_running() {
 fn a_strangers_tmux_session_of_the_same_name_is_not_taken_over() {
     let world = World::new();
     let agent = world.started("api", "-- claude");
-    world.ok("stop api");
+    world.started("web", "-- claude");
+    world.ok("stop api web");
     let (_, stranger) = world.open("loop-api", &world.work(), &["sleep", "600"]);
-    world.run("start api --json").exits(1).skips(&agent, "name-taken");
+    world.run("start api").exits(2).mentions("already has a session");
+    world.run("start api web --json").exits(1).skips(&agent, "name-taken");
     assert!(process::alive(stranger));
 }
 
 #[test]
-fn a_record_of_the_loop_with_a_target_that_it_would_never_write_is_not_obeyed() {
+fn a_record_of_the_loop_with_an_id_that_it_would_never_write_is_not_obeyed() {
     let world = World::deployed();
-    let agent = world.spawn_with(1, &[], json!({"tmuxTarget": "a b; c"}));
+    let agent = world.spawn_with(1, &[], json!({"harnessSessionId": "--help"}));
     world.restart(&agent.name, 1).skips(&agent, "invalid-record");
     world.assert_untouched(&agent);
 }
@@ -74,11 +77,11 @@ fn an_agent_whose_table_has_left_the_config_is_left_running() {
 }
 
 #[test]
-fn a_tagged_pane_with_its_record_in_another_state_folder_is_no_all_clear() {
-    let mut world = World::new();
+fn a_tagged_pane_whose_record_is_gone_is_no_all_clear() {
+    let world = World::new();
     let agent = world.adopted("mine", "claude");
-    let elsewhere = world.folder("elsewhere");
-    world.set_env("XDG_STATE_HOME", elsewhere);
+    world.adopted("other", "claude");
+    fs::remove_file(&world.records()[0]).unwrap();
     world.restart("--all", 1).skips(&agent, "no-record");
     world.assert_untouched(&agent);
 }
@@ -104,7 +107,8 @@ fn a_process_that_may_not_be_signalled_is_left_running() {
     let mut weakened = world.command("setpriv");
     weakened.args(["--bounding-set=-kill", "--inh-caps=-all"]).arg(loop_program());
     let run = world.run_command(weakened.args(["restart", "other", "--json"]));
-    run.exits(1).skips(&named("other"), "unreachable");
+    let other = named("other");
+    run.exits(1).skips(&other, "unreachable");
     assert!(process::alive(pid));
 }
 
@@ -116,7 +120,8 @@ fn a_program_whose_interpreter_is_gone_fails_as_not_runnable() {
     world.run_command(world.command("sh").args(["-c", "cp draft bin/job; chmod +x bin/job"]));
     world.ok("start job --cwd work -- job");
     fs::remove_file(world.path("interpreter")).unwrap();
-    world.restart("job", 1).ends(&named("job"), "failed", "not-runnable");
+    let job = named("job");
+    world.restart("job", 1).ends(&job, "failed", "not-runnable");
 }
 
 #[test]

@@ -4,14 +4,17 @@ use serde_json::json;
 
 use crate::{
     outdated::{program_of, upgrade},
-    support::{ENV_FILE, Habit, NEW, NEWER, OLD, World, loop_program, process, wait_for},
+    support::{
+        Agent, CONFIG, ENV_FILE, Habit, NEW, NEWER, OLD, World, loop_program, process, wait_for,
+        wait_for_eq,
+    },
 };
 
 const ALL_CLEAR: &str = "0 sessions still hold a retired value.";
 
 fn unconfigured() -> World {
     let world = World::bare();
-    world.write(crate::support::CONFIG, "[restart]\nprobe = 0.3\n");
+    world.write(CONFIG, "[restart]\nprobe = 0.3\n");
     world.boot();
     world
 }
@@ -145,7 +148,7 @@ fn in_the_background_a_busy_agent_follows_once_it_is_idle_and_the_end_is_told() 
     world.ok("refresh --background");
     world.wait_until_holds(&idle, NEW);
     let status = || world.tmux(&["show-options", "-gqv", "@loop-status"]);
-    crate::support::wait_for_eq(status, "1 waiting to restart");
+    wait_for_eq(status, "1 waiting to restart");
     world.assert_untouched(&busy);
     world.run("refresh --background").exits(2).mentions("already");
     world.refresh("--wait 0", 1).skips(&busy, "working").mentions("`loop refresh --background`");
@@ -165,8 +168,8 @@ fn another_server_is_named_and_only_all_servers_reaches_it() {
         world.run_command(tmux.args(["claude", "--session-id", server])).exits(0);
     }
     let [behind, current] = ["clients", "hobby"].map(|id| {
-        let agent = crate::support::Agent { id: id.into(), ..Default::default() };
-        crate::support::Agent { pid: world.live(&agent).pid, ..agent }
+        let agent = Agent { id: id.into(), ..Default::default() };
+        Agent { pid: world.live(&agent).pid, ..agent }
     });
     world.rotate(NEW);
     for line in ["restart --stale", "refresh", "status"] {

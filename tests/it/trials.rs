@@ -2,7 +2,7 @@
 
 use crate::{
     shipped::shipped,
-    support::{Agent, NEW, NEWER, OLD, REJECTED, UNHEARD, World, fingerprint},
+    support::{Agent, NEW, NEWER, OLD, REJECTED, UNHEARD, World, fingerprint, wait_for},
 };
 
 fn declare_key(world: &World, name: &str, key: &str) {
@@ -127,7 +127,7 @@ fn the_watcher_gives_a_rejected_key_to_nobody() {
     let [agent] = claudes(&world, [""]);
     declare_key(&world, "ANTHROPIC_API_KEY", REJECTED);
     let _watcher = world.background("watch --auto --settle 0");
-    crate::support::wait_for("the trial", || !world.trials().is_empty());
+    wait_for("the trial", || !world.trials().is_empty());
     world.declare(format!("TOKEN={NEWER}\nANTHROPIC_API_KEY={NEWER}\n"));
     world.wait_until_holds(&agent, NEWER);
     assert_eq!(world.starts(&agent).len(), 2);
