@@ -5,7 +5,7 @@ use std::{fs, os::unix::net::UnixListener};
 use serde_json::json;
 
 use crate::{
-    reboot::reboot,
+    reboot::{reboot, restored},
     support::{Agent, Habit, NEW, World, wait_for, wait_for_eq},
 };
 
@@ -227,8 +227,9 @@ fn an_agent_that_is_typed_again_after_a_reboot_keeps_its_record() {
     let agent = world.by_hand("work", "claude");
     world.ok(&format!("adopt {} --name shop", agent.pane));
     reboot(&world, &[&agent]);
-    let again = world.by_hand("work", &format!("claude --resume {}", agent.id));
-    world.run("start --all --in-place");
+    let pane = restored(&world, "work", &["bash", "--norc", "-i"]);
+    let again = world.type_agent(&pane, &format!("cd ../work; claude --resume {}", agent.id));
+    world.ok("start --all --in-place").mentions("Nothing was restarted");
     assert_eq!(world.live(&again).pid, again.pid);
     world.refresh("", 0).gives(&Agent { name: "shop".into(), ..again }, "restarted");
     assert_eq!(world.records().len(), 1);

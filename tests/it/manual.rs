@@ -159,7 +159,12 @@ fn every_command_and_flag_that_any_page_names_exists() {
                 line.split_whitespace().find(|word| *word != "sessions").unwrap_or("sessions");
             let own = commands.get(name).or((name == "launch").then_some(&global));
             let own = own.unwrap_or_else(|| panic!("no such command: {code}"));
-            assert!(long_flags(line).is_subset(&(own | &global)), "no such flag: {code}");
+            assert!(
+                long_flags(line)
+                    .iter()
+                    .all(|flag| flag == "--help" || own.contains(flag) || global.contains(flag)),
+                "no such flag: {code}"
+            );
             checked += 1;
         }
     }
