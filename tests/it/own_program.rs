@@ -55,3 +55,17 @@ fn a_detached_watcher_and_its_hooks_outlive_the_version_that_a_link_led_to() {
     assert!(world.screen(&agent.pane).contains("bin/loop launch"));
     sh(&world, &world.tmux(&["show-options", "-gqv", "@resurrect-hook-post-save-layout"]));
 }
+
+#[test]
+fn a_key_wakes_a_sleeper_whose_loop_has_been_removed() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::ShowsPrompt]);
+    let fleet = [world.adopted("typed", "claude"), world.started("direct", "-- claude")];
+    sh(&world, r#"cp "$0" bin/loop && loop sleep --all && rm bin/loop"#);
+    world.rotate(NEW);
+    for agent in &fleet {
+        world.tmux(&["send-keys", "-t", &agent.pane, "-l", "hello"]);
+        world.wait_until_holds(agent, NEW);
+        world.assert_drafts(agent, "hello");
+    }
+}

@@ -1,7 +1,5 @@
 //! An idle agent gives way to a placeholder, and wakes as it was, on today's keys.
 
-use serde_json::json;
-
 use crate::{
     reboot::reboot,
     support::{
@@ -208,7 +206,7 @@ fn the_watcher_spares_the_busy_the_found_and_the_pane_that_a_client_shows() {
     [&shown, &busy, &found].iter().for_each(|agent| world.assert_untouched(agent));
     world.tmux(&["detach-client", "-s", "=shown"]);
     assert_asleep(&world, &shown);
-    assert_eq!(json!([world.is_untouched(&busy), world.is_untouched(&found)]), json!([true, true]));
+    [&busy, &found].iter().for_each(|agent| world.assert_untouched(agent));
 }
 
 #[test]
@@ -218,4 +216,30 @@ fn an_agent_that_must_be_asked_for_its_conversation_wakes_on_it() {
     world.ok("sleep gemini --json").gives(&agent, "asleep");
     world.ok("wake gemini --json").gives(&agent, "restarted");
     assert!(world.live(&agent).has_args(&["--resume", &agent.id, "--approval-mode", "default"]));
+}
+
+#[test]
+fn idle_picks_an_agent_once_it_has_rested_that_long_and_passes_over_a_busy_one() {
+    let world = World::new();
+    let [busy, idle] = ["busy", "idle"].map(|name| world.by_hand(name, "claude"));
+    world.tell(&busy, "/work");
+    world.ok("adopt idle");
+    wait_for("two idle seconds", || world.entry(&idle)["idleSeconds"].as_u64() >= Some(2));
+    assert_eq!(world.ok("sleep --all --idle 1s --json").gives(&idle, "asleep").outcomes().len(), 1);
+    world.assert_untouched(&busy);
+}
+
+#[test]
+fn a_sleep_that_is_killed_after_the_stop_loses_no_agent() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::HeldExit]);
+    let agent = world.adopted("mine", "claude");
+    let sleep = world.background("sleep mine");
+    wait_for("the stop", || world.was_signalled(&agent));
+    drop(sleep);
+    world.release_exits();
+    wait_for("its end", || !process::alive(agent.pid));
+    world.ok("status").mentions("`loop refresh`");
+    world.refresh("", 0).gives(&agent, "restarted");
+    assert!(world.assert_holds(&agent, OLD).start.resumed);
 }

@@ -244,3 +244,61 @@ fn a_restart_on_another_source_says_that_only_a_switch_lasts() {
     world.refresh("", 0);
     world.assert_holds(&agent, OLD);
 }
+
+#[test]
+fn a_copy_that_cannot_be_written_leaves_the_agent_on_its_old_account() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.write("home/second/file-history", "in the way");
+    world.write(format!("home/.claude/file-history/{}/a@v1", agent.id), "{}");
+    switch(&world, "mine", &second_account(&world), 1);
+    assert_eq!(world.assert_holds(&agent, OLD).var("CLAUDE_CONFIG_DIR"), None);
+    world.ok("status --check").omits("second.env");
+    fs::remove_file(world.path("home/second/file-history")).unwrap();
+    switch(&world, "mine", &second_account(&world), 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn an_agent_that_waits_to_go_on_by_itself_is_restarted_only_by_limited() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.add_to_transcript(&agent, &[refusal()]);
+    fs::write(world.show(&agent.pane, "#{pane_tty}"), "Continuing automatically at 9am\n").unwrap();
+    wait_for("the words", || world.screen(&agent.pane).contains("9am"));
+    world.restart("mine --wait 0", 1).skips(&agent, "background");
+    world.run("sleep mine --json").exits(1).skips(&agent, "background");
+    switch(&world, "--limited", &second_key(), 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn a_limited_codex_moves_to_another_home_with_its_rollout_and_its_name() {
+    let world = World::new();
+    let agent = world.adopted("mine", "codex 'fix the build'");
+    let rollout = world.find("home/.codex/sessions/*/*/*/*.jsonl").remove(0);
+    let error = json!({"codex_error_info": "usage_limit_exceeded"});
+    let end = json!({"type": "event_msg", "payload": {"type": "task_complete", "error": error}});
+    world.write(&rollout, format!("{}{end}\n", world.read(&rollout)));
+    world.write("home/.codex/auth.json", "{}");
+    let lines = format!("TOKEN={SECOND}\nCODEX_HOME={}\n", world.folder(FOLDERS[1]).display());
+    switch(&world, "--limited", &lines, 0).gives(&agent, "restarted");
+    assert!(world.assert_holds(&agent, SECOND).start.resumed && rollout.exists());
+    assert!(world.read("home/second/session_index.jsonl").contains("fix the build"));
+    assert!(!world.path("home/second/auth.json").exists());
+}
+
+#[test]
+fn a_codex_is_not_resumed_alone_while_its_daemon_holds_the_conversation() {
+    let world = World::new();
+    let agent = world.adopted("mine", "codex task");
+    let lock = world.write(format!("home/.codex/thread-writer-locks/{}.lock", agent.id), "");
+    world.run_command(world.command("codex").args(["app-server", "daemon", "restart"])).exits(0);
+    world.write("secrets/second.env", second_key());
+    let switch = world.background("switch mine --env-file secrets/second.env");
+    wait_for("the stop", || world.copies(&agent).is_empty());
+    assert!((switch.stdout() + &switch.stderr()).contains("minute"), "it says so beforehand");
+    assert_eq!(world.entry(&agent)["life"], "restarting");
+    fs::remove_file(lock).unwrap();
+    switch.finish().exits(0);
+    world.assert_holds(&agent, SECOND);
+    assert_eq!(world.starts(&agent).len(), 2);
+}

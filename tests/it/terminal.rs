@@ -7,7 +7,12 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::support::{Habit, NEW, REGISTRY, World, loop_program, wait_for};
 
-const COMMANDS: [&str; 13] = [
+const COMMANDS: [&str; 18] = [
+    "refresh",
+    "audit",
+    "sleep",
+    "wake",
+    "switch",
     "restart",
     "status",
     "start",
