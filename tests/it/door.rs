@@ -10,7 +10,7 @@ use crate::{
 const KEY: &str = "q8ZrL0xV5bN2cYd7Hk3mWp9T";
 
 /// Each way out, and the files that may take it. Each of those passes `secrecy` first, or writes
-/// only `loop`'s own words.
+/// only `loop`'s own words, or copies an agent's files among its own folders.
 const WAYS_OUT: [(&[&str], &[&str]); 6] = [
     (&["println!", "print!", "dbg!"], &[]),
     (
@@ -39,6 +39,7 @@ const WAYS_OUT: [(&[&str], &[&str]); 6] = [
             "store/files.rs",
             "cli/context.rs",
             "cli/detach.rs",
+            "harness/files.rs",
             "harness/trial.rs",
             "commands/watch/resurrect.rs",
         ],

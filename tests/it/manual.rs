@@ -77,7 +77,8 @@ fn interface(world: &World) -> (Names, BTreeMap<String, Names>) {
     let own = |name: &str| {
         (name.to_owned(), &offered_flags(&world.ok(&format!("{name} --help")).stdout) - &global)
     };
-    let commands = names.filter(|name| *name != "help").map(own).collect();
+    // the-loop's spelling of `restart` is documented, and left out of the help.
+    let commands = names.filter(|name| *name != "help").chain(["sessions"]).map(own).collect();
     (global, commands)
 }
 

@@ -44,10 +44,11 @@ fn a_program_that_is_not_on_the_new_path_is_left_running() {
 
 #[test]
 fn a_conversation_that_the_new_environment_would_not_find_is_left_running() {
-    let world = World::deployed();
-    let [agent] = world.fleet();
-    world.declare(format!("CLAUDE_CONFIG_DIR={}\n", world.folder("other-account").display()));
-    assert_left_alone(&world, &agent, "not-resumable");
+    let world = World::new();
+    // Its table does not say what a conversation is made of, so none can be copied.
+    let agent = world.adopted("mine", "cursor-agent --resume 5d1c0a9e-chat");
+    world.declare(format!("CURSOR_CONFIG_DIR={}\n", world.folder("other-account").display()));
+    assert_left_alone(&world, &agent, "conversation-in-doubt");
 }
 
 #[test]

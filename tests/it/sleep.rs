@@ -243,3 +243,19 @@ fn a_sleep_that_is_killed_after_the_stop_loses_no_agent() {
     world.refresh("", 0).gives(&agent, "restarted");
     assert!(world.assert_holds(&agent, OLD).start.resumed);
 }
+
+#[test]
+fn a_key_wakes_a_sleeper_while_a_refresh_waits_for_a_busy_agent() {
+    let (world, [sleeper, _]) = sleepers();
+    let [busy, idle] = ["busy", "idle"].map(|name| world.adopted(name, "claude"));
+    world.tell(&busy, "/work");
+    world.rotate(NEW);
+    let refresh = world.background("refresh --json");
+    world.wait_until_holds(&idle, NEW);
+    press(&world, &sleeper.pane, "hello");
+    world.assert_drafts(&sleeper, "hello");
+    world.assert_untouched(&busy);
+    world.tell(&busy, "/rest");
+    refresh.finish().exits(0).gives(&busy, "restarted");
+    assert_eq!(world.starts(&sleeper).len(), 2);
+}

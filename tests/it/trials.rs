@@ -75,7 +75,7 @@ fn a_provider_that_is_down_and_a_key_that_nothing_can_try_only_warn() {
     world.refresh("", 0).gives(&agent, "restarted").mentions("could not be reached").omits(UNHEARD);
     declare_key(&world, "SEARCH_API_KEY", REJECTED);
     let run = world.refresh("", 0).gives(&agent, "restarted");
-    run.mentions("not tried beforehand: SEARCH_API_KEY").mentions("--verify");
+    run.mentions("Not tried beforehand: SEARCH_API_KEY").mentions("--verify");
     assert_eq!(world.trials().len(), 1);
 }
 

@@ -75,5 +75,6 @@ pub fn wait_up_to<O: Outcome>(
 pub fn cannot_run(why: &str) {
     use std::io::Write;
     let test = std::thread::current();
-    writeln!(std::io::stderr(), "NOT RUN {}: {why}", test.name().unwrap_or_default()).unwrap();
+    let line = format!("NOT RUN {}: {why}\n", test.name().unwrap_or_default());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
