@@ -175,6 +175,8 @@ fn a_sleeper_stays_asleep_and_wakes_on_the_new_source() {
     let world = World::new();
     let agent = world.adopted("mine", "claude");
     world.ok("sleep mine");
+    switch(&world, "mine", &format!("ANTHROPIC_API_KEY={REJECTED}\n"), 2).mentions("rejects");
+    world.ok("status").omits("second.env");
     switch(&world, "mine", &second_account(&world), 0).gives(&agent, "asleep");
     assert_asleep(&world, &agent);
     world.ok("wake mine");
