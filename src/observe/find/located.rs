@@ -1,5 +1,6 @@
 //! One session, and where it was found.
 
+use std::time::Duration;
 use std::{path::Path, rc::Rc};
 
 use super::{Life, Running, Scene};
@@ -12,6 +13,8 @@ use crate::{
     the_loop::normalise_ref,
     tmux::Pane,
 };
+
+const LONGEST_PROMPT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Located {
@@ -154,7 +157,10 @@ impl Located {
         let has_moved_on = |(then, now): (&Stat, Stat)| {
             // `/proc` is listed before its rows are read, so a row can name a job that is not listed.
             let is_job_unlisted = self.scene.table.get(now.foreground).is_none();
-            now.is_running() || now.foreground != then.foreground || is_job_unlisted
+            // A prompt may run programs of its own.
+            let job = self.scene.table.get(now.foreground).filter(|_| !now.is_foreground());
+            let is_prompting = job.is_some_and(|job| job.process.age() < LONGEST_PROMPT);
+            now.is_running() || now.foreground != then.foreground || is_job_unlisted || is_prompting
         };
         is_unread.unwrap_or(false)
             || self.scene.table.get(shell.pid).zip(shell.stat()).is_some_and(has_moved_on)
