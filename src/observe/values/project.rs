@@ -117,6 +117,21 @@ impl ProjectTools {
         };
         let paths =
             folder.ancestors().flat_map(|folder| files.iter().map(|file| folder.join(file)));
+        // A file is allowed some time after it was edited, and until then the tool gives nothing.
+        let base = |name, default| {
+            env.get(name)
+                .map(|it| it.expose().into())
+                .or_else(|| Some(Path::new(env.get("HOME")?.expose()).join(default)))
+        };
+        let leaves = [
+            ("XDG_DATA_HOME", ".local/share", "direnv/allow"),
+            ("XDG_STATE_HOME", ".local/state", "mise/trusted-configs"),
+        ];
+        let paths = paths.chain(
+            leaves
+                .into_iter()
+                .filter_map(|(name, default, leave)| Some(base(name, default)?.join(leave))),
+        );
         let mut files: Vec<_> = paths.map(|path| (path.clone(), stamp(&path))).collect();
         kept.iter().map(|name| name.as_str()).chain(STATE).for_each(|name| env.remove(name));
         lacking.iter().for_each(|name| drop(env.set(name, Secret::new(DECOY))));
