@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use fastrand::Rng;
 
 use crate::fault::Fault;
-use crate::fleet::{Fleet, Member};
+use crate::fleet::{Fleet, Kind, Member};
 use crate::moment::Moment;
 use crate::support::Agent;
 
@@ -19,7 +19,7 @@ pub enum Act {
     ClosePane,
     /// Types lines at an agent under a shell, each with its Enter
     TypeLines,
-    /// Types at an agent, and submits that only after the roll
+    /// Types at an agent through an attached client, and submits that only after the roll
     LeaveDraft,
     /// Starts an agent in a shell, on the retired value, and does not adopt it
     StartByHand,
@@ -35,6 +35,20 @@ pub enum Act {
     Watch,
     /// Leaves it to `loop watch --auto` to finish what the roll did not
     WatchAuto,
+    /// Leaves that to `loop refresh --background`
+    Background,
+    /// Quits an agent
+    Quit,
+    /// Takes rights from an agent, by a change of its permission mode
+    Narrow,
+    /// Puts an agent to sleep before the roll, and wakes it afterwards by typing
+    Sleep,
+    /// Switches an agent to another source before the roll, and back afterwards
+    Switch,
+    /// Closes two panes at once, while a watcher runs and a refresh waits for a busy agent
+    CloseTwo,
+    /// Ends the server, and brings the fleet back on a new one
+    Reboot,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -71,8 +85,8 @@ impl Plan {
         rng.shuffle(&mut acts);
         for act in acts.into_iter().take(rng.usize(1..=MOST_IN_A_ROUND)) {
             // Each of these faults is a rotation of its own.
-            let is_excluded =
-                act == Act::RotateAgain && matches!(fault, Fault::BadValue | Fault::Rewrite);
+            let is_excluded = act == Act::RotateAgain
+                && matches!(fault, Fault::BadValue | Fault::RejectedKey | Fault::Rewrite);
             let at = free.iter().position(|member| act.suits(member, fleet));
             if let Some(at) = at.filter(|_| !is_excluded) {
                 let cue = act.draw_cue(rng, fault, fleet.members.len());
@@ -89,6 +103,10 @@ impl Act {
             Self::TypeLines => member.shell().is_some(),
             // Until its first roll, only the name of its tmux session ties one of the-loop's to it.
             Self::MovePane => !fleet.world.show(&member.agent.pane, "#{@loop-session}").is_empty(),
+            // A client of that session would change what a storm switches between.
+            Self::LeaveDraft => fleet.session_of(&member.agent) != "operator",
+            // the-loop starts its own sessions again, on its own source.
+            Self::Sleep | Self::Switch => member.kind != Kind::Registered,
             _ => true,
         }
     }
@@ -97,13 +115,17 @@ impl Act {
         let at_any_moment = Cue::At(Moment::draw(rng, agents));
         let at_stop = Cue::AtStop(Duration::from_micros(rng.u64(..20_000)));
         let cues: &[Cue] = match self {
-            Self::ClosePane | Self::Watch => &[Cue::Before],
-            Self::WatchAuto => &[Cue::After],
+            Self::ClosePane | Self::Watch | Self::Narrow | Self::Sleep | Self::Switch => {
+                &[Cue::Before]
+            }
+            Self::WatchAuto | Self::Background | Self::CloseTwo | Self::Reboot => &[Cue::After],
             Self::RotateAgain | Self::PauseTerminal => &[at_any_moment],
-            Self::StartByHand | Self::Upgrade => &[Cue::Before, at_any_moment, at_any_moment],
-            Self::LeaveDraft => &[Cue::Before, Cue::Before, at_any_moment, at_any_moment, at_stop],
-            // A roll that is cut off may leave a bare shell, which rightly runs what is typed.
-            Self::TypeLines if fault.cuts_the_roll_off() => &[Cue::Before],
+            Self::StartByHand | Self::Upgrade | Self::Quit => {
+                &[Cue::Before, at_any_moment, at_any_moment]
+            }
+            // A roll that is cut off may leave a dead pane, or a shell that rightly runs what is typed.
+            Self::TypeLines | Self::LeaveDraft if fault.cuts_the_roll_off() => &[Cue::Before],
+            Self::LeaveDraft => &[Cue::Before, at_any_moment, at_any_moment, at_stop, at_stop],
             Self::TypeLines => &[at_any_moment, at_stop, at_stop],
             Self::MovePane | Self::Send => &[Cue::Before, at_any_moment, at_any_moment, at_stop],
         };

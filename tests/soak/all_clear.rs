@@ -42,15 +42,16 @@ impl<'a> Truth<'a> {
         }
     }
 
-    /// Gives whether the run of `restart` or `status --check` gave an all-clear.
+    /// Gives whether the run of `refresh`, `restart` or `status --check` gave an all-clear.
     pub fn judge(&self, line: &str, run: &Run) -> bool {
         let (text, managed) = (run.text(), || self.managed.iter().copied());
         let everyone = || managed().chain(self.found);
         let mut claims = Vec::new();
+        let has = |flag| line.contains(flag) || line.starts_with("refresh");
         if run.code == 0 {
-            let adopted = self.found.filter(|_| self.was_found_first && line.contains("--adopt"));
+            let adopted = self.found.filter(|_| self.was_found_first && has("--adopt"));
             claims.push(("exit 0", self.stale(managed().chain(adopted))));
-            if line.contains("--outdated") {
+            if has("--outdated") {
                 claims.push(("exit 0", self.outdated(managed().chain(adopted))));
             }
         }

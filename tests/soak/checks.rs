@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::all_clear::Truth;
 use crate::fleet::{BASH, Fleet, ZSH};
 use crate::support::{Agent, Event, PATIENCE, STATE, World, process, wait_up_to};
 
@@ -33,6 +34,22 @@ pub fn each_runs_once(fleet: &Fleet, token: Option<&String>) {
         Some(format!("{} {flaw}", agent.name))
     };
     eventually("conversations", || fleet.agents().filter_map(complaint).collect());
+}
+
+/// Waits until a roll that runs elsewhere has come to all but the agent that is busy.
+pub fn all_are_rolled(fleet: &Fleet, by: &str, busy: Option<&Agent>) {
+    let due = || fleet.agents().filter(|agent| busy.is_none_or(|it| it.id != agent.id));
+    eventually(&format!("{by} left undone"), || {
+        let down = due().filter(|agent| fleet.world.copies(agent).is_empty());
+        let down: Vec<_> = down.map(|agent| format!("{} is down", agent.name)).collect();
+        [down, Truth::now(fleet).stale(due())].concat()
+    });
+}
+
+pub fn none_was_stopped(world: &World, since: usize) {
+    let stop =
+        world.with_log(|log| log[since..].iter().find(|it| it.event == Event::Signalled).cloned());
+    assert!(stop.is_none(), "an agent was stopped for a key that is rejected: {stop:?}");
 }
 
 pub fn none_ever_ran_twice(fleet: &Fleet) {

@@ -7,6 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use clap::ValueEnum;
+use fastrand::Rng;
 
 use crate::moment::Watched;
 use crate::support::{Agent, Event, Habit, Signal, World, process, wait_for};
@@ -31,6 +32,10 @@ pub enum Fault {
     ClosePane,
     /// The env file is emptied and written again in place
     Rewrite,
+    /// A new key that the provider rejects
+    RejectedKey,
+    /// The tmux server stands still, for up to 13 seconds
+    Stall,
 }
 
 impl Fault {
@@ -50,7 +55,8 @@ impl Fault {
             Self::Hangup => &[0, 129, -1],
             Self::Storm | Self::IgnoresTerm => &[0],
             Self::BadValue => &[1],
-            Self::Rewrite => &[0, 1, 2],
+            Self::Rewrite | Self::Stall => &[0, 1, 2],
+            Self::RejectedKey => &[2],
         }
     }
 }
@@ -71,6 +77,17 @@ pub fn make_stubborn(world: &World, agent: &Agent) {
     wait_for("the agent to shrug TERM off", || {
         world.with_log(|log| log.iter().any(|it| it.pid == pid && it.event == Event::Signalled))
     });
+}
+
+/// Mostly brief, and now and then longer than `loop` waits for any reply.
+pub fn draw_stall(rng: &mut Rng) -> Duration {
+    Duration::from_millis(if rng.u8(..6) == 0 { 13_000 } else { rng.u64(50..1500) })
+}
+
+pub fn stall(server: u32, length: Duration) {
+    process::signal(server, Signal::STOP);
+    sleep(length);
+    process::signal(server, Signal::CONT);
 }
 
 /// A client of the operator's, which switches between two panes as fast as it is told to.

@@ -69,8 +69,20 @@ pub struct Fleet<'a> {
     pub tokens: Vec<String>,
     /// Every line that the operator has meant for an agent.
     pub lines: Vec<String>,
-    /// The agents whose panes the operator closed.
+    /// The agents that the operator has quit, or whose panes were closed.
     pub closed: Vec<Agent>,
+    /// Whether any of those ended on the present server.
+    pub has_lost_one: bool,
+    /// Those that are asleep or on another source, of which a roll promises other things.
+    pub aside: Vec<Member>,
+}
+
+pub fn boot(world: &World) -> u32 {
+    let server = world.boot();
+    // A storm needs two panes to switch between, and must not push a leak out of the log.
+    world.tmux(&["split-window", "-d", "-t", "=operator:", "sleep", "86400"]);
+    world.tmux(&["set-option", "-s", "message-limit", "1000000"]);
+    server
 }
 
 impl<'a> Fleet<'a> {
@@ -82,12 +94,9 @@ impl<'a> Fleet<'a> {
         world.write(CONFIG, format!("env_file = {source:?}\n[restart]\nprobe = 0.05\ngrace = 0.3"));
         world.set_common_habits(&[Habit::ShowsPrompt]);
         releases.upgrade(&world);
-        let server = world.boot();
-        // A storm needs two panes to switch between, and must not push a leak out of the log.
-        world.tmux(&["split-window", "-d", "-t", "=operator:", "sleep", "86400"]);
-        world.tmux(&["set-option", "-s", "message-limit", "1000000"]);
-        let (members, lines, closed) = Default::default();
-        Self { world, releases, server, members, tokens: vec![OLD.into()], lines, closed }
+        let (server, tokens) = (boot(&world), vec![OLD.into()]);
+        let (members, lines, closed, has_lost_one, aside) = Default::default();
+        Self { world, releases, server, members, tokens, lines, closed, has_lost_one, aside }
     }
 
     /// One of each managed kind, and a second under a shell, where most can go wrong.
@@ -117,11 +126,12 @@ impl<'a> Fleet<'a> {
             Kind::Registered => world.spawn(self.next_number(), &[]),
             Kind::Started => world.started(&name, "-- claude"),
             Kind::UnderShell(shell) => {
-                let line = shell.line_for("claude --model opus");
+                let line = shell.line_for("claude --model opus --permission-mode acceptEdits");
                 adopt(world.by_hand_in(&name, &world.work(), shell.command, &line))
             }
             Kind::OwnPane => {
-                let (pane, _) = world.open(&name, &world.work(), &["claude", "--model", "opus"]);
+                let (pane, _) =
+                    world.open(&name, &world.work(), &["claude", "--dangerously-skip-permissions"]);
                 adopt(world.agent_in(&name, &pane))
             }
             Kind::ByHand => unreachable!("only the operator's act starts one"),
@@ -129,11 +139,38 @@ impl<'a> Fleet<'a> {
         self.members.push(Member { kind, agent });
     }
 
-    /// Takes note that an agent's pane was closed.
+    /// Takes note that an agent was quit, or its pane closed.
     pub fn strike_off(&mut self, agent: &Agent) -> Kind {
-        let at = self.agents().position(|member| member.id == agent.id).unwrap();
         self.closed.push(agent.clone());
-        self.members.remove(at).kind
+        self.has_lost_one = true;
+        self.take(agent).kind
+    }
+
+    pub fn set_aside(&mut self, agent: &Agent) {
+        let member = self.take(agent);
+        self.aside.push(member);
+    }
+
+    fn take(&mut self, agent: &Agent) -> Member {
+        let at = self.agents().position(|member| member.id == agent.id).unwrap();
+        self.members.remove(at)
+    }
+
+    pub fn session_of(&self, agent: &Agent) -> String {
+        self.world.show(&agent.pane, "#{session_name}")
+    }
+
+    /// Declares a value that does no harm.
+    pub fn rotate(&mut self, rng: &mut Rng) {
+        let token = self.mint("good", rng);
+        self.world.rotate(&token);
+    }
+
+    /// Makes up a value that is never the current one.
+    pub fn mint_other(&mut self, prefix: &str, rng: &mut Rng) -> String {
+        let token = self.mint(prefix, rng);
+        self.tokens.rotate_right(1);
+        token
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
@@ -151,7 +188,9 @@ impl<'a> Fleet<'a> {
     pub fn describe(&self) -> String {
         let world = &self.world;
         let mut lines = Vec::new();
-        for Member { kind, agent: Agent { name, id, pane, .. } } in &self.members {
+        for Member { kind, agent: Agent { name, id, pane, .. } } in
+            self.members.iter().chain(&self.aside)
+        {
             let screen = world.try_tmux(&["capture-pane", "-p", "-J", "-t", pane]).stdout;
             let screen = String::from_utf8_lossy(&screen);
             lines.push(format!("--- {name}, {kind:?}, in {pane} on {id}"));

@@ -7,9 +7,9 @@ use fastrand::Rng;
 use crate::act::{Act, Cue, Plan};
 use crate::fleet::{Fleet, Shell};
 use crate::moment::{Pace, Watched};
-use crate::support::{Agent, World};
+use crate::support::{Agent, Sandbox, World};
 use crate::terminal::Terminal;
-use crate::typing;
+use crate::{errands, quitting, rights, typing};
 
 /// Where an act fell, as the roll turned out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,16 +29,21 @@ pub struct Deed {
     pub when: When,
     /// How long the agents' log was once it was done.
     pub logged: usize,
-    /// Whether a draft was shown in time to be seen, or `send` said that it delivered.
+    /// Whether `send` said that it delivered, or the agent was quit.
     pub has_arrived: bool,
     pub output: String,
+    /// The terminal of the client through which it types.
+    pub person: Option<Sandbox>,
 }
 
 impl Deed {
     /// Makes the panes that the act needs, so that they are in the baseline.
     pub fn prepare(Plan { act, cue, mut agent }: Plan, fleet: &mut Fleet, rng: &mut Rng) -> Self {
         let text = match act {
-            Act::TypeLines | Act::LeaveDraft | Act::Send => typing::new_line(fleet, act),
+            Act::TypeLines | Act::LeaveDraft | Act::Send | Act::Sleep => {
+                typing::new_line(fleet, act)
+            }
+            Act::Switch => fleet.mint_other("switched", rng),
             Act::RotateAgain => fleet.mint("again", rng),
             Act::MovePane if rng.bool() => {
                 let window = ["new-window", "-d", "-P", "-F", "#{pane_id}", "-t", "=operator:"];
@@ -53,7 +58,9 @@ impl Deed {
             _ => String::new(),
         };
         let when = if matches!(cue, Cue::After) { When::After } else { When::Before };
-        Self { act, cue, agent, text, when, logged: 0, has_arrived: false, output: String::new() }
+        let person = (act == Act::LeaveDraft).then(|| typing::face(&fleet.world, &agent));
+        let (logged, has_arrived, output) = Default::default();
+        Self { act, cue, agent, text, when, logged, has_arrived, output, person }
     }
 
     pub fn do_on_cue(
@@ -74,6 +81,9 @@ impl Deed {
         self.when = if watched.roll.is_running() { When::During } else { When::After };
         match terminal.filter(|_| self.act == Act::PauseTerminal) {
             Some(terminal) => terminal.pause(&fleet.world, watched),
+            None if self.act == Act::Quit => {
+                self.has_arrived = quitting::quit_beside(&fleet.world, &self.agent, watched)
+            }
             None => self.do_now(fleet),
         }
     }
@@ -84,7 +94,14 @@ impl Deed {
             Act::MovePane => move_pane(world, &agent.pane, text),
             Act::ClosePane => drop(world.tmux(&["kill-pane", "-t", &agent.pane])),
             Act::TypeLines => typing::type_lines(world, agent, text),
-            Act::LeaveDraft => self.has_arrived = typing::leave_draft(world, agent, text),
+            Act::LeaveDraft => typing::press(self.person.as_ref().unwrap(), text),
+            Act::Quit => {
+                quitting::quit(world, agent);
+                self.has_arrived = true;
+            }
+            Act::Narrow => rights::narrow(world, agent),
+            Act::Sleep => errands::put_to_sleep(world, agent),
+            Act::Switch => errands::switch(world, agent, text),
             Act::StartByHand => {
                 world.type_line(&agent.pane, text);
                 world.agent_in(&agent.name, &agent.pane);
@@ -97,7 +114,12 @@ impl Deed {
             Act::Upgrade => fleet.releases.upgrade(world),
             Act::RotateAgain => world.rotate(text),
             // These last a while, so the roll and the round see to them.
-            Act::PauseTerminal | Act::Watch | Act::WatchAuto => {}
+            Act::PauseTerminal
+            | Act::Watch
+            | Act::WatchAuto
+            | Act::Background
+            | Act::CloseTwo
+            | Act::Reboot => {}
         }
         self.logged = world.with_log(<[_]>::len);
     }

@@ -3,11 +3,12 @@
 use std::fs;
 use std::panic::resume_unwind;
 use std::thread;
+use std::time::Duration;
 
 use fastrand::Rng;
 
 use crate::act::Act;
-use crate::fault::{Fault, Storm};
+use crate::fault::{Fault, Storm, draw_stall, stall};
 use crate::fleet::Fleet;
 use crate::moment::{Moment, Pace, Stage, Watched};
 use crate::operator::Deed;
@@ -23,6 +24,7 @@ pub struct FaultedRoll {
     /// The value that [`Fault::Rewrite`] writes.
     rewritten: Option<String>,
     storm: Option<Storm>,
+    stall: Duration,
 }
 
 pub struct Ended {
@@ -43,22 +45,37 @@ impl FaultedRoll {
     ) -> Self {
         let has = |act| deeds.iter().any(|deed| deed.act == act);
         let mut pick = |choices: &[&'static str]| *rng.choice(choices).unwrap();
+        let command = pick(&[
+            "restart --all",
+            "restart --all",
+            "restart --stale",
+            "restart --stale --outdated",
+            "refresh",
+            "refresh",
+        ]);
         let words = [
-            "restart",
-            pick(&["--all", "--all", "--stale", "--stale --outdated"]),
+            command,
             pick(&["", "", "--parallel 2", "--no-canary"]),
-            if has(Act::StartByHand) { pick(&["", "--adopt"]) } else { "" },
+            if has(Act::StartByHand) && command != "refresh" { pick(&["", "--adopt"]) } else { "" },
             if has(Act::LeaveDraft) { pick(&["--wait 0", "--wait 0.3"]) } else { "" },
         ];
         let moment = match fault {
-            Fault::BadValue | Fault::IgnoresTerm => None,
+            Fault::BadValue | Fault::RejectedKey | Fault::IgnoresTerm => None,
             // A storm is most dangerous to a client that connects in the middle of it.
             Fault::Storm if rng.bool() => None,
             _ => Some(Moment::draw(rng, fleet.members.len())),
         };
         let rewritten = (fault == Fault::Rewrite).then(|| fleet.mint("rewritten", rng));
         let storm = (fault == Fault::Storm).then(|| Storm::gather(&fleet.world));
-        Self { fault, victim, line: words.join(" "), moment, rewritten, storm }
+        Self {
+            fault,
+            victim,
+            line: words.join(" "),
+            moment,
+            rewritten,
+            storm,
+            stall: draw_stall(rng),
+        }
     }
 
     pub fn run(&mut self, fleet: &Fleet, deeds: &mut [Deed], pace: &Pace) -> Ended {
@@ -114,7 +131,8 @@ impl FaultedRoll {
                 let token = self.rewritten.as_ref().unwrap();
                 fs::write(world.path(ENV_FILE), format!("TOKEN={token}\n")).unwrap();
             }
-            Fault::BadValue | Fault::IgnoresTerm => {}
+            Fault::Stall => stall(world.server_pid().unwrap(), self.stall),
+            Fault::BadValue | Fault::RejectedKey | Fault::IgnoresTerm => {}
         }
         stage
     }

@@ -13,11 +13,11 @@ use crate::fleet::{Fleet, Kind, Member, ZSH};
 use crate::moment::Pace;
 use crate::operator::{Deed, When};
 use crate::roll::{Ended, FaultedRoll};
-use crate::support::protocol::FATAL_PREFIX;
-use crate::support::{Agent, Run};
+use crate::support::protocol::{FATAL_PREFIX, REJECTED_PREFIX};
+use crate::support::{Agent, Run, wait_for_eq};
 use crate::tally::Played;
-use crate::typing;
 use crate::watcher::Watcher;
+use crate::{errands, quitting, reboot, rights, typing};
 
 const CATCH_UP: &str = "restart --stale --outdated --adopt";
 
@@ -37,6 +37,8 @@ pub struct Round<'r, 'a> {
 struct Outset {
     token: String,
     program: PathBuf,
+    /// How long the agents' log was.
+    logged: usize,
 }
 
 impl<'r, 'a> Round<'r, 'a> {
@@ -69,7 +71,16 @@ impl<'r, 'a> Round<'r, 'a> {
 
         let watcher = self.deed(Act::Watch).map(|_| Watcher::start(self.fleet, ""));
         self.act_before(&mut baseline);
-        let outset = Outset { token, program: self.fleet.releases.installed(&self.fleet.world) };
+        if fault == Fault::RejectedKey {
+            let key = self.fleet.mint_other(REJECTED_PREFIX, &mut self.rng);
+            self.fleet.world.declare(format!("TOKEN={token}\nANTHROPIC_API_KEY={key}\n"));
+        }
+        let (world, releases) = (&self.fleet.world, self.fleet.releases);
+        let outset = Outset {
+            token,
+            program: releases.installed(world),
+            logged: world.with_log(<[_]>::len),
+        };
         let ended = roll.run(self.fleet, &mut self.deeds, self.pace);
         self.story.extend(self.deeds.iter().map(Deed::describe));
         self.tell(&roll.line, &ended.run);
@@ -78,15 +89,25 @@ impl<'r, 'a> Round<'r, 'a> {
         if fault == Fault::ClosePane {
             self.strike_off(&roll.victim, &mut baseline);
         }
+        let quit =
+            self.deed(Act::Quit).filter(|deed| deed.has_arrived).map(|deed| deed.agent.clone());
+        quit.iter().for_each(|agent| self.strike_off(agent, &mut baseline));
         self.fleet.members.extend(newcomer.map(|agent| Member { kind: Kind::ByHand, agent }));
         self.check_faulted_roll(&roll, &ended, outset);
-        if fault == Fault::BadValue {
-            let token = self.fleet.mint("good", &mut self.rng);
-            self.fleet.world.rotate(&token);
+        if matches!(fault, Fault::BadValue | Fault::RejectedKey) {
+            self.fleet.rotate(&mut self.rng);
         }
         self.recover(watcher);
+        if let Some(agent) = &quit {
+            quitting::close_its_pane(&self.fleet.world, agent);
+            self.seen.push("agents that stayed quit");
+        }
+        self.act_after();
         self.check_at_rest(baseline);
         self.refill();
+        if self.deed(Act::Reboot).is_some() {
+            reboot::reboot(self.fleet, &mut self.rng, self.story);
+        }
         let acts = self.deeds.iter().map(|deed| (deed.act, deed.when)).collect();
         Played { fault, stage: ended.stage, acts, seen: self.seen }
     }
@@ -103,6 +124,9 @@ impl<'r, 'a> Round<'r, 'a> {
         for deed in self.deeds.iter_mut().filter(|deed| matches!(deed.cue, Cue::Before)) {
             deed.do_now(self.fleet);
         }
+        for deed in self.deeds.iter().filter(|deed| matches!(deed.act, Act::Sleep | Act::Switch)) {
+            self.fleet.set_aside(&deed.agent);
+        }
         if let Some(agent) = self.deed(Act::ClosePane).map(|deed| deed.agent.clone()) {
             self.strike_off(&agent, baseline);
         }
@@ -116,6 +140,21 @@ impl<'r, 'a> Round<'r, 'a> {
         }
     }
 
+    fn act_after(&mut self) {
+        for Deed { act, agent, text, logged, .. } in &self.deeds {
+            match act {
+                Act::Sleep => errands::wake_by_key(&self.fleet.world, agent, text, *logged),
+                Act::Switch => errands::switch_back(&self.fleet.world, agent, text),
+                _ => {}
+            }
+        }
+        self.fleet.members.append(&mut self.fleet.aside);
+        if let Some(agent) = self.deed(Act::CloseTwo).map(|deed| deed.agent.clone()) {
+            self.fleet.rotate(&mut self.rng);
+            errands::close_two_panes(self.fleet, &agent);
+        }
+    }
+
     fn strike_off(&mut self, agent: &Agent, baseline: &mut Baseline) {
         baseline.forget(&agent.pane);
         self.vacancies.push(self.fleet.strike_off(agent));
@@ -123,6 +162,9 @@ impl<'r, 'a> Round<'r, 'a> {
 
     fn check_faulted_roll(&mut self, roll: &FaultedRoll, ended: &Ended, outset: Outset) {
         let was_missable = |logged| !preceded_the_closing_look(&self.fleet.world, logged);
+        if roll.fault == Fault::RejectedKey {
+            checks::none_was_stopped(&self.fleet.world, outset.logged);
+        }
         let mut truth = Truth::now(self.fleet);
         if roll.fault == Fault::Rewrite && was_missable(ended.logged) {
             truth.tokens.push(outset.token.clone());
@@ -152,11 +194,8 @@ impl<'r, 'a> Round<'r, 'a> {
 
     /// Mostly with no pause, so that a `restart` meets whatever a killed roll still has in flight.
     fn recover(&mut self, mut watcher: Option<Watcher>) {
-        let draft = self.deeds.iter_mut().find(|deed| deed.act == Act::LeaveDraft).map(|deed| {
-            let is_in_sight =
-                || typing::is_in_plain_sight(&self.fleet.world, &deed.agent, &deed.text);
-            (deed.agent.clone(), deed.text.clone(), deed.has_arrived || is_in_sight())
-        });
+        let draft = self.deed(Act::LeaveDraft).map(|deed| (deed.agent.clone(), deed.text.clone()));
+        let drafting = draft.as_ref().map(|(agent, _)| agent);
         if self.rng.u8(..4) == 0 {
             self.run_judged("status --check --outdated --adopt");
         }
@@ -164,24 +203,27 @@ impl<'r, 'a> Round<'r, 'a> {
         if self.deed(Act::WatchAuto).is_some() {
             self.story.extend(watcher.take().map(Watcher::stop));
             let heir = Watcher::start(self.fleet, "--auto --adopt --outdated --settle 0");
-            heir.must_finish_the_roll(self.fleet, draft.as_ref().map(|(agent, ..)| agent));
+            checks::all_are_rolled(self.fleet, "the watcher", drafting);
             self.story.push(format!("$ loop watch --auto\n{}", heir.stop()));
         }
-        if let Some((agent, text, was_in_sight)) = draft {
-            self.run_judged(&format!("{CATCH_UP} --wait 0"));
+        let background = self
+            .deed(Act::Background)
+            .map(|_| errands::refresh_in_background(self.fleet, drafting));
+        if let Some((agent, text)) = &draft {
+            if background.is_none() {
+                self.run_judged(&format!("{CATCH_UP} --wait 0"));
+            }
             checks::each_runs_once(self.fleet, None);
-            let was_kept = typing::submit_draft(&self.fleet.world, &agent, &text);
-            assert!(was_kept || !was_in_sight, "the draft of {} was lost", agent.name);
-            self.seen.push(match was_kept {
-                true => "drafts kept",
-                false => "drafts typed at an agent that a roll had already come to, and dropped",
-            });
+            typing::submit_draft(&self.fleet.world, agent, text);
+            self.seen.push("drafts kept");
         }
+        background.inspect(|&pid| errands::await_refresh(self.fleet, pid));
         let is_whole = self.rng.u8(..4) == 0;
         let began = Instant::now();
-        let next = self.run_judged(if is_whole { "restart --all --adopt" } else { CATCH_UP });
-        // A message holds a roll up.
-        if is_whole && self.deed(Act::Send).is_none() {
+        let catch_up = if self.rng.bool() { "refresh" } else { CATCH_UP };
+        let next = self.run_judged(if is_whole { "restart --all --adopt" } else { catch_up });
+        // A message holds a roll up, and so does someone who has just typed.
+        if is_whole && self.deed(Act::Send).is_none() && draft.is_none() {
             self.pace.learn(began.elapsed());
         }
         self.story.extend(watcher.map(Watcher::stop));
@@ -202,6 +244,8 @@ impl<'r, 'a> Round<'r, 'a> {
         typing::agents_got_only_the_operators_lines(fleet);
         checks::each_runs_once(fleet, fleet.tokens.last());
         checks::none_ever_ran_twice(fleet);
+        rights::none_are_wider(&fleet.world);
+        quitting::none_came_back(fleet);
         if let Some(Deed { agent, .. }) = self.deed(Act::MovePane) {
             baseline.follow(fleet, &agent.pane);
         }
@@ -215,6 +259,12 @@ impl<'r, 'a> Round<'r, 'a> {
 
     /// Leaves the fleet with the kinds that it began with.
     fn refill(&mut self) {
+        for deed in &mut self.deeds {
+            if deed.person.take().is_some() {
+                let attached = || self.fleet.world.show(&deed.agent.pane, "#{session_attached}");
+                wait_for_eq(attached, "0");
+            }
+        }
         if let Some(agent) = self.deed(Act::StartByHand).map(|deed| deed.agent.clone()) {
             self.fleet.world.tmux(&["kill-pane", "-t", &agent.pane]);
             self.fleet.strike_off(&agent);

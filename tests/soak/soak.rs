@@ -9,11 +9,15 @@
 mod act;
 mod all_clear;
 mod checks;
+mod errands;
 mod fault;
 mod fleet;
 mod moment;
 mod operator;
+mod quitting;
+mod reboot;
 mod releases;
+mod rights;
 mod roll;
 mod round;
 #[path = "../it/support/mod.rs"]

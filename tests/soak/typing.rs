@@ -2,15 +2,22 @@
 //!
 //! Each text is a command that makes a file, so that a shell which runs it leaves a trace.
 
+use std::thread;
+use std::time::{Duration, UNIX_EPOCH};
+
 use crate::act::Act;
 use crate::checks::eventually;
 use crate::fleet::Fleet;
-use crate::support::{Agent, Event, World, process, wait_for};
+use crate::support::{Agent, Event, Sandbox, World, wait_for};
 
 /// Enough to last from an agent's stop until its successor starts.
 const LINES_IN_A_BURST: usize = 6;
 /// What the operator adds to a draft before submitting it.
 const ENDING: &str = "-finished";
+/// What the operator says to a stand-in to change its state.
+const COMMANDS: [&str; 4] = ["/exit", "/mode plan", "/work", "/rest"];
+/// After this long without a key, nobody counts as typing.
+const STILL: Duration = Duration::from_secs(3);
 
 pub fn new_line(fleet: &mut Fleet, act: Act) -> String {
     let line = format!("touch ~/ran-{act}-{}", fleet.lines.len());
@@ -24,43 +31,43 @@ pub fn type_lines(world: &World, agent: &Agent, line: &str) {
     }
 }
 
-/// A roll keeps a pane open with this option before it takes its last look at the agent. What is
-/// typed after that look cannot be seen.
-fn roll_has_come_to(agent: &Agent) -> [&str; 5] {
-    ["show-options", "-pq", "-t", &agent.pane, "remain-on-exit"]
+/// Attaches a person's client to the agent's pane, and gives its terminal.
+pub fn face(world: &World, agent: &Agent) -> Sandbox {
+    let person = world.attach_person(&agent.pane);
+    wait_for("the person's client", || world.show(&agent.pane, "#{session_attached}") == "1");
+    // tmux counts attaching as a key, and a roll would keep away from someone who is typing.
+    wait_for("the person to sit still", || {
+        let last_key = world.show(&agent.pane, "#{session_activity}").parse().unwrap();
+        let still = UNIX_EPOCH.elapsed().unwrap().saturating_sub(Duration::from_secs(last_key));
+        thread::sleep(STILL.saturating_sub(still));
+        still >= STILL
+    });
+    person
 }
 
-/// Whether the draft is in the prompt, and whether a roll has come to the pane, at one instant.
-fn look(world: &World, agent: &Agent, draft: &str) -> (bool, bool) {
-    let capture = ["capture-pane", "-p", "-t", &agent.pane, ";"];
-    let text = world.tmux(&[capture, roll_has_come_to(agent)].concat());
-    (text.contains(&format!("❯\u{a0}{draft}")), text.contains("remain-on-exit"))
+pub fn press(person: &Sandbox, keys: &str) {
+    person.tmux(&["send-keys", "-l", keys]);
 }
 
-/// Whether a roll that stops this agent from now on must have seen the draft.
-pub fn is_in_plain_sight(world: &World, agent: &Agent, draft: &str) -> bool {
-    look(world, agent, draft) == (true, false)
+pub fn await_draft(world: &World, agent: &Agent, draft: &str) {
+    eventually("a draft", || {
+        let screen = world.tmux(&["capture-pane", "-p", "-t", &agent.pane]);
+        let is_shown = screen.contains(&format!("❯\u{a0}{draft}"));
+        Vec::from_iter(
+            (!is_shown).then(|| format!("{draft:?} is not in the prompt of {}", agent.name)),
+        )
+    });
 }
 
-/// Gives whether it came into plain sight.
-pub fn leave_draft(world: &World, agent: &Agent, draft: &str) -> bool {
-    let reader = world.copies(agent).pop();
-    let keys = ["send-keys", "-l", "-t", &agent.pane, draft, ";"];
-    let is_late = !world.tmux(&[&keys[..], &roll_has_come_to(agent)].concat()).is_empty();
-    let Some(reader) = reader.filter(|_| !is_late) else { return false };
-    wait_for("the draft to show", || match look(world, agent, draft) {
-        (_, true) => Some(false),
-        (true, false) => Some(true),
-        (false, false) => (!process::alive(reader.pid)).then_some(false),
-    })
-}
-
-/// Finishes the draft, and gives whether the agent still had its beginning.
-pub fn submit_draft(world: &World, agent: &Agent, draft: &str) -> bool {
-    let earlier = world.inputs(agent).len();
+/// Finishes the draft, of which the agent must have had all and sent nothing.
+pub fn submit_draft(world: &World, agent: &Agent, draft: &str) {
+    await_draft(world, agent, draft);
+    let earlier = world.inputs(agent);
+    assert!(!earlier.iter().any(|input| input == draft), "{draft:?} was sent");
     world.type_line(&agent.pane, ENDING);
-    let message = wait_for("the draft's Enter", || world.inputs(agent).into_iter().nth(earlier));
-    message == format!("{draft}{ENDING}")
+    let message =
+        wait_for("the draft's Enter", || world.inputs(agent).into_iter().nth(earlier.len()));
+    assert_eq!(message, format!("{draft}{ENDING}"), "the draft of {}", agent.name);
 }
 
 /// What `send` delivered arrives once, and what it gave up on does not arrive.
@@ -82,7 +89,8 @@ pub fn agents_got_only_the_operators_lines(fleet: &Fleet) {
     for entry in fleet.world.with_log(<[_]>::to_vec) {
         if let Event::Input(text) = &entry.event {
             let line = text.strip_suffix(ENDING).unwrap_or(text);
-            let is_known = text == ENDING || fleet.lines.iter().any(|known| known == line);
+            let is_known =
+                COMMANDS.contains(&line) || fleet.lines.iter().any(|known| known == line);
             assert!(is_known, "an agent got what the operator never wrote: {entry:?}");
         }
     }

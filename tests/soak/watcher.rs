@@ -3,7 +3,7 @@
 use crate::all_clear::Truth;
 use crate::checks::eventually;
 use crate::fleet::Fleet;
-use crate::support::{Agent, Running, Signal, wait_for};
+use crate::support::{Running, Signal, wait_for};
 
 pub struct Watcher(Running);
 
@@ -22,16 +22,6 @@ impl Watcher {
         eventually("a false all-clear from the watcher", || {
             let is_clear = status(fleet).is_none_or(|status| status.is_empty());
             if is_clear { Truth::now(fleet).stale(fleet.agents()) } else { Vec::new() }
-        });
-    }
-
-    /// Waits until it has rolled all but the agent with a draft.
-    pub fn must_finish_the_roll(&self, fleet: &Fleet, drafting: Option<&Agent>) {
-        let due = || fleet.agents().filter(|agent| drafting.is_none_or(|it| it.id != agent.id));
-        eventually("the watcher left undone", || {
-            let down = due().filter(|agent| fleet.world.copies(agent).is_empty());
-            let down: Vec<_> = down.map(|agent| format!("{} is down", agent.name)).collect();
-            [down, Truth::now(fleet).stale(due())].concat()
         });
     }
 
