@@ -16,9 +16,9 @@ struct Work {
 
 const WORK: [Work; 4] = [
     Work { section: Section::Roll, title: "Default roll", size: 20, target: 9.0 },
-    Work { section: Section::Quick, title: "`--probe 0`", size: 20, target: 7.0 },
-    Work { section: Section::Quick, title: "`--probe 0`", size: 100, target: 7.0 },
-    Work { section: Section::Status, title: "`status`", size: 100, target: 15.0 },
+    Work { section: Section::Quick, title: "`--probe 0`", size: 20, target: 5.0 },
+    Work { section: Section::Quick, title: "`--probe 0`", size: 100, target: 5.0 },
+    Work { section: Section::Status, title: "`status`", size: 100, target: 12.0 },
 ];
 
 pub fn run(options: &Options) {

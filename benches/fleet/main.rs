@@ -1,12 +1,15 @@
 //! Times `loop` on fleets of stand-ins, and prints Markdown. `scripts/bench` runs it.
 
+mod audit;
 mod compare;
 mod contender;
 mod downtime;
 mod figures;
 mod fleet;
 mod interrupt;
+mod refresh;
 mod scale;
+mod sleep;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 mod typist;
@@ -16,6 +19,7 @@ mod watch;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -34,6 +38,16 @@ enum Section {
     Scale,
     /// The watcher's memory, idle CPU and growth
     Watch,
+    /// `refresh` of 100 with nothing to do, against `status`
+    Refresh,
+    /// Trying a key for one set-up and for eight
+    Trials,
+    /// `audit` of 1 GB of transcripts, against `grep -rF`; needs root
+    Audit,
+    /// From a key press to a ready agent, and what a placeholder uses
+    Wake,
+    /// Bringing 200 back after a reboot, asleep and awake
+    Reboot,
     /// Decoding `%output`
     Codec,
 }
@@ -61,6 +75,9 @@ struct Options {
     /// How often `watch` sees its source change
     #[arg(long, value_name = "N", default_value_t = 1000)]
     rotations: usize,
+    /// Given by `audit` to the copy of this program that it runs in namespaces
+    #[arg(long, hide = true)]
+    alone: bool,
     /// Given by `cargo bench`, and not by `cargo test --all-targets`
     #[arg(long, hide = true)]
     bench: bool,
@@ -74,6 +91,12 @@ impl Options {
     fn binary(&self) -> PathBuf {
         let release = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/loop");
         existing(self.binary.as_ref().unwrap_or(&release))
+    }
+
+    /// Runs the binary in a world, where it must succeed, and gives how long it took.
+    fn time(&self, world: &support::World, line: &str) -> Duration {
+        interrupt::check();
+        contender::time(world.command(self.binary()).args(line.split(' ')))
     }
 
     fn peer(&self) -> Option<PathBuf> {
@@ -92,20 +115,27 @@ fn main() {
         return;
     }
     interrupt::catch();
+    if options.alone {
+        return audit::measure(&options);
+    }
     // The tmux server inherits this, and needs a descriptor for each pane.
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
 
     describe_machine(&options);
     compare::run(&options);
-    if options.wants(Section::Downtime) {
-        downtime::run(&options);
-    }
-    if options.wants(Section::Scale) {
-        scale::run(&options);
-    }
-    if options.wants(Section::Watch) {
-        watch::run(&options);
+    let sections = [
+        (Section::Downtime, downtime::run as fn(&Options)),
+        (Section::Scale, scale::run),
+        (Section::Watch, watch::run),
+        (Section::Refresh, refresh::with_nothing_to_do),
+        (Section::Trials, refresh::trials),
+        (Section::Audit, audit::run),
+        (Section::Wake, sleep::wake),
+        (Section::Reboot, sleep::reboot),
+    ];
+    for (_, run) in sections.iter().filter(|(section, _)| options.wants(*section)) {
+        run(&options);
     }
     if options.wants(Section::Codec) {
         codec();

@@ -9,6 +9,11 @@ pub fn resident(pid: u32) -> Option<u64> {
     bytes(pid, "smaps_rollup", "Rss:")
 }
 
+/// What no other process shares. Pages of its program's file are left out, as any copy shares them.
+pub fn private(pid: u32) -> Option<u64> {
+    bytes(pid, "smaps_rollup", "Anonymous:")
+}
+
 pub fn peak_resident(pid: u32) -> Option<u64> {
     bytes(pid, "status", "VmHWM:")
 }

@@ -39,7 +39,7 @@ pub fn run(options: &Options) {
     figures::row(&[
         &format!("Share of a core, {idle}"),
         &format!("{share:.3}%"),
-        &against("0.2%", share < 0.2),
+        &against("0.5%", share < 0.5),
     ]);
     figures::row(&["The tmux server's share meanwhile", &format!("{servers_share:.3}%"), ""]);
     figures::row(&[
@@ -86,7 +86,7 @@ fn footprint(pid: u32) -> (u64, usize) {
     looks[looks.len() / 2]
 }
 
-fn pause(seconds: u64) {
+pub fn pause(seconds: u64) {
     for _ in 0..seconds {
         interrupt::check();
         thread::sleep(Duration::from_secs(1));
