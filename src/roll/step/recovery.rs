@@ -1,5 +1,6 @@
 //! What a step does when its new process dies.
 
+use crate::failure::Failure;
 use std::time::Duration;
 
 use super::{Evidence, Run, launch::OnValues, mark::mark, scope::scope_of_job, verdict::Miss};
@@ -22,7 +23,16 @@ impl Run<'_, '_> {
     pub(super) async fn recover(&mut self, miss: Miss) -> Evidence {
         let observed = self.step.observed;
         let (why, job) = match miss {
-            Miss::Blocked(why) => return self.fail(Trouble::Blocked(why), None, Evidence::Broken),
+            Miss::Blocked(why) => {
+                // The next agent would be stopped for nothing too.
+                if why.contains("fork failed") {
+                    let cure =
+                        "raise tmux's limits on open files and processes, then run this again";
+                    let _ =
+                        self.tools.failure.set(Failure::fault("tmux cannot start a process", cure));
+                }
+                return self.fail(Trouble::Blocked(why), None, Evidence::Broken);
+            }
             Miss::Died { why, job } => (why, job),
         };
         let is_clear = self.clear_remains(job.as_ref()).await;

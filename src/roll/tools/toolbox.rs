@@ -22,7 +22,7 @@ pub struct Tools<'a> {
     pub channel: Channel,
     pub keyboards: Keyboards<'a>,
     pub census: Census,
-    /// A failure of the disk, after which no agent may be stopped.
+    /// A failure of the disk or of tmux, after which no agent may be stopped.
     pub failure: OnceCell<Failure>,
 }
 
