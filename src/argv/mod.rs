@@ -2,6 +2,7 @@
 
 mod command_line;
 mod flags;
+mod quote;
 mod shell_code;
 
 pub use command_line::{
@@ -9,4 +10,5 @@ pub use command_line::{
     shell_code, simple_words, sleeper_arguments,
 };
 pub use flags::{Arguments, Flag, Flags};
+pub use quote::quote;
 pub use shell_code::Code;

@@ -1,12 +1,9 @@
 //! The commands that `loop` offers. Each can be pasted, and does what is said of it.
 
-use std::{ffi::OsStr, path::Path};
+use std::path::Path;
 
 use super::global::Global;
-
-pub fn quote(word: impl AsRef<OsStr>) -> String {
-    shlex::try_quote(&word.as_ref().to_string_lossy()).unwrap_or_default().into()
-}
+pub use crate::argv::quote;
 
 /// `loop`, with the flags that pick the same server and config.
 pub fn invocation(global: &Global) -> String {

@@ -115,7 +115,7 @@ async fn show(site: &Site, text: &str) {
 /// Tells the end of a refresh to whoever is attached.
 pub async fn tell(site: &Site, text: &str) {
     if site.holder(Role::Watch).is_none() {
-        let _ = site.tmux.call(Command::new("set-option").word("-gu").word(tmux::STATUS)).await;
+        let _ = site.tmux.call(tmux::clear_status()).await;
     }
     announce(site, text).await;
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::{
-    argv::CommandLine,
+    argv::{CommandLine, quote},
     env::Source,
     harness::Harness,
     store::Record,
@@ -36,7 +36,7 @@ impl Session {
 
     /// The name as a shell would need it.
     pub fn quoted_name(&self) -> String {
-        shlex::try_quote(self.name()).unwrap_or_default().into()
+        quote(self.name())
     }
 
     /// The tmux session that it is given when it has no pane.

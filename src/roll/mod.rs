@@ -77,9 +77,13 @@ pub async fn carry_out(cx: Context<'_>, fleet: &Fleet, mut skipped: Vec<Row>) ->
         .await?;
     }
     let rejections = cx.unless_cancelled(async { Ok(keys::try_new(cx, &mut steps).await) }).await?;
-    let rejected = steps.extract_if(.., |step| rejections.skip_for(step).is_some());
-    let rejected: Vec<_> =
-        rejected.filter_map(|step| Some((step.observed, rejections.skip_for(&step)?))).collect();
+    let mut rejected = Vec::new();
+    steps.retain(|step| {
+        let skip = rejections.skip_for(step);
+        let is_accepted = skip.is_none();
+        rejected.extend(skip.map(|skip| (step.observed, skip)));
+        is_accepted
+    });
     if let Some((_, Skip::KeyRejected(names))) = rejected.first().filter(|_| steps.is_empty()) {
         let cause = format!("the provider rejects the new {names}, so nothing was stopped");
         return Err(Failure::refusal(cause, "correct it in the source"));

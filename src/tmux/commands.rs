@@ -19,7 +19,7 @@ use crate::{
     store::Intent,
 };
 
-pub const STATUS: &str = "@loop-status";
+const STATUS: &str = "@loop-status";
 
 /// A command for tmux to run in a pane.
 pub struct Spawn<'a> {
@@ -45,6 +45,10 @@ pub fn set_pane_option(pane: impl std::fmt::Display, option: &str, value: Option
 /// Sets the text that `loop` offers to the status line.
 pub fn set_status(text: &str) -> Command {
     Command::new("set-option").word("-g").word(STATUS).arg(text)
+}
+
+pub fn clear_status() -> Command {
+    Command::new("set-option").word("-gu").word(STATUS)
 }
 
 /// Lets a pane take keys, or drops them all.

@@ -11,7 +11,9 @@ pub mod screens;
 mod socket;
 
 pub use catcher::Catcher;
-pub use commands::{STATUS, Spawn, save_screen, set_input, set_pane_option, set_status, undoing};
+pub use commands::{
+    Spawn, clear_status, save_screen, set_input, set_pane_option, set_status, undoing,
+};
 pub use link::{COMMANDS, Tmux, meanwhile};
 pub use panes::{DRIFT, Pane, TAG};
 pub use paste::{Loaded, paste, paste_alone};

@@ -12,8 +12,8 @@ use std::{
     path::Path,
 };
 
-use super::{Hunt, Trove, name_of, quote};
-use crate::store::KnownValue;
+use super::{Hunt, Trove, name_of};
+use crate::{argv::quote, store::KnownValue};
 
 /// The shells' start-up files and histories, under the home folder.
 const SHELL_FILES: &str = ".profile .bashrc .bash_profile .bash_login .bash_aliases .bash_history .zshenv .zprofile .zshrc .zlogin \

@@ -3,10 +3,7 @@
 mod files;
 mod processes;
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::PathBuf};
 
 use serde::Serialize;
 
@@ -70,10 +67,6 @@ struct Hunt<'a> {
     /// The files and folders to go through.
     places: Vec<PathBuf>,
     audit: Audit,
-}
-
-fn quote(word: impl AsRef<Path>) -> String {
-    shlex::try_quote(&word.as_ref().to_string_lossy()).unwrap_or_default().into()
 }
 
 /// The value that the operator gives has no name.

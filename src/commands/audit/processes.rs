@@ -5,9 +5,9 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Hideout, Hunt, Trove, name_of, quote};
+use super::{Hideout, Hunt, Trove, name_of};
 use crate::{
-    argv::is_interactive_shell,
+    argv::{is_interactive_shell, quote},
     control::{
         PaneId, {self},
     },

@@ -4,13 +4,13 @@ use std::{collections::HashSet, rc::Rc};
 
 use super::{attempts::Attempts, versions::Versions};
 use crate::{
-    control::{Command, PaneId},
+    control::PaneId,
     failure::Result,
     observe::{Fleet, Life, Observed},
     process::Process,
     site::Site,
     store::{Event, Role},
-    tmux::{DRIFT, Pane, STATUS, Tmux, panes, set_pane_option, set_status},
+    tmux::{DRIFT, Pane, Tmux, clear_status, panes, set_pane_option, set_status},
 };
 
 /// The text of the status line, and the count of stale sessions, as last published.
@@ -99,6 +99,6 @@ pub async fn take_back(tmux: &Tmux, server: Process) {
         && facts.pid == server.pid
     {
         mark_panes(tmux, &panes, &HashSet::new()).await;
-        let _ = tmux.call(Command::new("set-option").word("-gu").word(STATUS)).await;
+        let _ = tmux.call(clear_status()).await;
     }
 }

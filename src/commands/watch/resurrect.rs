@@ -7,6 +7,7 @@ use std::{ffi::OsStr, fs, path::Path, time::Duration};
 use tokio::time::{Instant, sleep};
 
 use crate::{
+    argv::quote,
     control::{Command, DEADLINE, PRIVATE_SESSION_PREFIX},
     failure::{Failure, Result},
     model::Settings,
@@ -122,7 +123,7 @@ pub async fn run(
 ) -> (Result<()>, String) {
     let mut code = show(site, &hook.spare()).await;
     if let Some(file) = file.filter(|_| !code.is_empty()) {
-        code += &format!(" {}", shlex::try_quote(&file.to_string_lossy()).unwrap_or_default());
+        code += &format!(" {}", quote(file));
     }
     let done = match hook {
         Hook::PreRestoreAll => step_aside(site).await,

@@ -1,7 +1,6 @@
 //! One session, and where it was found.
 
-use std::time::Duration;
-use std::{path::Path, rc::Rc};
+use std::{path::Path, rc::Rc, time::Duration};
 
 use super::{Life, Running, Scene};
 use crate::{

@@ -1,10 +1,10 @@
 //! What a step does when its new process dies.
 
-use crate::failure::Failure;
 use std::time::Duration;
 
 use super::{Evidence, Run, launch::OnValues, mark::mark, scope::scope_of_job, verdict::Miss};
 use crate::{
+    failure::Failure,
     harness::{Agent, Opening},
     model::{Note, Seat, Trouble},
     observe::handed_before,
