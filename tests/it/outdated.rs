@@ -214,3 +214,23 @@ fn the_watcher_shows_and_rolls_an_upgrade_and_stops_at_a_broken_one() {
     wait_for("the roll", || world.starts(spared).len() == 2);
     assert_eq!(program_of(&world, spared), program);
 }
+
+#[test]
+fn a_program_behind_a_wrapper_of_nix_is_outdated_only_by_a_new_store_path() {
+    let world = World::new();
+    let package = |name: &str| {
+        let real = install(&world, &format!("store/{name}/bin/.claude-wrapped"));
+        let script =
+            format!("exec bash -c 'exec -a claude \"$0\" \"$@\"' {} \"$@\"", real.display());
+        let wrapper = real.with_file_name("claude");
+        fs::rename(world.install_script("wrapper", &script), &wrapper).unwrap();
+        link(&world, &wrapper);
+        real
+    };
+    package("first");
+    let agent = world.adopted("mine", "claude");
+    assert_eq!(causes(&world, &agent), json!([]));
+    let second = package("second");
+    world.refresh("", 0).gives(&agent, "restarted");
+    assert_eq!(program_of(&world, &agent), second);
+}

@@ -198,3 +198,18 @@ fn direnv_cannot_hand_the_new_agent_a_retired_value_when_it_leaves_the_folder() 
     let mut outside = world.command("direnv");
     world.run_command(outside.envs(held).args(["exec", "/", "env"])).mentions("HOME=").omits(OLD);
 }
+
+#[test]
+fn a_value_from_mise_is_kept_and_follows_its_config() {
+    let world = World::new();
+    world.install_script("mise", r#"test "$*" = 'env --json' && cat mise.toml"#);
+    let give = |value| world.write("work/mise.toml", json!({"GH_TOKEN": value}).to_string());
+    give(OWN);
+    let agent = agent_in(&world, "mine", "work", &format!("__MISE_DIFF=x GH_TOKEN={OWN} claude"));
+    world.declare(format!("TOKEN={NEW}\nGH_TOKEN=shared\n"));
+    assert_eq!(world.refresh("", 0).row(&agent)["kept"], json!(["GH_TOKEN"]));
+    assert_eq!(world.assert_holds(&agent, NEW).var("GH_TOKEN").as_deref(), Some(OWN));
+    give("next");
+    world.refresh("", 0).gives(&agent, "restarted");
+    assert_eq!(world.live(&agent).var("GH_TOKEN").as_deref(), Some("next"));
+}

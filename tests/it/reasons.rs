@@ -14,9 +14,6 @@ use crate::{
     },
 };
 
-/// A process outlives KILL only while it hangs in the kernel, which no test can safely arrange.
-const OUT_OF_A_TESTS_REACH: [&str; 1] = ["survived"];
-
 #[test]
 fn each_reason_is_asserted_by_some_test() {
     let files = glob::glob(checkout().join("tests/it/**/*.rs").to_str().unwrap()).unwrap();
@@ -28,7 +25,7 @@ fn each_reason_is_asserted_by_some_test() {
     for found in assertion.captures_iter(&text) {
         unasserted.remove(&found[1]);
     }
-    assert_eq!(Vec::from_iter(unasserted), OUT_OF_A_TESTS_REACH, "assert with `skips` or `ends`");
+    assert!(unasserted.is_empty(), "assert {unasserted:?} with `skips` or `ends`");
 }
 
 fn named(name: &str) -> Agent {
@@ -104,11 +101,14 @@ fn a_process_that_may_not_be_signalled_is_left_running() {
     world.ok("start other --cwd work -- setpriv --reuid=65534 sleep 600");
     let pid = world.pane_pid("=loop-other:");
     wait_for("the change of user", || process::command_line(pid) == ["sleep", "600"]);
-    let mut weakened = world.command("setpriv");
-    weakened.args(["--bounding-set=-kill", "--inh-caps=-all"]).arg(loop_program());
-    let run = world.run_command(weakened.args(["restart", "other", "--json"]));
+    let weakened = |command| {
+        let mut setpriv = world.command("setpriv");
+        setpriv.args(["--bounding-set=-kill", "--inh-caps=-all"]).arg(loop_program());
+        world.run_command(setpriv.args([command, "other", "--json"])).exits(1)
+    };
     let other = named("other");
-    run.exits(1).skips(&other, "unreachable");
+    weakened("restart").skips(&other, "unreachable");
+    weakened("stop").ends(&other, "failed", "survived");
     assert!(process::alive(pid));
 }
 
