@@ -1,13 +1,7 @@
 //! One tmux server, with its records, locks and event log.
 
 use std::{
-    cell::Cell,
-    collections::BTreeSet,
-    fs,
-    os::unix::fs::FileTypeExt,
-    path::PathBuf,
-    rc::{Rc, Weak},
-    time::Duration,
+    cell::Cell, collections::BTreeSet, fs, os::unix::fs::FileTypeExt, path::PathBuf, time::Duration,
 };
 
 use crate::{
@@ -24,7 +18,20 @@ pub struct Site {
     pub state: State,
     pub events: Events,
     /// The right to touch sleepers, while a roll of this process has it.
-    sleepers: Cell<Weak<Cell<Option<Box<Lock>>>>>,
+    sleepers: Cell<Option<Lock>>,
+}
+
+/// A lock on a site, until it is dropped.
+pub struct Held<'a> {
+    _lock: Lock,
+    /// For a roll's, the site whose sleepers it may still hold too.
+    of_roll: Option<&'a Site>,
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.of_roll.map(Site::let_sleepers_wake);
+    }
 }
 
 impl Site {
@@ -58,22 +65,20 @@ impl Site {
         Self::new(Tmux::new(server, None), state, events)
     }
 
-    pub fn try_lock(&self, role: Role) -> Result<Option<Lock>> {
+    pub fn try_lock(&self, role: Role) -> Result<Option<Held<'_>>> {
         let take = |role| Lock::try_take(self.tmux.server.socket(), role);
-        let roll = match (role, take(role)?) {
-            (Role::Roll, Some(roll)) => roll,
-            (_, other) => return Ok(other),
-        };
-        Ok(take(Role::Wake)?.map(|wake| {
-            roll.with.set(Some(wake.into()));
-            self.sleepers.set(Rc::downgrade(&roll.with));
-            roll
-        }))
+        let Some(_lock) = take(role)? else { return Ok(None) };
+        let of_roll = matches!(role, Role::Roll).then_some(self);
+        if of_roll.is_some() {
+            let Some(sleepers) = take(Role::Wake)? else { return Ok(None) };
+            self.sleepers.set(Some(sleepers));
+        }
+        Ok(Some(Held { _lock, of_roll }))
     }
 
     /// A roll may wait minutes for a busy agent, and a key must wake a sleeper meanwhile.
     pub fn let_sleepers_wake(&self) {
-        drop(self.sleepers.take().upgrade().and_then(|lock| lock.take()));
+        self.sleepers.set(None);
     }
 
     /// A file that is there while tmux-resurrect restores.
@@ -87,7 +92,7 @@ impl Site {
     }
 
     /// Takes the right to change sessions and records.
-    pub async fn lock(&self) -> Result<Lock> {
+    pub async fn lock(&self) -> Result<Held<'_>> {
         // Neither a watcher that updates its records nor a wake is a reason to refuse.
         let patience = || match Lock::holder(self.tmux.server.socket(), Role::Roll) {
             None => 3000,

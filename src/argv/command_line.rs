@@ -127,6 +127,10 @@ impl CommandLine {
         }
     }
 
+    pub fn argv(&self) -> Vec<OsString> {
+        self.words().map(OsString::from).collect()
+    }
+
     pub fn words(&self) -> impl Iterator<Item = &OsStr> {
         self.head.iter().chain(&self.args).map(Word::deref)
     }

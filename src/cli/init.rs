@@ -1,7 +1,8 @@
 //! `init`: shell code that starts each known agent on the source's current values.
 
-use super::{console::Console, context::App, global::Global, offer::quote};
+use super::{console::Console, context::App, global::Global};
 use crate::{
+    argv::quote,
     env::Source,
     failure::{Failure, Result},
     store::is_session_name,

@@ -1,13 +1,13 @@
 //! The one thing to do next. It is offered only when there is something to do, and is never the
 //! command that has just failed.
 
-use super::{
-    offer::{Offers, quote},
-    selectors,
-};
-use crate::model::{
-    Admission, Cause, Cure, Filter, Goal, Laggard, Options, Outcome, Pick, Report, Request, Row,
-    Skip, Trouble,
+use super::{offer::Offers, selectors};
+use crate::{
+    argv::quote,
+    model::{
+        Admission, Cause, Cure, Filter, Goal, Laggard, Options, Outcome, Pick, Report, Request,
+        Row, Skip, Trouble,
+    },
 };
 
 /// The command that a report is from.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::global::Global;
-pub use crate::argv::quote;
+use crate::argv::quote;
 
 /// `loop`, with the flags that pick the same server and config.
 pub fn invocation(global: &Global) -> String {

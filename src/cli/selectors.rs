@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{context::App, offer::quote};
+use super::context::App;
 use crate::{
+    argv::quote,
     failure::{Failure, Result},
     model::{Filter, Pick},
     store::resolve,

@@ -40,8 +40,9 @@ pub struct SleepArgs {
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let span = text.parse::<jiff::SignedDuration>().ok();
-    span.and_then(|span| span.try_into().ok()).ok_or("expected a duration such as 90s, 30m or 2h")
+    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+    let span = humantime::parse_duration(text).ok().filter(|span| *span <= YEAR);
+    span.ok_or("expected a duration such as 90s, 30m or 2h, of up to a year")
 }
 
 impl WakeArgs {

@@ -11,7 +11,7 @@ use super::{
         App, {self},
     },
     global::Global,
-    offer::{Offers, quote},
+    offer::Offers,
     selectors::{
         Selectors, {self},
     },
@@ -19,6 +19,7 @@ use super::{
     table::Columns,
 };
 use crate::{
+    argv::quote,
     commands::status::{Status, StatusRow, Verdict, status},
     failure::Result,
     model::{Activity, Behind, Cure, Pick},
@@ -98,9 +99,7 @@ fn why(row: &StatusRow) -> String {
         .filter(|(_, names)| !names.is_empty())
         .map(|(label, names)| format!("{label} {}", names.join(",")));
     let detail = Some(row.detail.clone()).filter(|detail| !detail.is_empty() && detail != row.life);
-    let until =
-        row.limited_until.and_then(|time| jiff::Timestamp::from_second(time.try_into().ok()?).ok());
-    let until = until.map(|time| format!("until {}", time.strftime("%a %H:%M UTC")));
+    let until = row.limited_until.map(|time| format!("until {}", crate::model::minute(time)));
     let switched = row.switched_to.as_ref().map(|source| format!("switched to {source}"));
     Vec::from_iter(until.into_iter().chain(names).chain(detail).chain(switched)).join("; ")
 }

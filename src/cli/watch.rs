@@ -86,7 +86,7 @@ pub async fn run(args: &Args, app: &App, global: &Global, console: &Console) -> 
         sleep_after: args.sleep_after,
     };
     // A busy agent is come back to, rather than waited for with the lock held.
-    let tuning = Tuning { wait: Some(Seconds(Duration::ZERO)), ..Tuning::default() };
+    let tuning = Tuning::default().without_waiting();
     let goal = Goal::Cure(Filter { stale: true, outdated: args.outdated });
     let options = Options { goal, ..app.options(tuning) };
     let cancel = signals::cancellation()?;

@@ -14,7 +14,7 @@ use crate::{
     roll::Context,
     secrecy::withhold,
     site::Site,
-    store::{Role, Seconds, Tuning},
+    store::Role,
     tmux::{
         environments::{
             Inherited, {self},
@@ -62,7 +62,7 @@ pub async fn refresh_everywhere(cx: Context<'_>, request: &Request) -> Result<Re
 /// Refreshes the idle agents, and comes back to each busy one. In between it holds up no other command.
 pub async fn follow(cx: Context<'_>, mut request: Request) -> Result<Report> {
     let deadline = cx.options.tuning.wait.map(|wait| Instant::now() + wait.0);
-    let tuning = Tuning { wait: Some(Seconds(Duration::ZERO)), ..cx.options.tuning.clone() };
+    let tuning = cx.options.tuning.clone().without_waiting();
     let (options, mut done) =
         (Options { tuning, is_patient: true, ..cx.options.clone() }, Vec::new());
     let is_over =

@@ -1,13 +1,11 @@
 //! `sleep` and `wake`: a restart with a pause in the middle.
 
-use std::time::Duration;
-
 use crate::{
     failure::Result,
     model::{Admission, FlagUse, Goal, Options, Pick, Purpose, Reading, Report, Request},
     observe::Fleet,
     roll::{Context, carry_out},
-    store::{Seconds, Tuning},
+    store::Tuning,
 };
 
 pub async fn sleep(cx: Context<'_>, pick: Pick) -> Result<Report> {
@@ -20,11 +18,8 @@ pub async fn sleep(cx: Context<'_>, pick: Pick) -> Result<Report> {
 
 /// The caller holds the lock. Nobody is waited for, since a busy agent is not one to put to sleep.
 pub async fn put_to_sleep(cx: Context<'_>, fleet: &Fleet) -> Result<Report> {
-    let tuning = Tuning {
-        wait: Some(Seconds(Duration::ZERO)),
-        refresh_daemons: Some(false),
-        ..cx.options.tuning.clone()
-    };
+    let tuning =
+        Tuning { refresh_daemons: Some(false), ..cx.options.tuning.clone().without_waiting() };
     let options = Options { goal: Goal::Sleep, tuning, ..cx.options.clone() };
     carry_out(Context { options: &options, ..cx }, fleet, Vec::new()).await
 }

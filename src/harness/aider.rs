@@ -13,6 +13,7 @@ use super::{
     files::modified,
     hooks::Hooks,
     patterns::{git_root, matching},
+    spec::Spec,
     terms::Agent,
 };
 use crate::{argv::Arguments, env::Secret};
@@ -102,7 +103,13 @@ fn read(typed: &Arguments, cwd: &Path) -> Option<(Chat, PathBuf)> {
 }
 
 impl Hooks for Aider {
-    fn carry_over(&self, kept: &mut Arguments, _: Option<&str>, &Agent { cwd, .. }: &Agent) {
+    fn carry_over(
+        &self,
+        _: &Spec,
+        kept: &mut Arguments,
+        _: Option<&str>,
+        &Agent { cwd, .. }: &Agent,
+    ) {
         let Some((Chat { model: Some(model), files, .. }, history)) = read(kept, cwd) else {
             return;
         };

@@ -69,7 +69,7 @@ pub(super) fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 pub(super) fn time_in(value: &Value) -> Option<SystemTime> {
-    value.as_str()?.parse::<jiff::Timestamp>().ok()?.try_into().ok()
+    humantime::parse_rfc3339(value.as_str()?).ok()
 }
 
 pub(super) fn read_as<T: DeserializeOwned>(path: &Path) -> Option<T> {

@@ -41,7 +41,7 @@ pub trait Hooks {
     }
 
     /// Brings the flags of a resume in line with what was chosen inside the conversation.
-    fn carry_over(&self, _kept: &mut Arguments, _id: Option<&str>, _next: &Agent) {}
+    fn carry_over(&self, _spec: &Spec, _kept: &mut Arguments, _id: Option<&str>, _next: &Agent) {}
 
     /// Writes a file that [`Self::carry_over`] has named.
     fn prepare(&self, _typed: &Arguments, _next: &Agent) -> io::Result<()> {

@@ -167,7 +167,7 @@ impl Harness {
                 keep.apply(&choice, &self.flags, kept);
             }
         }
-        self.hooks.carry_over(kept, resumed, next);
+        self.hooks.carry_over(self, kept, resumed, next);
     }
 
     /// The rights that a flag gives, and that no screen has confirmed, each with its safest choice.

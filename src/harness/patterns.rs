@@ -9,12 +9,14 @@ use glob::Pattern;
 
 use super::{
     Agent, Spec,
+    moment::Momentary,
     spec::{ID, SHORT_ID},
     stamp,
 };
 
 /// Stands for the git root among the names of variables, none of which has a space.
 const ROOT: &str = "git root";
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// Expands `~`, `${NAME}` and `${NAME:-default}`. `None` where a name is unset and has no default.
 fn expand(pattern: &str, value: &impl Fn(&str) -> Option<String>) -> Option<String> {
@@ -38,8 +40,17 @@ pub fn with_id(pattern: &str, id: &str) -> String {
     pattern.replace(ID, id).replace(SHORT_ID, id.get(..8).unwrap_or(id))
 }
 
+thread_local! {
+    static MATCHES: Momentary<String, Vec<PathBuf>> = Momentary::default();
+}
+
 pub fn matching(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    glob::glob(pattern).into_iter().flatten().flatten()
+    // glob looks at every folder from the root down, and most patterns lead nowhere.
+    let fixed = pattern.split(WILDCARDS).next().and_then(|fixed| fixed.rsplit_once('/'));
+    let is_there =
+        fixed.is_none_or(|(folder, _)| folder.is_empty() || stamp(folder.as_ref()).is_some());
+    let search = || Vec::from_iter(glob::glob(pattern).into_iter().flatten().flatten());
+    is_there.then(|| MATCHES.with(|known| known.get(pattern.into(), search))).into_iter().flatten()
 }
 
 impl Spec {
@@ -69,7 +80,7 @@ impl Spec {
     pub(super) fn existing(&self, patterns: &[String], agent: &Agent) -> Vec<PathBuf> {
         // A plain path costs one look, which a fleet's agents share.
         let (wild, plain): (Vec<_>, Vec<_>) =
-            patterns.iter().cloned().partition(|it| it.contains(['*', '?', '[']));
+            patterns.iter().cloned().partition(|it| it.contains(WILDCARDS));
         let plain = plain
             .iter()
             .filter_map(|pattern| self.path(pattern, agent))

@@ -14,7 +14,7 @@ mod skip;
 
 pub use activity::{Activity, Readiness, Work};
 pub use cause::{Behind, Cause, Cure, Difference, Filter, Ignored};
-pub use note::{Note, Trouble, megabytes};
+pub use note::{Note, Trouble, megabytes, minute};
 pub use options::{Goal, Options, Timing};
 pub use report::{Elsewhere, Laggard, Phase, Progress, Report, Tally};
 pub use request::{

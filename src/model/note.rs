@@ -1,6 +1,9 @@
 //! What a row says of a session that was not skipped.
 
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use super::{Activity, Ignored};
 
@@ -78,7 +81,7 @@ pub enum Note {
     #[error("its {0} at the end is not known, so it returns asking before it acts")]
     Narrowed(String),
     #[error("what was typed meanwhile is in the tmux buffer {0}")]
-    KeysSaved(&'static str),
+    KeysSaved(String),
     #[error("it begins a new conversation")]
     NewConversation,
     #[error("{name} is also set in {}, which will beat its next value; remove it there", .file.display())]
@@ -129,4 +132,11 @@ pub enum Note {
 
 pub fn megabytes(bytes: u64) -> String {
     format!("{} MB", bytes.div_ceil(1_000_000))
+}
+
+/// `2026-12-30 04:46 UTC`, for a time in seconds since 1970.
+pub fn minute(seconds: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799;
+    let time = UNIX_EPOCH + Duration::from_secs(seconds.min(END_OF_9999));
+    format!("{:.16} UTC", humantime::format_rfc3339(time).to_string().replace('T', " "))
 }

@@ -19,6 +19,11 @@ const EVEN: Duration = Duration::from_secs(1);
 /// The kernel gives both a process's start and a file's time in coarse ticks.
 const SLACK: Duration = Duration::from_millis(30);
 
+/// How far now is from a time that is given in seconds since 1970.
+pub fn seconds_from(time: i64) -> u64 {
+    clock_gettime(ClockId::Realtime).tv_sec.abs_diff(time)
+}
+
 fn are_near(one: SystemTime, other: SystemTime) -> bool {
     one.duration_since(other).unwrap_or_else(|behind| behind.duration()) < EVEN
 }
@@ -42,7 +47,9 @@ fn choose(by_now: SystemTime, by_terminal: SystemTime, first_seen: SystemTime) -
 
 impl Process {
     fn since_boot(self) -> Duration {
-        Duration::from_millis(self.start.saturating_mul(1000) / procfs::ticks_per_second())
+        Duration::from_millis(
+            self.start.saturating_mul(1000) / rustix::param::clock_ticks_per_second(),
+        )
     }
 
     pub fn age(self) -> Duration {

@@ -11,10 +11,6 @@ use std::{
     sync::LazyLock,
 };
 
-use procfs::{
-    FromRead,
-    process::{FDTarget, Process as Folder, StatFlags},
-};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -30,7 +26,7 @@ pub struct Process {
 }
 
 static BOOT: LazyLock<Uuid> = LazyLock::new(|| {
-    let id = procfs::sys::kernel::random::boot_id().unwrap_or_default();
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     id.trim().parse().unwrap_or_default()
 });
 
@@ -54,21 +50,33 @@ pub struct Stat {
 impl Stat {
     /// `None` for a process that has ended, zombies included.
     pub fn read(pid: i32) -> Option<Self> {
-        // This is the hottest read of a roll, and procfs's own takes three times the system calls.
+        // The hottest read of a roll, in the fewest system calls.
         let mut line = [0; 2048];
         let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
-        let stat = procfs::process::Stat::from_read(&line[..length]).ok()?;
+        Self::parse(pid, &String::from_utf8_lossy(&line[..length]))
+    }
+
+    fn parse(pid: i32, line: &str) -> Option<Self> {
+        const FORKED_WITHOUT_EXEC: u32 = 0x40;
+        // The name may hold spaces and brackets.
+        let (name, rest) = line.split_once('(')?.1.rsplit_once(") ")?;
+        let fields = Vec::from_iter(rest.split(' ').take(20));
+        // By its number in proc_pid_stat(5).
+        let field = |number: usize| fields.get(number - 3);
+        let state = field(3)?.chars().next()?;
         // A main thread that has returned is a zombie while the other threads work on.
-        let ended = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
-        (!ended).then(|| Self {
-            process: Process::new(stat.pid, stat.starttime),
-            name: stat.comm,
-            parent: stat.ppid,
-            group: stat.pgrp,
-            session: stat.session,
-            foreground: stat.tpgid,
-            state: stat.state,
-            has_execed: stat.flags & StatFlags::PF_FORKNOEXEC.bits() == 0,
+        if matches!(state, 'Z' | 'X') && field(20)?.parse::<u32>().ok()? <= 1 {
+            return None;
+        }
+        Some(Self {
+            process: Process::new(pid, field(22)?.parse().ok()?),
+            name: name.to_owned(),
+            parent: field(4)?.parse().ok()?,
+            group: field(5)?.parse().ok()?,
+            session: field(6)?.parse().ok()?,
+            foreground: field(8)?.parse().ok()?,
+            state,
+            has_execed: field(9)?.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC == 0,
         })
     }
 
@@ -171,34 +179,10 @@ impl Process {
             .all(|fd| self.link(fd).is_none_or(|path| path == terminal || path.ends_with("tty")))
     }
 
+    /// Where its descriptors lead: to a path, or to the like of `socket:[INODE]`.
     pub fn open_files(self) -> Vec<PathBuf> {
-        let descriptors = Folder::new(self.pid).and_then(|folder| folder.fd());
-        let path = |target| if let FDTarget::Path(path) = target { Some(path) } else { None };
-        descriptors.into_iter().flatten().flatten().filter_map(|fd| path(fd.target)).collect()
-    }
-
-    /// The process of this name that listens on a Unix socket, even if the path has been removed.
-    pub fn listening_on(path: &Path, name: &str) -> Option<Self> {
-        procfs::net::unix().ok()?.iter().find(|socket| socket.path.as_deref() == Some(path))?;
-        let all = procfs::process::all_processes()
-            .ok()?
-            .flatten()
-            .filter_map(|folder| Stat::read(folder.pid));
-        let mut named = all.filter(|stat| stat.name.starts_with(name)).map(|stat| stat.process);
-        named.find(|process| process.sockets().iter().any(|own| own == path))
-    }
-
-    /// The paths of the Unix sockets that it has bound.
-    pub fn sockets(self) -> Vec<PathBuf> {
-        let descriptors =
-            Folder::new(self.pid).and_then(|folder| folder.fd()).into_iter().flatten().flatten();
-        let inodes = Vec::from_iter(descriptors.filter_map(|fd| {
-            if let FDTarget::Socket(inode) = fd.target { Some(inode) } else { None }
-        }));
-        let all = procfs::net::unix().into_iter().flatten();
-        all.filter(|socket| inodes.contains(&socket.inode))
-            .filter_map(|socket| socket.path)
-            .collect()
+        let descriptors = fs::read_dir(self.path("fd")).into_iter().flatten().flatten();
+        descriptors.flat_map(|entry| fs::read_link(entry.path())).collect()
     }
 
     pub fn is_this_users(self) -> bool {
@@ -286,7 +270,6 @@ fn agree<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
     one.zip(other).is_none_or(|(one, other)| one == other)
 }
 
-/// procfs's own `cmdline()` drops empty arguments, and its `environ()` takes the wrong duplicate.
 fn read(mut file: File) -> Option<Vec<u8>> {
     // Room for all of it in one read: an exec between two reads would cut it short.
     let mut room = [0; 16 << 10];
@@ -304,4 +287,18 @@ pub struct Program {
     pub path: PathBuf,
     pub is_removed: bool,
     pub file: std::fs::Metadata,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Stat;
+
+    #[test]
+    fn a_name_cannot_pass_for_the_fields_that_follow_it() {
+        let line = "9 (a) Z 1 (b) S 7 8 6 34816 5 4194368 0 0 0 0 0 0 0 0 20 0 1 0 1234 99 0\n";
+        let stat = Stat::parse(9, line).unwrap();
+        assert_eq!((&*stat.name, stat.process.start, stat.has_execed), ("a) Z 1 (b", 1234, false));
+        assert_eq!([stat.parent, stat.group, stat.session, stat.foreground], [7, 8, 6, 5]);
+        assert!(Stat::parse(9, &line.replace(") S", ") Z")).is_none());
+    }
 }

@@ -1,14 +1,16 @@
-//! What Linux says about processes, and how they are ended. No procfs or pidfd type leaves here.
+//! What Linux says about processes, and how they are ended. No pidfd leaves here.
 
 mod clock;
 mod inspect;
 mod poll;
 mod run;
 mod signal;
+mod sockets;
 mod stop;
 mod table;
 mod terminal;
 
+pub use clock::seconds_from;
 pub use inspect::{Process, Stat};
 pub use poll::poll_until;
 pub use run::{RunError, run_quietly, run_until};

@@ -6,14 +6,14 @@ use tokio::process::Command;
 
 use super::Context;
 use crate::{
-    control::{Facts, PRIVATE_SESSION_PREFIX},
+    control::Facts,
     failure::{Failure, Result},
     model::Goal,
     observe::Fleet,
     plan::Step,
     process::{Process, RunError, run_quietly},
     store::Delivery,
-    tmux::COMMANDS,
+    tmux::{COMMANDS, has_risky_client},
 };
 
 const VERIFY_PATIENCE: Duration = Duration::from_secs(120);
@@ -35,9 +35,7 @@ pub async fn server(cx: Context<'_>, fleet: &Fleet, facts: &Facts) -> Result<()>
             "run it outside the sandbox",
         ));
     }
-    let has_stranger =
-        facts.control_clients.iter().any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX));
-    if has_stranger && facts.version.crashes_on_respawn_under_lagging_client() {
+    if has_risky_client(facts) {
         cx.progress.warn(format!("another control client (such as iTerm2) is attached, and tmux {} can crash if it lags behind a pane being respawned; detach it to be safe", facts.version));
     }
     if cx.options.tuning.delivery() == Delivery::Flags {

@@ -14,7 +14,7 @@ use crate::{
     argv::{CommandLine, Flags},
     env::{Environment, RESERVED, Secret},
     harness::{Agent, Answer, GITHUB_TOKENS, Harness, Trial, Trier},
-    model::{Cause, Skip},
+    model::Cause,
     plan::Step,
     process::Table,
     secrecy::names_a_secret,
@@ -115,12 +115,13 @@ pub async fn try_new(cx: Context<'_>, steps: &mut [Step<'_>]) -> Rejections {
 }
 
 impl Rejections {
-    pub fn skip_for(&self, step: &Step) -> Option<Skip> {
+    /// The names under which this step would hand one over.
+    pub fn among(&self, step: &Step) -> Option<String> {
         let new = new_values(step);
         let rejected =
             new.names().filter(|name| new.get(name).is_some_and(|key| self.0.contains(key)));
         let names = Vec::from_iter(rejected).join(", ");
-        (!names.is_empty()).then_some(Skip::KeyRejected(names))
+        (!names.is_empty()).then_some(names)
     }
 }
 

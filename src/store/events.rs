@@ -8,6 +8,7 @@ use std::{
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::Stdio,
+    time::SystemTime,
 };
 
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -127,7 +128,7 @@ impl Events {
     /// Never fails: a full disk must not stop a roll half way. See [`Self::take_failure`].
     pub fn log(&self, event: Event, subject: Option<Subject>) {
         let (name, level, mut line) = event.parts();
-        line["ts"] = format!("{:.3}", jiff::Timestamp::now()).into();
+        line["ts"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
         line["source"] = "sessions".into();
         line["event"] = name.into();
         line["level"] = level.into();

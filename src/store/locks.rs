@@ -1,13 +1,11 @@
 //! The locks beside a tmux socket. The kernel frees one however its holder ends.
 
 use std::{
-    cell::Cell,
     fs::{File, TryLockError},
     io::{
         Write, {self},
     },
     path::{Path, PathBuf},
-    rc::Rc,
 };
 
 use super::files::append_private;
@@ -30,8 +28,6 @@ pub enum Role {
 /// Held until dropped. The file names its holder.
 pub struct Lock {
     file: File,
-    /// Another that ends with this one at the latest.
-    pub with: Rc<Cell<Option<Box<Lock>>>>,
 }
 
 fn path(socket: &Path, role: Role) -> PathBuf {
@@ -63,7 +59,7 @@ impl Lock {
             file.set_len(0)?;
             // On a full disk the lock still works; only its holder goes unnamed.
             let _ = file.write_all(&serde_json::to_vec(&Process::own())?);
-            Ok(Some(Self { file, with: Rc::default() }))
+            Ok(Some(Self { file }))
         };
         take().map_err(|error| Failure::unwritable(&path, error))
     }

@@ -100,6 +100,11 @@ impl Tuning {
         self.or(&Self { accept_key: Some(true), refresh_daemons: Some(true), ..Self::default() })
     }
 
+    /// For a caller that comes back to a busy agent by itself, if at all.
+    pub fn without_waiting(self) -> Self {
+        Self { wait: Some(Seconds(Duration::ZERO)), ..self }
+    }
+
     pub fn wait(&self) -> Duration {
         Seconds::or(self.wait, 600)
     }

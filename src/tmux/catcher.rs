@@ -20,11 +20,13 @@ use crate::{
 
 /// Holds the agent's pane meanwhile, in its own tmux session.
 const WINDOW: &str = "loop-restarting";
-/// Its pipe ends however `loop` does. If the panes are still swapped then, it swaps them back,
-/// and leaves the keys in a buffer.
-const SCRIPT: &str = r##"read -r _ <"$1"
+/// Its pipe ends however `loop` does. If this pane is still there then, it swaps the panes back, and
+/// saves what its screen has echoed: `loop` may have taken those keys from the terminal already.
+const SCRIPT: &str = r##"exec 2>/dev/null; read -r _ <"$1"
 "$0" if-shell -F -t "$2" "#{==:#{window_name},loop-restarting}" "swap-pane -dZ -s $TMUX_PANE -t $2"
-stty min 0 time 1 && cat | "$0" load-buffer -b loop-typed -"##;
+typed=$("$0" capture-pane -pJ -S - -t "$TMUX_PANE" | { read -r _; cat; })
+test -n "$typed" && printf %s "$typed" | "$0" load-buffer -b "$3" - &&
+"$0" display-message -d 10000 -t "$2" "loop was cut off; what you typed is in the buffer $3""##;
 /// The keys of one word come faster than this.
 const LULL: Duration = Duration::from_millis(120);
 
@@ -35,6 +37,11 @@ pub struct Catcher {
     /// When a key was last pressed before the swap, in seconds since 1970.
     pub last_key: i64,
     _leash: (PipeReader, PipeWriter),
+}
+
+/// A name for keys that reach no prompt. It is new, since an earlier buffer may not have been pasted yet.
+pub fn spare_buffer() -> String {
+    format!("loop-typed-{:04x}", uuid::Uuid::new_v4().as_fields().1)
 }
 
 fn swap(one: PaneId, other: PaneId) -> Command {
@@ -59,8 +66,15 @@ impl Catcher {
             .word("-n")
             .word(WINDOW);
         let pipe = format!("/proc/{}/fd/{}", std::process::id(), leash.0.as_raw_fd());
-        let words =
-            ["/bin/sh", "-c", SCRIPT, &format!("/proc/{server}/exe"), &pipe, &pane.id.to_string()];
+        let words = [
+            "/bin/sh",
+            "-c",
+            SCRIPT,
+            &format!("/proc/{server}/exe"),
+            &pipe,
+            &pane.id.to_string(),
+            &spare_buffer(),
+        ];
         let made = tmux
             .run(
                 words
@@ -92,12 +106,19 @@ impl Catcher {
         self.terminal.take_input(LULL).await
     }
 
-    /// Puts the agent's pane back, right after `text` has gone into it. Gives the keys that were still on their way.
-    pub async fn give_back(self, tmux: &Tmux, text: Option<&Loaded<'_>>) -> Vec<u8> {
+    /// Puts the agent's pane back, right after `text` has gone into it.
+    pub async fn give_back(&self, tmux: &Tmux, text: Option<&Loaded<'_>>) -> Result<(), Error> {
         let paste = text.map(|text| set_input(self.agents, true).then(text.paste(self.agents)));
-        let _ = tmux.run_all(paste.into_iter().chain([swap(self.own, self.agents)])).await;
-        let late = self.terminal.take_input(LULL / 4).await;
+        tmux.run_all(paste.into_iter().chain([swap(self.own, self.agents)])).await
+    }
+
+    /// The keys that were still on their way when the panes were swapped back.
+    pub async fn late_keys(&self) -> Vec<u8> {
+        self.terminal.take_input(LULL / 4).await
+    }
+
+    /// For when every key is safe elsewhere. One that is only dropped saves them itself.
+    pub async fn close(self, tmux: &Tmux) {
         let _ = tmux.run(Command::new("kill-pane").target(self.own)).await;
-        late
     }
 }

@@ -18,8 +18,8 @@ use tokio::{
 use super::{buffer, socket};
 use crate::{
     control::{
-        Client, Command, Connect, Connection, Error, Facts, Frame, Frames, Look, Recorder, Reply,
-        Server, Version,
+        Client, Command, Connect, Connection, Error, Facts, Frame, Frames, Look,
+        PRIVATE_SESSION_PREFIX, Recorder, Reply, Server, Version,
     },
     env::Environment,
 };
@@ -45,6 +45,12 @@ pub const COMMANDS: [&str; 18] = [
     "if-shell",
     "copy-mode",
 ];
+
+/// Whether another program's control client is attached, to a tmux that a respawn can then crash.
+pub fn has_risky_client(facts: &Facts) -> bool {
+    facts.version.crashes_on_respawn_under_lagging_client()
+        && facts.control_clients.iter().any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX))
+}
 
 /// With more panes than this, four respawns at a time can hold a key back for over 100 ms.
 const CROWDED: usize = 400;

@@ -17,14 +17,14 @@ use tokio::process::Command;
 pub use self::findings::Level;
 use self::findings::{Finding, Findings};
 use crate::{
-    control::{DEADLINE, Facts, PRIVATE_SESSION_PREFIX, Version},
+    control::{DEADLINE, Facts, Version},
     env::Environment,
     failure::Result,
     model::{Filter, FlagUse, Reading, Request, Settings},
     observe::{Fleet, look, look_at_records, no_source, replaced_source},
     process::{Process, run_quietly},
     site::Site,
-    tmux::COMMANDS,
+    tmux::{COMMANDS, has_risky_client},
 };
 
 pub async fn doctor(site: &Site, settings: &Settings, fix: bool) -> Result<Vec<Finding>> {
@@ -90,9 +90,7 @@ async fn check_tmux(found: &mut Findings, facts: Option<&Facts>, env: &Environme
     if let Err(error) = facts.check(&COMMANDS) {
         found.failure("tmux", error.into());
     }
-    let has_stranger =
-        facts.control_clients.iter().any(|session| !session.starts_with(PRIVATE_SESSION_PREFIX));
-    if has_stranger && version.crashes_on_respawn_under_lagging_client() {
+    if has_risky_client(facts) {
         found.note(
             "tmux",
             "another control client is attached, which can crash tmux during a restart",

@@ -12,10 +12,12 @@ use super::{
 use crate::{
     env::Source,
     failure::Result,
-    model::{Admission, Filter, Outcome, Pick, Purpose, Report, Request, Row, Skip},
-    observe::{Fleet, Observed, Sources, look_with},
+    model::{Filter, Outcome, Pick, Report, Row, Skip},
+    observe::{Fleet, Observed, Sources},
     plan::may_stop_unasked,
-    roll::{canary, carry_out},
+    process::seconds_from,
+    roll::{Context, canary, carry_out},
+    site::Held,
     store::{Event, Role},
     tmux::screens,
 };
@@ -93,32 +95,16 @@ pub async fn consider<'a>(
             })
             .collect();
         let batch = Batch { source: source.cloned(), sources: versions.sources(), names };
-        Some(
-            async move {
-                let report = roll(watch, &batch).await;
-                watch.cx.site.tmux.let_go().await;
-                drop(lock);
-                Some((batch, report))
-            }
-            .boxed_local(),
-        )
+        Some(roll(watch, lock, batch).boxed_local())
     });
     (rolling, pause)
 }
 
-async fn roll(watch: &Watch<'_>, batch: &Batch) -> Result<Report> {
-    // Observed again, now that nobody else can be rolling.
+async fn roll(watch: &Watch<'_>, lock: Held<'_>, batch: Batch) -> Option<(Batch, Result<Report>)> {
     let pick = Pick { only: Some(batch.names.keys().cloned().collect()), ..Pick::default() };
-    let request = Request {
-        purpose: Purpose::Stop,
-        pick,
-        admission: Admission::Nobody,
-        ..watch.request.clone()
-    };
-    let fleet =
-        look_with(watch.cx.site, watch.cx.settings, &request, async |_| batch.sources.clone())
-            .await?;
-    carry_out(watch.cx, &fleet, Vec::new()).await
+    let restart = async |cx: Context<'_>, fleet: &Fleet| carry_out(cx, fleet, Vec::new()).await;
+    let report = watch.act(lock, pick, batch.sources.clone(), restart).await;
+    Some((batch, report))
 }
 
 pub fn learn(
@@ -171,10 +157,8 @@ fn second_broken(version: &mut Edition, rows: &[Row]) -> Option<String> {
 }
 
 fn is_idle(observed: &Observed) -> bool {
-    observed.running().and(observed.pane()).is_none_or(|pane| {
-        may_stop_unasked(
-            observed.work(),
-            jiff::Timestamp::now().as_second().abs_diff(pane.activity),
-        )
-    })
+    observed
+        .running()
+        .and(observed.pane())
+        .is_none_or(|pane| may_stop_unasked(observed.work(), seconds_from(pane.activity)))
 }

@@ -7,11 +7,7 @@ use tokio::time::Instant;
 
 use super::{Watch, auto::Rolling};
 use crate::{
-    commands::sleep::put_to_sleep,
-    model::{Admission, Pick, Purpose, Request},
-    observe::{Fleet, look_with},
-    process::Process,
-    store::Role,
+    commands::sleep::put_to_sleep, model::Pick, observe::Fleet, process::Process, store::Role,
 };
 
 /// How long an agent that was spared is left in peace.
@@ -51,26 +47,11 @@ impl Bedtime {
         self.0.extend(due.iter().map(|(_, process, _)| (*process, Instant::now())));
         let only = Some(due.iter().map(|(name, ..)| (*name).to_owned()).collect());
         let pick = Pick { only, idle: Some(after), hidden: true, ..Pick::default() };
-        let request = Request {
-            purpose: Purpose::Stop,
-            pick,
-            admission: Admission::Nobody,
-            ..watch.request.clone()
-        };
-        let (cx, sources) = (watch.cx, now.sources().clone());
-        let sleep = async move {
-            let slept = async {
-                put_to_sleep(
-                    cx,
-                    &look_with(cx.site, cx.settings, &request, async |_| sources).await?,
-                )
-                .await
-            };
-            cx.progress.warn_all(slept.await.err().map(|failure| failure.to_string()).as_slice());
-            cx.site.tmux.let_go().await;
-            drop(lock);
+        let slept = watch.act(lock, pick, now.sources().clone(), put_to_sleep);
+        let sleep = slept.map(|report| {
+            watch.cx.progress.warn_all(report.err().map(|failure| failure.to_string()).as_slice());
             None
-        };
+        });
         (Some(sleep.boxed_local()), pause)
     }
 }

@@ -8,12 +8,12 @@ use super::resurrect;
 use crate::{
     control::DEADLINE,
     failure::{Failure, Result},
-    model::{Admission, FlagUse, Request},
-    observe::{Sources, replaced_source},
+    model::{Admission, FlagUse, Pick, Purpose, Report, Request},
+    observe::{Fleet, Sources, look_with, replaced_source},
     process::Process,
     roll::Context,
-    site::Site,
-    store::{Lock, Role},
+    site::{Held, Site},
+    store::Role,
     tmux::COMMANDS,
 };
 
@@ -37,7 +37,7 @@ pub struct Watch<'a> {
     pub(super) stays_attached: bool,
     /// What each of its looks asks.
     pub(super) request: Request,
-    _post: Lock,
+    _post: Held<'a>,
 }
 
 impl<'a> Watch<'a> {
@@ -72,11 +72,30 @@ impl<'a> Watch<'a> {
         resurrect::install(cx.site, cx.settings).await;
         Ok(Self { cx, options, server, stays_attached, request, _post })
     }
+
+    /// Looks at these agents again, now that nobody else can be changing them, does `work` on them,
+    /// and lets go of tmux and the lock.
+    pub(super) async fn act(
+        &self,
+        _lock: Held<'_>,
+        pick: Pick,
+        sources: Sources,
+        work: impl AsyncFnOnce(Context, &Fleet) -> Result<Report>,
+    ) -> Result<Report> {
+        let (cx, purpose, admission) = (self.cx, Purpose::Stop, Admission::Nobody);
+        let request = Request { purpose, pick, admission, ..self.request.clone() };
+        let report = match look_with(cx.site, cx.settings, &request, async |_| sources).await {
+            Ok(fleet) => work(cx, &fleet).await,
+            Err(failure) => Err(failure),
+        };
+        cx.site.tmux.let_go().await;
+        report
+    }
 }
 
 /// Waits for a holder that is on its way out: the watcher of an earlier server on this socket, or
 /// one that has already taken its name off the lock.
-async fn take(site: &Site, server: Process) -> Result<Lock> {
+async fn take(site: &Site, server: Process) -> Result<Held<'_>> {
     let deadline = Instant::now() + DEADLINE;
     loop {
         if let Some(lock) = site.try_lock(Role::Watch)? {

@@ -44,16 +44,11 @@ impl Publisher {
         });
         let found = now.found().filter(|found| found.behind.is_stale()).count();
         let outdated = now.everyone().filter(|observed| observed.behind.is_outdated()).count();
-        let limited: Vec<_> =
-            now.everyone().filter(|it| it.limit().is_some() && it.work().is_limited).collect();
-        for new in limited.iter().filter(|it| !self.limited.contains(it.name())) {
-            site.log(
-                Event::Limited { until: new.limit().and_then(|it| it.until) },
-                &new.session,
-                &new.tmux_target(),
-            );
+        let limited = Vec::from_iter(now.everyone().filter_map(|it| Some((it, it.limit()?))));
+        for (new, limit) in limited.iter().filter(|(it, _)| !self.limited.contains(it.name())) {
+            site.log(Event::Limited { until: limit.until }, &new.session, &new.tmux_target());
         }
-        self.limited = limited.iter().map(|it| it.name().to_owned()).collect();
+        self.limited = limited.iter().map(|(it, _)| it.name().to_owned()).collect();
         let asleep = count(&|it| it.is_asleep());
         let parts = [
             (!limited.is_empty()).then(|| format!("{} limited", limited.len())),

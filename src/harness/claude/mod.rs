@@ -115,7 +115,13 @@ impl Hooks for Claude {
         }
     }
 
-    fn carry_over(&self, kept: &mut Arguments, id: Option<&str>, &Agent { cwd, env, .. }: &Agent) {
+    fn carry_over(
+        &self,
+        _: &Spec,
+        kept: &mut Arguments,
+        id: Option<&str>,
+        &Agent { cwd, env, .. }: &Agent,
+    ) {
         let Some(file) = id.and_then(|id| transcript(id, cwd, env)) else { return };
         let named = kept.value(&["--model"]).or(env.get("ANTHROPIC_MODEL").map(Secret::expose));
         if let Some(model) = chosen_model(&file, named.and_then(OsStr::to_str)) {

@@ -25,17 +25,6 @@ use crate::{
     process::Process,
 };
 
-const RIGHTS: [&str; 8] = [
-    "--dangerously-bypass-approvals-and-sandbox",
-    "--yolo",
-    "--full-auto",
-    "--approve-for-me",
-    "-s",
-    "--sandbox",
-    "-a",
-    "--ask-for-approval",
-];
-
 #[derive(Default)]
 pub struct Codex {
     rollouts: Rollouts,
@@ -69,7 +58,13 @@ impl Hooks for Codex {
         self.transcript(spec, id, next).map(drop).ok_or_else(|| Doubt::NoTranscript(id.to_owned()))
     }
 
-    fn carry_over(&self, kept: &mut Arguments, id: Option<&str>, &Agent { cwd, env, .. }: &Agent) {
+    fn carry_over(
+        &self,
+        spec: &Spec,
+        kept: &mut Arguments,
+        id: Option<&str>,
+        &Agent { cwd, env, .. }: &Agent,
+    ) {
         let rollouts = self.rollouts.under(&home(env, cwd));
         let Some(own) = rollouts.iter().find(|rollout| id.is_some_and(|id| rollout.is_named(id)))
         else {
@@ -94,7 +89,8 @@ impl Hooks for Codex {
             kept.find(&["-m", "--model"]).map(|it| it.name.clone()),
             kept.flags.iter().any(overrules),
         );
-        let is_needed = model_flag.is_some() || is_overruled || kept.find(&RIGHTS).is_some();
+        let is_needed =
+            model_flag.is_some() || is_overruled || kept.find(&spec.flags.rights).is_some();
         let Some(settings) = is_needed.then(|| own.settings()).flatten() else { return };
         if let Some((flag, model)) =
             model_flag.zip(settings["model"].as_str().filter(|it| !it.starts_with('-')))
@@ -104,7 +100,7 @@ impl Hooks for Codex {
         // A resume restores these by itself, but not over a flag.
         let profile = &settings["permission_profile"];
         if !profile.is_null() {
-            *kept = kept.without(|flag| RIGHTS.contains(&&*flag.name));
+            *kept = kept.without(|flag| spec.flags.rights.contains(&flag.name));
         }
         if is_overruled && !profile.is_null() {
             let limited = if profile.to_string().contains(r#""write""#) {

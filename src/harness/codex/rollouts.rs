@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use crate::harness::{
     backwards::{TAIL, WHOLE, records_backwards},
+    files::time_in,
     is_conversation_id,
 };
 
@@ -87,12 +88,10 @@ impl Rollout {
     pub fn meta(&self) -> Option<&Meta> {
         let read = || {
             let payload = self.records().next()?.get_mut("payload")?.take();
-            let began =
-                payload["timestamp"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
             Some(Meta {
                 id: payload["id"].as_str().filter(|id| is_conversation_id(id))?.to_owned(),
                 cwd: payload["cwd"].as_str()?.into(),
-                began: began.and_then(|time| time.try_into().ok()).unwrap_or(self.modified),
+                began: time_in(&payload["timestamp"]).unwrap_or(self.modified),
                 forked_from: payload["forked_from_id"].as_str().map(String::from),
                 is_interactive: !payload["source"].is_object()
                     && payload["source"] != "exec"

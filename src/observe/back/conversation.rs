@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::Conversation;
 use crate::{
     harness::{Agent, Doubt, Harness, Lifetime, Removal},
-    observe::{find::Life, observed::Observed},
+    observe::observed::Observed,
 };
 
 /// `answer` is what it has just said, if it was asked. `removal` is set if it must be copied first.
@@ -67,7 +67,7 @@ fn last(observed: &Observed, harness: &Harness, next: &Agent) -> Result<String, 
     let filed = file.filter(|file| file.is_proof).and_then(|file| file.conversation);
     let known =
         record.conversation.clone().or_else(|| session.registration.as_ref()?.conversation.clone());
-    let is_unobserved = matches!(observed.life, Life::Quit | Life::Lost(None));
+    let is_unobserved = observed.life.ended_unseen();
     let trail = || {
         let began = UNIX_EPOCH + Duration::from_millis(record.born.filter(|_| is_unobserved)?);
         let crowd =

@@ -72,7 +72,7 @@ impl Launch {
     /// it needs.
     pub fn argv(&self) -> Vec<OsString> {
         let Some(resume) = &self.resume else {
-            return self.line.words().map(OsString::from).collect();
+            return self.line.argv();
         };
         let arguments =
             resume.harness.arguments(&self.kept(resume), &resume.opening, resume.prompt);

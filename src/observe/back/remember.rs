@@ -25,10 +25,11 @@ pub fn folder(session: &Session, running: Option<&Running>) -> PathBuf {
         let began_elsewhere = command::is_recorded(session, running)
             && (session.harness.is_none()
                 || running.is_wrapped()
-                || session.record.command.iter().any(|command| {
-                    shell_code(&command.line().words().map(OsString::from).collect::<Vec<_>>())
-                        .is_some()
-                }));
+                || session
+                    .record
+                    .command
+                    .iter()
+                    .any(|command| shell_code(&command.line().argv()).is_some()));
         session.record.origin != Origin::Registered && !began_elsewhere
     });
     observed

@@ -5,12 +5,12 @@ use std::ffi::OsString;
 
 use super::{Conversation, Launch, Prospects, facts::ProcessFacts, places, remember};
 use crate::{
-    argv::{CommandLine, Word},
+    argv::{Arguments, CommandLine, Word},
     env::Environment,
     harness::{Agent, COMMAND, Doubt, Opening, is_conversation_id},
     model::{Ignored, Note, Seat, Session, Settings, Skip, Work},
     observe::{
-        Life, Observed, TYPED_VARIABLE,
+        Observed, TYPED_VARIABLE,
         behind::program,
         find::{Running, command},
     },
@@ -87,14 +87,7 @@ impl WayBack {
             .next()
             .unwrap_or_default();
         let mut notes = observed.overrides();
-        if let Some(harness) = session.harness.as_ref().filter(|_| {
-            matches!(observed.life, Life::Quit | Life::Lost(None)) && record.born.is_some()
-        }) {
-            let mut safest = harness.safest_rights(&kept, &record.choices);
-            safest.retain(|what, choice| record.choices.get(what) != Some(choice));
-            notes.extend(safest.keys().cloned().map(Note::Narrowed));
-            record.choices.extend(safest);
-        }
+        notes.extend(narrow(observed, &kept, &mut record));
         let held = running.and_then(|running| running.env.as_ref());
         let reusable =
             command::without_prompt(session, line.as_ref().unwrap_or(&CommandLine::default()));
@@ -142,28 +135,43 @@ impl WayBack {
             conversation,
             was_fresh: observed.life.may_begin_anew(),
         };
-        if let (Conversation::Resumable(id), Some((agent, harness))) =
-            (&facts.conversation, observed.as_agent())
-        {
-            notes.extend(harness.hooks.losses(id, &agent).into_iter().map(Note::NotKept));
-        }
-        let replaced =
-            session.record.conversation.clone().filter(|_| session.first_command.is_some());
-        notes.extend(replaced.map(Note::Replaces));
-        let (by_login, own): (Vec<_>, Vec<_>) = expected
-            .kept_names()
-            .into_iter()
-            .partition(|name| expected.kept[name] == Keeper::Login);
-        notes.extend((!own.is_empty()).then_some(Note::Kept(own)));
-        notes.extend((!by_login.is_empty()).then_some(Note::KeptLogin(by_login)));
-        notes.extend(
-            (session.first_command.is_some() && record.command.is_none())
-                .then_some(Note::CommandNotStored),
-        );
+        notes.extend(remarks(observed, &facts.conversation, &record));
         let launch = Launch { cwd, line: line.unwrap_or_default(), env, resume: None, removal };
         let work = running.map(|_| observed.work());
         Ok(Self { facts, seat, launch, base, record, work, notes })
     }
+}
+
+/// One that ended unseen may have given up rights since its record was written, so it gets the safest.
+fn narrow(observed: &Observed, kept: &Arguments, record: &mut Record) -> Vec<Note> {
+    let is_in_doubt = observed.life.ended_unseen() && record.born.is_some();
+    let Some(harness) = observed.session.harness.as_ref().filter(|_| is_in_doubt) else {
+        return Vec::new();
+    };
+    let mut safest = harness.safest_rights(kept, &record.choices);
+    safest.retain(|what, choice| record.choices.get(what) != Some(choice));
+    record.choices.extend(safest.clone());
+    safest.into_keys().map(Note::Narrowed).collect()
+}
+
+/// What it will lose, and what it keeps that the source would have replaced.
+fn remarks(observed: &Observed, conversation: &Conversation, record: &Record) -> Vec<Note> {
+    let (session, expected, mut notes) = (&observed.session, &observed.expected, Vec::new());
+    if let (Conversation::Resumable(id), Some((agent, harness))) =
+        (conversation, observed.as_agent())
+    {
+        notes.extend(harness.hooks.losses(id, &agent).into_iter().map(Note::NotKept));
+    }
+    let is_first = session.first_command.is_some();
+    let (by_login, own): (Vec<_>, Vec<_>) =
+        expected.kept_names().into_iter().partition(|name| expected.kept[name] == Keeper::Login);
+    let more = [
+        session.record.conversation.clone().filter(|_| is_first).map(Note::Replaces),
+        (!own.is_empty()).then_some(Note::Kept(own)),
+        (!by_login.is_empty()).then_some(Note::KeptLogin(by_login)),
+        (is_first && record.command.is_none()).then_some(Note::CommandNotStored),
+    ];
+    notes.into_iter().chain(more.into_iter().flatten()).collect()
 }
 
 /// The command as it was typed, with an id for its conversation where the agent takes one.

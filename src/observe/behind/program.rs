@@ -15,7 +15,7 @@ use crate::{
     argv::CommandLine,
     harness::{Agent, Harness, Momentary, stamp},
     observe::find::command::{find_program, search_path},
-    process::Process,
+    process::{Process, seconds_from},
     store::baseline,
 };
 
@@ -131,9 +131,7 @@ fn is_cut_short(path: &Path, runs_by_itself: bool) -> bool {
 fn is_being_replaced(package: &Path) -> bool {
     let Some((parent, name)) = package.parent().zip(package.file_name()) else { return false };
     let is_old_copy = |entry: fs::DirEntry| {
-        let is_recent = |file: fs::Metadata| {
-            jiff::Timestamp::now().as_second().abs_diff(file.ctime()) < LONGEST_INSTALL.as_secs()
-        };
+        let is_recent = |file: fs::Metadata| seconds_from(file.ctime()) < LONGEST_INSTALL.as_secs();
         entry.file_name().to_string_lossy().starts_with(&format!(".{}-", name.display()))
             && entry.metadata().is_ok_and(is_recent)
     };

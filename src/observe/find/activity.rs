@@ -10,7 +10,7 @@ use crate::{
     argv::CommandLine,
     harness::{Harness, Refusal, Shown, Sign},
     model::{Activity, Readiness, Work},
-    process::{Stat, Table, Terminal},
+    process::{Stat, Table, Terminal, seconds_from},
     tmux::Pane,
 };
 
@@ -38,17 +38,22 @@ impl Located {
                 .flat_map(|daemon| daemon.companions.iter().chain([&daemon.process]));
             work.task |= !(harness.tells_of_tasks && sign.is_announced())
                 && agent.table.has_detached(&running.main, &Vec::from_iter(spared.copied()));
-            work.is_limited = sign != Sign::Busy && self.limit().is_some();
+            work.is_limited = sign != Sign::Busy && self.last_refusal().is_some();
             work.timer = work.is_limited
                 && pane.screen.get().is_some_and(|screen| harness.awaits_limit(screen));
             work.draft |= has_editor(running, harness, agent.table);
         }
-        work.draft |= jiff::Timestamp::now().as_second().abs_diff(pane.last_key) <= TYPING_SECONDS;
+        work.draft |= seconds_from(pane.last_key) <= TYPING_SECONDS;
         work
     }
 
-    /// The usage limit that ended its last turn, if one did.
+    /// The usage limit that it is stopped at.
     pub fn limit(&self) -> Option<Refusal> {
+        self.last_refusal().filter(|_| self.work().is_limited)
+    }
+
+    /// The usage limit that ended its last turn, if one did.
+    fn last_refusal(&self) -> Option<Refusal> {
         let (agent, harness) = self.as_agent()?;
         harness.limit_of(&agent, &|| self.conversation()?.ok())
     }
@@ -126,7 +131,7 @@ fn has_editor(running: &Running, harness: &Harness, table: &Table) -> bool {
 /// A window's time moves with any of its panes, and a terminal's is up to 8 s behind.
 fn is_still(pane: &Pane) -> bool {
     let printed = pane.terminal.metadata().and_then(|terminal| terminal.modified());
-    jiff::Timestamp::now().as_second().abs_diff(pane.activity) > STILL_SECONDS
+    seconds_from(pane.activity) > STILL_SECONDS
         || printed
             .is_ok_and(|time| time.elapsed().unwrap_or_default().as_secs() >= STILL_SECONDS + 8)
 }

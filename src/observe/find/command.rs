@@ -52,7 +52,7 @@ fn passes_arguments(
     running: &Running,
     harness: &Harness,
 ) -> bool {
-    let words: Vec<_> = line.words().map(OsString::from).collect();
+    let words = line.argv();
     let Some(live) = running.line.as_ref().filter(|_| harness.recognise(&words).is_none()) else {
         return true;
     };
@@ -125,8 +125,7 @@ fn without_flags(running: &Running) -> Option<CommandLine> {
 /// A version manager may reach a program through a link that lasts only as long as one shell.
 fn by_name_if_gone(mut line: CommandLine, harness: &Harness) -> CommandLine {
     let is_gone = |path: &Path| path.is_absolute() && !path.exists();
-    let is_direct =
-        harness.recognise(&line.words().map(OsString::from).collect::<Vec<_>>()).is_some();
+    let is_direct = harness.recognise(&line.argv()).is_some();
     if is_direct && line.head.last().is_some_and(|program| is_gone(program.as_path())) {
         line.head = harness.programs.iter().take(1).map(Word::new).collect();
     }
@@ -139,7 +138,7 @@ pub fn by_name_if_repinned(
     session: &Session,
     is_repinned: bool,
 ) -> CommandLine {
-    let words: Vec<_> = line.words().map(OsString::from).collect();
+    let words = line.argv();
     if let Some(harness) =
         session.harness.as_ref().filter(|it| is_repinned && it.recognise(&words).is_some())
     {

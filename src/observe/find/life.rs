@@ -90,6 +90,11 @@ impl Life {
         if let Self::Disputed(skip) = self { Some(skip) } else { None }
     }
 
+    /// Whether it ended with no roll to note what it last was.
+    pub fn ended_unseen(&self) -> bool {
+        matches!(self, Self::Quit | Self::Lost(None))
+    }
+
     pub fn is_restarting(&self) -> bool {
         matches!(self, Self::Restarting(..))
     }

@@ -15,6 +15,7 @@ mod typed;
 pub mod unattended;
 pub mod upkeep;
 mod verdict;
+mod vigil;
 
 pub use run::Run;
 pub use verdict::Evidence;

@@ -1,12 +1,13 @@
 //! What stands in a sleeping agent's pane: its command, its variables and its screen.
 
-use std::{ffi::OsString, io};
+use std::{ffi::OsString, io, time::UNIX_EPOCH};
 
 use super::verdict::Miss;
 use crate::{
     argv::ASLEEP,
     control::Command,
     env::{Environment, Secret},
+    model::minute,
     observe::{Expected, TYPED_VARIABLE},
     plan::Step,
     process::{Process, Terminal},
@@ -51,7 +52,7 @@ pub(super) fn announce(
     last_screen: &str,
     trouble: &str,
 ) -> io::Result<()> {
-    let since = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC");
+    let since = minute(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
     let (record, folder) = (&step.record, step.launch.cwd.display());
     let lines = [
         &*format!("{} ({}) is asleep, since {since}.", record.name, record.harness),

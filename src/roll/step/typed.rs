@@ -5,16 +5,14 @@ use std::time::Duration;
 use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
 
 use crate::{
-    control::PaneId,
+    control::{Error, PaneId},
     model::{Activity, Note, Skip},
     observe::{Running, TYPED_VARIABLE, TYPING_SECONDS},
     plan::Step,
-    process::Terminal,
+    process::{Terminal, seconds_from},
     roll::tools::Tools,
-    tmux::{Catcher, Loaded, Tmux},
+    tmux::{Catcher, Loaded, Tmux, spare_buffer},
 };
-
-const BUFFER: &str = "loop-typed";
 
 #[derive(Default)]
 pub struct Typed {
@@ -66,9 +64,7 @@ impl Typed {
             return Ok(());
         };
         let catcher = Catcher::take_over(tools.tmux, pane).await.map_err(super::mark::refused)?;
-        let is_typing =
-            jiff::Timestamp::now().as_second().abs_diff(self.catcher.insert(catcher).last_key)
-                <= TYPING_SECONDS;
+        let is_typing = seconds_from(self.catcher.insert(catcher).last_key) <= TYPING_SECONDS;
         if is_typing && step.work.is_some() && !tools.cx.options.now {
             Err(Skip::Busy(Activity::Drafting))
         } else {
@@ -81,15 +77,9 @@ impl Typed {
         let earlier = placeholder.env.as_ref().and_then(|env| env.get(TYPED_VARIABLE));
         self.keys.extend(earlier.iter().flat_map(|text| text.expose().as_encoded_bytes()));
         if let Ok(terminal) = Terminal::open(&placeholder.terminal) {
-            self.keys.extend(
-                terminal
-                    .take_input(Duration::from_millis(if self.catcher.is_some() {
-                        10
-                    } else {
-                        120
-                    }))
-                    .await,
-            );
+            // With a catcher in its place, no more can come.
+            let lull = Duration::from_millis(if self.catcher.is_some() { 10 } else { 120 });
+            self.keys.extend(terminal.take_input(lull).await);
         }
     }
 
@@ -102,16 +92,33 @@ impl Typed {
     /// `prompt` is the pane, if it shows the agent's prompt. Anything else could take text for an answer.
     pub async fn hand_over(&mut self, tmux: &Tmux, prompt: Option<PaneId>) -> Option<Note> {
         self.gather().await;
-        if let Some(catcher) = self.catcher.take() {
-            let text = if prompt.is_some() { self.load(tmux).await } else { None };
-            let late = catcher.give_back(tmux, text.as_ref()).await;
-            self.keys.extend(late);
+        let catcher = self.catcher.take();
+        let note = self.deliver(tmux, catcher.as_ref(), prompt).await.ok()?;
+        if let Some(catcher) = catcher {
+            catcher.close(tmux).await;
         }
-        let text = self.load(tmux).await?;
-        match prompt {
-            Some(pane) if tmux.run(text.paste(pane)).await.is_ok() => None,
-            _ => text.keep_as(BUFFER).await.ok().map(|()| Note::KeysSaved(BUFFER)),
+        note
+    }
+
+    async fn deliver(
+        &mut self,
+        tmux: &Tmux,
+        catcher: Option<&Catcher>,
+        prompt: Option<PaneId>,
+    ) -> Result<Option<Note>, Error> {
+        if let Some(catcher) = catcher {
+            let text = if prompt.is_some() { self.load(tmux).await? } else { None };
+            catcher.give_back(tmux, text.as_ref()).await?;
+            self.keys.extend(catcher.late_keys().await);
         }
+        let Some(text) = self.load(tmux).await? else { return Ok(None) };
+        if let Some(pane) = prompt
+            && tmux.run(text.paste(pane)).await.is_ok()
+        {
+            return Ok(None);
+        }
+        let buffer = spare_buffer();
+        text.keep_as(&buffer).await.map(|()| Some(Note::KeysSaved(buffer)))
     }
 
     /// For keys that went to an agent which then died.
@@ -119,11 +126,12 @@ impl Typed {
         self.keys = std::mem::take(&mut self.given);
     }
 
-    async fn load<'a>(&mut self, tmux: &'a Tmux) -> Option<Loaded<'a>> {
+    async fn load<'a>(&mut self, tmux: &'a Tmux) -> Result<Option<Loaded<'a>>, Error> {
         self.given.extend(&self.keys);
-        let text =
-            Some(text_of(&std::mem::take(&mut self.keys))).filter(|text| !text.is_empty())?;
-        Loaded::new(tmux, text.as_bytes()).await.ok()
+        match text_of(&std::mem::take(&mut self.keys)).as_bytes() {
+            [] => Ok(None),
+            text => Loaded::new(tmux, text).await.map(Some),
+        }
     }
 }
 

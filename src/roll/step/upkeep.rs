@@ -4,7 +4,7 @@
 use crate::{
     control::Command,
     failure::Result,
-    model::Settings,
+    model::{Outcome, Row, Settings},
     observe::{Fleet, Life, Observed, remember},
     roll::tools::Context,
     site::Site,
@@ -95,6 +95,16 @@ pub async fn note_quits(site: &Site, fleet: &Fleet) {
     // Without the note it counts as lost after a reboot, which loses nothing.
     let _ =
         site.tmux.call_each(unnoted.filter_map(|it| site.state.quit_script(it)).map(later)).await;
+}
+
+/// A sleeper needs no restart: it will wake on what its record says.
+pub async fn switch_sleeper(cx: Context<'_>, observed: &Observed) -> Result<Row> {
+    let mut record = observed.session.record.clone();
+    remember::switch(&mut record, observed);
+    if !cx.options.dry_run {
+        cx.site.state.save(&record).await?;
+    }
+    Ok(observed.row(Outcome::Asleep))
 }
 
 fn undo(observed: &Observed) -> Option<Command> {

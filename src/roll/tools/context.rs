@@ -7,8 +7,8 @@ use crate::{
     failure::{Failure, Result},
     model::{Goal, Options, Progress, Request, Settings},
     observe::{Fleet, look},
-    site::Site,
-    store::{Lock, Role},
+    site::{Held, Site},
+    store::Role,
 };
 
 /// What a command that changes sessions works with. Nothing in it changes but `cancel`.
@@ -21,9 +21,9 @@ pub struct Context<'a> {
     pub cancel: &'a CancellationToken,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
     /// The right to change sessions and records, which a dry run does not need.
-    pub async fn lock(&self) -> Result<Option<Lock>> {
+    pub async fn lock(&self) -> Result<Option<Held<'a>>> {
         let patiently = async {
             let mut waits = 0;
             loop {
