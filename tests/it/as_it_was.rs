@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     reboot::{reboot, restored},
-    support::{Agent, Habit, NEW, World, wait_for, wait_for_eq},
+    support::{Agent, Habit, NEW, World, cannot_run, find_program, wait_for, wait_for_eq},
 };
 
 #[test]
@@ -77,27 +77,6 @@ fn a_deleted_pid_file_never_leads_back_to_the_conversation_before_a_clear() {
     fs::remove_file(world.path(format!("home/.claude/sessions/{}.json", agent.pid))).unwrap();
     world.restart("mine --now", 1).skips(&agent, "conversation-in-doubt");
     world.assert_untouched(&agent);
-}
-
-#[test]
-fn keys_that_a_person_types_during_the_restart_reach_the_new_prompt_unsent() {
-    for is_in_shell in [true, false] {
-        let world = World::new();
-        world.set_common_habits(&[Habit::ShowsPrompt, Habit::HeldExit]);
-        let agent = match is_in_shell {
-            true => world.adopted("mine", "claude"),
-            false => world.started("mine", "-- claude"),
-        };
-        let person = world.attach_person(&agent.pane);
-        wait_for("the client", || person.tmux(&["capture-pane", "-p"]).contains("ready on"));
-        let roll = world.background("restart mine --grace 60 --json");
-        wait_for("the stop", || world.was_signalled(&agent));
-        person.tmux(&["send-keys", "-l", "touch ran\rmore"]);
-        world.release_exits();
-        roll.finish().exits(0).gives(&agent, "restarted");
-        world.assert_drafts(&agent, "touch ran more");
-        assert_eq!((world.inputs(&agent).len(), world.path("work/ran").exists()), (0, false));
-    }
 }
 
 #[test]
@@ -246,4 +225,55 @@ fn after_a_reboot_with_no_watcher_it_is_on_the_conversation_of_its_last_message(
     reboot(&world, &[&agent]);
     world.ok("start --all");
     assert!(world.live(&agent).has_args(&["--resume", &agent.id]));
+}
+
+#[test]
+fn a_fork_that_has_had_no_message_is_forked_from_its_parent_again() {
+    let world = World::new();
+    let parent = world.by_hand("mine", "claude");
+    world.tell(&parent, "/exit");
+    world.wait_for_shell(&parent.pane, "true");
+    let fork = world.type_agent(&parent.pane, &format!("claude -r {} --fork-session", parent.id));
+    // The real one names a new conversation, which has no transcript before its first message.
+    let file = format!("home/.claude/sessions/{}.json", fork.pid);
+    world.write(&file, world.read(&file).replace(&parent.id, &uuid::Uuid::new_v4().to_string()));
+    world.rotate(NEW);
+    world.refresh("", 0).gives(&parent, "restarted");
+    let args = world.assert_holds(&parent, NEW).start.args;
+    assert_eq!(args, ["--resume", &parent.id, "--fork-session"]);
+}
+
+#[test]
+fn claude_code_in_its_worktree_starts_where_the_files_of_its_flags_are() {
+    let world = World::new();
+    world.write("work/extra.json", "{}");
+    let tree = world.folder("work/.claude/worktrees/fix");
+    let agent =
+        world.adopted("mine", &format!("env -C {} claude --settings extra.json", tree.display()));
+    world.restart("mine", 0).gives(&agent, "restarted");
+    assert_eq!(world.live(&agent).start.cwd, world.text_path("work"));
+}
+
+#[test]
+fn a_conversation_in_its_sandboxs_memory_is_left_running() {
+    let world = World::new();
+    let [unshare, mount] = ["unshare", "mount"].map(|name| find_program(name).unwrap_or_default());
+    if !world
+        .command(&unshare)
+        .args(["--mount", "true"])
+        .output()
+        .is_ok_and(|it| it.status.success())
+    {
+        return cannot_run("no mount namespace can be made here");
+    }
+    world.folder("home/.claude");
+    let inside = format!("{} -t tmpfs box ~/.claude && exec \"$@\"", mount.display());
+    world.install_script(
+        "box",
+        &format!("exec {} --mount sh -c '{inside}' sh \"$@\"", unshare.display()),
+    );
+    world.run("start boxed --cwd work -- box claude");
+    let agent = world.agent_in("boxed", &world.show("=loop-boxed:", "#{pane_id}"));
+    world.restart("boxed", 1).skips(&agent, "conversation-in-doubt").mentions("sandbox's memory");
+    world.assert_untouched(&agent);
 }

@@ -123,8 +123,8 @@ impl Act {
             Self::StartByHand | Self::Upgrade | Self::Quit => {
                 &[Cue::Before, at_any_moment, at_any_moment]
             }
-            // A roll that is cut off may leave a dead pane, or a shell that rightly runs what is typed.
-            Self::TypeLines | Self::LeaveDraft if fault.cuts_the_roll_off() => &[Cue::Before],
+            // A roll that is cut off may leave a shell, which rightly runs the lines that follow.
+            Self::TypeLines if fault.cuts_the_roll_off() => &[Cue::Before],
             Self::LeaveDraft => &[Cue::Before, at_any_moment, at_any_moment, at_stop, at_stop],
             Self::TypeLines => &[at_any_moment, at_stop, at_stop],
             Self::MovePane | Self::Send => &[Cue::Before, at_any_moment, at_any_moment, at_stop],

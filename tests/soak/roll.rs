@@ -25,6 +25,8 @@ pub struct FaultedRoll {
     rewritten: Option<String>,
     storm: Option<Storm>,
     stall: Duration,
+    /// How long after a draft a kill comes at the earliest.
+    after_draft: Duration,
 }
 
 pub struct Ended {
@@ -75,6 +77,7 @@ impl FaultedRoll {
             rewritten,
             storm,
             stall: draw_stall(rng),
+            after_draft: Duration::from_millis(rng.u64(..300)),
         }
     }
 
@@ -90,9 +93,17 @@ impl FaultedRoll {
         });
         let (stage, logged) = thread::scope(|scope| {
             let (watched, terminal) = (&watched, terminal.as_ref());
-            let hands: Vec<_> = (deeds.iter_mut())
-                .map(|deed| scope.spawn(move || deed.do_on_cue(fleet, watched, pace, terminal)))
-                .collect();
+            let (mut hands, mut draft) = (Vec::new(), None);
+            for deed in deeds {
+                let comes_first = deed.act == Act::LeaveDraft && self.fault.cuts_the_roll_off();
+                let hand = scope.spawn(move || deed.do_on_cue(fleet, watched, pace, terminal));
+                if comes_first { draft = Some(hand) } else { hands.push(hand) }
+            }
+            // What is typed once loop is dead is no longer typed during a restart.
+            if let Some(hand) = draft {
+                hand.join().unwrap_or_else(|why| resume_unwind(why));
+                thread::sleep(self.after_draft);
+            }
             let struck = (self.strike(world, watched, pace), world.with_log(<[_]>::len));
             // The scope would put a panic of its own in place of the one that says why.
             hands.into_iter().for_each(|hand| hand.join().unwrap_or_else(|why| resume_unwind(why)));

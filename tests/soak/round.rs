@@ -97,7 +97,7 @@ impl<'r, 'a> Round<'r, 'a> {
         if matches!(fault, Fault::BadValue | Fault::RejectedKey) {
             self.fleet.rotate(&mut self.rng);
         }
-        self.recover(watcher);
+        self.recover(watcher, fault);
         if let Some(agent) = &quit {
             quitting::close_its_pane(&self.fleet.world, agent);
             self.seen.push("agents that stayed quit");
@@ -193,7 +193,7 @@ impl<'r, 'a> Round<'r, 'a> {
     }
 
     /// Mostly with no pause, so that a `restart` meets whatever a killed roll still has in flight.
-    fn recover(&mut self, mut watcher: Option<Watcher>) {
+    fn recover(&mut self, mut watcher: Option<Watcher>, fault: Fault) {
         let draft = self.deed(Act::LeaveDraft).map(|deed| (deed.agent.clone(), deed.text.clone()));
         let drafting = draft.as_ref().map(|(agent, _)| agent);
         if self.rng.u8(..4) == 0 {
@@ -214,6 +214,9 @@ impl<'r, 'a> Round<'r, 'a> {
                 self.run_judged(&format!("{CATCH_UP} --wait 0"));
             }
             checks::each_runs_once(self.fleet, None);
+            if fault.cuts_the_roll_off() && typing::rescue_draft(&self.fleet.world, agent, text) {
+                self.seen.push("drafts saved in a buffer after a kill");
+            }
             typing::submit_draft(&self.fleet.world, agent, text);
             self.seen.push("drafts kept");
         }

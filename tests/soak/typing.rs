@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use crate::act::Act;
 use crate::checks::eventually;
 use crate::fleet::Fleet;
-use crate::support::{Agent, Event, Sandbox, World, wait_for};
+use crate::support::{Agent, Event, Sandbox, World, wait_for, wait_up_to};
 
 /// Enough to last from an agent's stop until its successor starts.
 const LINES_IN_A_BURST: usize = 6;
@@ -45,14 +45,36 @@ pub fn face(world: &World, agent: &Agent) -> Sandbox {
     person
 }
 
+/// Returns once the person sees the keys, so that they are known to have reached tmux.
 pub fn press(person: &Sandbox, keys: &str) {
     person.tmux(&["send-keys", "-l", keys]);
+    wait_for("the keys to show", || person.tmux(&["capture-pane", "-p"]).contains(keys));
+}
+
+/// After a kill, pastes the draft from the buffer that it was saved in, unless it is in the prompt
+/// too. Gives whether there was such a buffer.
+pub fn rescue_draft(world: &World, agent: &Agent, draft: &str) -> bool {
+    wait_for("the pane that caught keys to close", || {
+        !world.tmux(&["list-windows", "-a", "-F", "#{window_name}"]).contains("loop-restarting")
+    });
+    let buffers = world.tmux(&["list-buffers", "-F", "#{buffer_name}"]);
+    let Some(buffer) = buffers.lines().find(|name| name.starts_with("loop-typed-")) else {
+        return false;
+    };
+    if wait_up_to(STILL, || is_in_prompt(world, agent, draft)).is_none() {
+        world.tmux(&["paste-buffer", "-b", buffer, "-t", &agent.pane]);
+    }
+    world.tmux(&["delete-buffer", "-b", buffer]);
+    true
+}
+
+fn is_in_prompt(world: &World, agent: &Agent, draft: &str) -> bool {
+    world.tmux(&["capture-pane", "-p", "-t", &agent.pane]).contains(&format!("❯\u{a0}{draft}"))
 }
 
 pub fn await_draft(world: &World, agent: &Agent, draft: &str) {
     eventually("a draft", || {
-        let screen = world.tmux(&["capture-pane", "-p", "-t", &agent.pane]);
-        let is_shown = screen.contains(&format!("❯\u{a0}{draft}"));
+        let is_shown = is_in_prompt(world, agent, draft);
         Vec::from_iter(
             (!is_shown).then(|| format!("{draft:?} is not in the prompt of {}", agent.name)),
         )
