@@ -9,7 +9,6 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{global::Format, spool};
@@ -176,12 +175,14 @@ impl Console {
     }
 
     /// One line of JSON.
-    pub fn json(&self, value: &impl Serialize) {
-        let mut line = String::new();
-        for c in withhold_json(json!(value)).to_string().chars() {
-            if is_unsafe(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }
+    pub fn json(&self, value: Value) {
+        let text = serde_json::to_string(&withhold_json(value)).unwrap_or_default();
+        let (mut line, mut end) = (String::new(), 0);
+        for (at, unsafe_one) in text.char_indices().filter(|(_, c)| is_unsafe(*c)) {
+            line += &format!("{}\\u{:04x}", &text[end..at], u32::from(unsafe_one));
+            end = at + unsafe_one.len_utf8();
         }
-        spool::stdout((line + "\n").into());
+        spool::stdout((line + &text[end..] + "\n").into());
     }
 
     /// Ends a command: in JSON mode prints `document`, with the exit code and all that was said.
@@ -190,7 +191,7 @@ impl Console {
             let mut document = document();
             document["exitCode"] = code.into();
             document["messages"] = self.messages.take().into();
-            self.json(&document);
+            self.json(document);
         }
         code
     }

@@ -51,7 +51,7 @@ pub async fn show(app: &App, console: &Console) -> Result<u8> {
         let warnings: Vec<_> = declared.warnings.iter().map(|warning| {
             json!({"line": warning.line, "reason": warning.reason.to_string(), "file": warning.file.as_ref().map(|file| file.to_string_lossy())})
         }).collect();
-        console.json(&json!({"source": source.to_string(), "fingerprints": fingerprints, "layers": origins, "warnings": warnings}));
+        console.json(json!({"source": source.to_string(), "fingerprints": fingerprints, "layers": origins, "warnings": warnings}));
         return Ok(0);
     }
     console.say(&format!("{source} declares {}.", count(fingerprints.len(), "name")));

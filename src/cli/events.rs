@@ -85,7 +85,7 @@ impl Log {
         let bytes = std::mem::take(&mut self.partial);
         let line = encoding_rs::UTF_8.decode(&bytes).0;
         match serde_json::from_str(&line) {
-            Ok(event) if console.is_json() => console.json(&event),
+            Ok(event) if console.is_json() => console.json(Value::Object(event)),
             Ok(event) => console.print(&describe(event)),
             Err(_) if line.trim().is_empty() => {}
             Err(_) => console.complain(

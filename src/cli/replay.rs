@@ -74,7 +74,7 @@ fn describe(frame: Frame) -> Value {
 fn show(console: &Console, ms: u64, mut frame: Value) {
     frame["ms"] = ms.into();
     if console.is_json() {
-        return console.json(&frame);
+        return console.json(frame);
     }
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let (style, line) = match frame["type"].as_str() {

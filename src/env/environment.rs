@@ -50,8 +50,9 @@ impl Environment {
 
     /// The variables whose names pass `test`.
     pub fn only(&self, test: impl Fn(&str) -> bool) -> Self {
-        let chosen = self.0.iter().filter(|(name, _)| test(&name.to_string_lossy()));
-        Self(chosen.map(|(name, value)| (Arc::clone(name), value.clone())).collect())
+        let mut chosen = self.clone();
+        chosen.0.retain(|name, _| test(&name.to_string_lossy()));
+        chosen
     }
 
     /// Sets every variable of `other`.
@@ -92,11 +93,10 @@ impl Environment {
 impl<N: AsRef<OsStr>, V: AsRef<OsStr>> FromIterator<(N, V)> for Environment {
     /// Of two entries with one name, the last counts.
     fn from_iter<I: IntoIterator<Item = (N, V)>>(entries: I) -> Self {
-        Self(
-            entries
-                .into_iter()
-                .map(|(name, value)| (name.as_ref().into(), Secret::new(value)))
-                .collect(),
-        )
+        let mut all = Self::default();
+        for (name, value) in entries {
+            all.set(name, Secret::new(value));
+        }
+        all
     }
 }

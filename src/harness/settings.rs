@@ -76,7 +76,7 @@ fn dotenv_overrides(file: PathBuf) -> Vec<Override> {
 fn read_table(path: &Path) -> Option<Value> {
     match path.extension().and_then(|ending| ending.to_str()) {
         Some("toml") => toml::from_slice(&fs::read(path).ok()?).ok(),
-        Some("yml" | "yaml") => serde_saphyr::from_slice(&fs::read(path).ok()?).ok(),
+
         _ => read_json(path),
     }
 }

@@ -65,6 +65,10 @@ pub fn is_in(text: impl AsRef<OsStr>) -> bool {
 
 /// The text, with [`WITHHELD`] in place of each secret.
 pub fn withhold(text: &str) -> Cow<'_, str> {
+    // Most of a report is words that are too short to be one, and announce none.
+    if text.len() < SHORTEST && text.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return text.into();
+    }
     let mut places = finder::find(text);
     for value in learnt().iter().filter(|value| value.len() <= text.len()) {
         places.extend(text.match_indices(value).map(|(at, _)| at..at + value.len()));
@@ -85,16 +89,28 @@ pub fn withhold(text: &str) -> Cow<'_, str> {
 }
 
 /// The same for each string and key of a document. A conversation's id can have any shape.
-pub fn withhold_json(document: Value) -> Value {
-    let entry = |(key, value): (String, Value)| {
-        let value = if key == "conversation" { value } else { withhold_json(value) };
-        (withhold(&key).into_owned(), value)
-    };
+pub fn withhold_json(mut document: Value) -> Value {
+    withhold_within(&mut document);
+    document
+}
+
+fn withhold_within(document: &mut Value) {
     match document {
-        Value::String(text) => withhold(&text).into(),
-        Value::Array(items) => items.into_iter().map(withhold_json).collect(),
-        Value::Object(entries) => Value::Object(entries.into_iter().map(entry).collect()),
-        other => other,
+        Value::String(text) => {
+            if let Cow::Owned(shown) = withhold(text) {
+                *text = shown;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(withhold_within),
+        Value::Object(entries) => {
+            let values = entries.iter_mut().filter(|(key, _)| *key != "conversation");
+            values.for_each(|(_, value)| withhold_within(value));
+            for key in Vec::from_iter(entries.keys().filter(|key| is_in(key)).cloned()) {
+                let value = entries.remove(&key).unwrap_or_default();
+                entries.insert(withhold(&key).into(), value);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -250,6 +250,10 @@ fn claude_code_in_its_worktree_starts_where_the_files_of_its_flags_are() {
     let tree = world.folder("work/.claude/worktrees/fix");
     let agent =
         world.adopted("mine", &format!("env -C {} claude --settings extra.json", tree.display()));
+    // The real one keeps the transcript under the folder that it was started in.
+    let project =
+        world.transcript_in("home/.claude", &agent).parent().unwrap().display().to_string();
+    fs::rename(&project, project.strip_suffix("--claude-worktrees-fix").unwrap()).unwrap();
     world.restart("mine", 0).gives(&agent, "restarted");
     assert_eq!(world.live(&agent).start.cwd, world.text_path("work"));
 }
