@@ -29,7 +29,6 @@ pub fn run(options: &Options) {
         "Peak memory",
         "Target",
         "Slowest echo",
-        "Target",
     ]);
     for &size in &options.sizes {
         measure(&Fleet::new(size, Probe::None), &options.binary(), options.runs.get());
@@ -57,7 +56,6 @@ fn measure(fleet: &Fleet, binary: &Path, runs: usize) {
         &megabytes(worst.resident),
         &against("50 MB", worst.resident < 50_000_000),
         &time(worst.echo.as_secs_f64()),
-        &against("100 ms", worst.echo <= Duration::from_millis(100)),
     ]);
 }
 

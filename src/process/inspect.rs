@@ -152,6 +152,12 @@ impl Process {
         Some(without_deleted(&path).filter(|_| !path.exists()).unwrap_or(path))
     }
 
+    /// The pids of its first thread's children, on a kernel that lists them.
+    pub fn children(self) -> Vec<i32> {
+        let list = fs::read_to_string(self.path(&format!("task/{}/children", self.pid)));
+        list.unwrap_or_default().split_whitespace().flat_map(str::parse).collect()
+    }
+
     pub fn umask(self) -> Option<u32> {
         u32::from_str_radix(self.status(&["Umask:"])?.split_whitespace().last()?, 8).ok()
     }

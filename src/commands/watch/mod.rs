@@ -58,6 +58,7 @@ struct Watcher<'a> {
     bedtime: bedtime::Bedtime,
     triggers: Triggers,
     digest: Option<String>,
+    children: Vec<i32>,
     publisher: Publisher,
     neighbour: Neighbour,
     next_hooks: Instant,
@@ -85,6 +86,7 @@ impl<'a> Watch<'a> {
             bedtime: Default::default(),
             triggers: Triggers::default(),
             digest: None,
+            children: Vec::new(),
             publisher: Publisher::default(),
             neighbour: Neighbour::default(),
             next_hooks: Instant::now(),
@@ -138,14 +140,10 @@ impl<'a> Watch<'a> {
 impl Watcher<'_> {
     /// Gives whether there is still anything to watch.
     async fn tick(&mut self, count: u64, looks_owed: &mut u8) -> bool {
-        // tmux announces neither a respawn nor a split.
-        let polls_panes = count.is_multiple_of(
-            if self.triggers.has_vacancy || !self.watch.cx.site.tmux.is_attached() {
-                3
-            } else {
-                12
-            },
-        );
+        // tmux announces neither a respawn nor a split, and asking it costs a process. But each
+        // changes its children.
+        let children = std::mem::replace(&mut self.children, self.watch.server.children());
+        let polls_panes = children != self.children || count.is_multiple_of(12);
         if self.triggers.has_changed(count.is_multiple_of(4))
             || (polls_panes
                 && pane_digest(&self.watch.cx.site.tmux, self.watch.options.sleep_after.is_some())

@@ -42,8 +42,8 @@ pub struct Triggers {
     /// The processes of panes in which no session runs, each with the job that has its keyboard.
     shells: Vec<(Process, i32)>,
     deaths: FuturesUnordered<LocalBoxFuture<'static, ()>>,
-    /// Whether a session has a pane and no process. tmux announces no respawn.
-    pub has_vacancy: bool,
+    /// Whether a session has a pane and no process.
+    has_vacancy: bool,
     /// Whether one of those jobs began so lately that it may yet turn out to be an agent.
     pub has_young_job: bool,
 }

@@ -8,7 +8,7 @@ use super::key_question::KeyAnswer;
 use crate::{
     argv::Arguments,
     env::Environment,
-    harness::{Agent, Choices, Harness, Known, Sign},
+    harness::{Agent, Choices, Harness, Known, Sign, at_one_moment},
     model::{Activity, Behind, Readiness, Trouble, Work},
     observe::{StartFiles, agents, stale_causes, work_shown},
     plan::Step,
@@ -90,7 +90,7 @@ impl Vigil<'_> {
     pub async fn keep(mut self, mut began: Instant) -> Seen {
         let Self { tools, step, harness, .. } = self;
         if step.timing.probe.is_zero() {
-            return self.conclude(Glance::default());
+            return at_one_moment(|| self.conclude(Glance::default()));
         }
         let is_slow = !harness.starts_fast && self.was_legible();
         let patience = if is_slow { SLOW_READY_PATIENCE } else { READY_PATIENCE };
@@ -112,7 +112,8 @@ impl Vigil<'_> {
                 && step.missed(glance.conversation.as_deref()).is_none();
             if is_settled || is_overdue || !self.main.is_alive() {
                 let was_told = is_settled && self.paste_prompt(glance.work).await;
-                return Seen { was_told, accepted_key: answer.is_given, ..self.conclude(glance) };
+                let seen = at_one_moment(|| self.conclude(glance));
+                return Seen { was_told, accepted_key: answer.is_given, ..seen };
             }
             // A slow start needs the cores more than a quick answer is needed.
             sleep(if harness.starts_fast { POLL } else { POLL * 6 }).await;

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Tools, typing};
 use crate::{
-    harness::Doubt,
+    harness::{Doubt, at_one_moment},
     model::{Activity, Skip, Work},
     observe::{Observed, WayBack, look_again},
     plan::{Step, may_stop},
@@ -39,7 +39,8 @@ impl<'a> Tools<'a> {
     }
 
     pub async fn work_of(&self, observed: &Observed) -> Result<Work, Skip> {
-        Ok(self.with_messages(observed, self.look_again(observed).await?.work()))
+        let again = self.look_again(observed).await?;
+        Ok(self.with_messages(observed, at_one_moment(|| again.work())))
     }
 
     /// The look just before the stop. The intent is stored by now, so `send` begins nothing new.
@@ -77,9 +78,8 @@ impl<'a> Tools<'a> {
             Some(_) => self.look_again(step.observed).await?,
             None => step.observed.clone(),
         };
-        let way = WayBack::read(self.cx.settings, &again, answer).map(|way| WayBack {
-            work: way.work.map(|work| self.with_messages(&again, work)),
-            ..way
+        let way = at_one_moment(|| WayBack::read(self.cx.settings, &again, answer)).map(|way| {
+            WayBack { work: way.work.map(|work| self.with_messages(&again, work)), ..way }
         });
         *step = Step {
             pane: again.pane.clone(),
