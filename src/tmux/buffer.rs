@@ -15,7 +15,8 @@ use std::{
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::control::{Client, Command, Error};
+use super::Tmux;
+use crate::control::{Command, Error};
 
 const PREFIX: &str = "loop-paste-";
 
@@ -51,12 +52,9 @@ pub fn delete(buffer: &str) -> Command {
 
 /// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a client
 /// goes while its buffer is being loaded.
-pub async fn discard_abandoned(tmux: &Client) -> Result<(), Error> {
-    let list = Command::new("list-buffers").word("-F").word("#{buffer_name}");
-    for buffer in tmux.run(list).await?.text().lines().filter(|name| is_abandoned(name)) {
-        tmux.run(delete(buffer)).await?;
-    }
-    Ok(())
+pub async fn discard_abandoned(tmux: &Tmux) -> Result<(), Error> {
+    let names = tmux.call(Command::new("list-buffers").word("-F").word("#{buffer_name}")).await?;
+    tmux.call_each(names.lines().filter(|name| is_abandoned(name)).map(delete)).await
 }
 
 /// The open file that a buffer is loaded from.

@@ -223,7 +223,7 @@ impl Tmux {
                 return Err(failure);
             }
             match self.open(self.options()).await {
-                Ok(opened) => drop(self.take_on(opened).await),
+                Ok(opened) => self.take_on(opened).await,
                 Err(Error::Timeout(_)) if self.debts.get() > 0 => {}
                 Err(error) => return Err(self.failure.borrow_mut().insert(error).clone()),
             }
@@ -253,14 +253,12 @@ impl Tmux {
         options
     }
 
-    async fn take_on(&self, (connection, frames): (Connection, Frames)) -> Client {
-        let client = connection.client().clone();
+    async fn take_on(&self, (connection, frames): (Connection, Frames)) {
         self.connection.replace(Some(connection));
         self.news.borrow_mut().iter_mut().zip([frames]).for_each(|(news, frames)| *news = frames);
         self.tune();
         // Another `loop` may be tidying too, and a broken connection fails the work itself.
-        let _ = buffer::discard_abandoned(&client).await;
-        client
+        let _ = buffer::discard_abandoned(self).await;
     }
 
     /// Attaches anew, to stay until [`Self::detach`].

@@ -170,6 +170,19 @@ fn the_buffer_of_a_paste_that_was_cut_off_goes_with_the_next_roll_and_no_other_d
 }
 
 #[test]
+fn a_killed_rolls_buffer_is_cleared_even_by_a_run_with_nothing_to_restart() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.rotate(NEW);
+    let roll = world.background("restart api --probe 600");
+    world.wait_until_holds(&agent, NEW);
+    world.tmux(&["set-buffer", "-b", &format!("loop-paste-{}-9-9", roll.pid()), "text"]);
+    drop(roll);
+    world.ok("refresh").mentions("Nothing to do");
+    assert_eq!(world.tmux(&["list-buffers"]), "");
+}
+
+#[test]
 fn a_roll_killed_while_the_old_process_lives_never_leads_to_two_copies() {
     let world = reluctant(World::deployed());
     let fleet = world.fleet::<1>();

@@ -9,7 +9,7 @@ use crate::{
     roll::tools::Context,
     site::Site,
     store::{Event, Record},
-    tmux::{TAG, set_pane_option, undoing},
+    tmux::{TAG, discard_abandoned, set_pane_option, undoing},
 };
 
 /// An agent that ends with less than this to go before its server does was part of a shutdown.
@@ -77,6 +77,9 @@ pub async fn upkeep(
         if observed.is_new() {
             site.log(Event::Adopted, &observed.session, &observed.tmux_target());
         }
+    }
+    if sessions.clone().any(has_ended_roll) {
+        discard_abandoned(&site.tmux).await?;
     }
     // A record finds its pane by the process too, so a kill before this leaves no harm.
     site.tmux.call_each(sessions.filter_map(retag)).await?;
