@@ -108,7 +108,7 @@ impl Daemons {
         let process = |observed: &Observed| daemon_of(observed).map(|daemon| daemon.process);
         let is_served = |other: &&Observed| process(other) == process(observed);
         for served in tools.fleet.everyone().filter(is_served) {
-            if tools.work_of(served).await.is_ok_and(|work| work.task) {
+            if tools.work_shown_by(served).await.is_ok_and(|work| work.task) {
                 return true;
             }
         }

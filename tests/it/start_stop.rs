@@ -153,3 +153,11 @@ fn state_is_private_and_versioned() {
     let record: serde_json::Value = serde_json::from_str(&world.read(&world.records()[0])).unwrap();
     assert!(record["version"].is_u64());
 }
+
+#[test]
+fn stop_takes_no_delivered_message_for_an_unsent_draft() {
+    let world = World::new();
+    let agent = world.started("api", "-- claude");
+    world.ok("send api hello");
+    world.ok("stop api --json").gives(&agent, "stopped").omits("draft");
+}

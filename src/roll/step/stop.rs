@@ -54,9 +54,9 @@ impl<'a> Stopper<'a> {
         let (session, tools, site) = (&observed.session, &self.tools, self.tools.cx.site);
         let (mut current, mut work) = (observed.conversation(), Work::default());
         if let Some((_, harness)) = observed.agent() {
-            work = tools.work_of(observed).await.unwrap_or_default();
+            work = tools.work_shown_by(observed).await.unwrap_or_default();
             if harness.ask.is_some() {
-                current = Some(tools.ask(observed, work).await);
+                current = Some(tools.ask(observed, tools.with_messages(observed, work)).await);
             }
         }
         if current == Some(Err(Doubt::Unsure)) {

@@ -28,7 +28,7 @@ impl<'a> Tools<'a> {
     }
 
     /// A message from `send` is a draft too, until the agent has had time to take it up.
-    fn with_messages(&self, observed: &Observed, work: Work) -> Work {
+    pub fn with_messages(&self, observed: &Observed, work: Work) -> Work {
         Work {
             draft: work.draft
                 || (!work.turn
@@ -38,9 +38,9 @@ impl<'a> Tools<'a> {
         }
     }
 
-    pub async fn work_of(&self, observed: &Observed) -> Result<Work, Skip> {
+    pub async fn work_shown_by(&self, observed: &Observed) -> Result<Work, Skip> {
         let again = self.look_again(observed).await?;
-        Ok(self.with_messages(observed, at_one_moment(|| again.work())))
+        Ok(at_one_moment(|| again.work()))
     }
 
     /// The look just before the stop. The intent is stored by now, so `send` begins nothing new.
@@ -49,7 +49,8 @@ impl<'a> Tools<'a> {
         if is_alive == Some(false) && step.work.is_some() && !step.observed.life.is_unsettled() {
             return Err(Skip::NotRunning);
         } else if !self.cx.options.now && is_alive == Some(true) {
-            step.work = Some(self.work_of(step.observed).await?);
+            step.work =
+                Some(self.with_messages(step.observed, self.work_shown_by(step.observed).await?));
             return self.obstacle(step).map_or(Ok(()), |activity| Err(Skip::Busy(activity)));
         }
         Ok(())
