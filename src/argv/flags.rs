@@ -240,6 +240,11 @@ impl Arguments {
         self.find(names)?.value.as_deref()
     }
 
+    /// The value of a flag that stands for what the conversation last had.
+    pub fn carried_over(&self, name: &str) -> Option<&str> {
+        self.find(&[name]).filter(|flag| flag.is_carried_over)?.value.as_ref()?.to_str()
+    }
+
     /// The flags as they were typed.
     pub fn flag_words(&self) -> Vec<OsString> {
         self.flags.iter().flat_map(|flag| flag.words.clone()).collect()

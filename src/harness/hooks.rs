@@ -73,6 +73,11 @@ pub trait Hooks {
         spec.screen.read(screen)
     }
 
+    /// The part of its screen that shows its choices.
+    fn around_prompt(&self, spec: &Spec, screen: &Screen) -> Option<String> {
+        spec.screen.around_prompt(screen)
+    }
+
     /// At its question about a new key, and at no other, whether yes is the selected answer.
     fn key_question(&self, _screen: &Screen) -> Option<bool> {
         None

@@ -24,6 +24,9 @@ pub struct Keep {
     replaces: Vec<String>,
     #[serde(default)]
     only_over_flag: bool,
+    /// Whether the agent's files have it too, so that a screen from before its end is not gone by.
+    #[serde(default)]
+    pub also_written: bool,
     /// For a right that only the screen shows: the choice to fall back on where it was not seen.
     pub safest: Option<String>,
     flags: BTreeMap<String, Vec<String>>,

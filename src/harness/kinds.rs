@@ -144,7 +144,7 @@ impl Harness {
     }
 
     pub fn choices_shown(&self, screen: &Screen) -> Choices {
-        let text = self.screen.around_prompt(screen).unwrap_or_default();
+        let text = self.hooks.around_prompt(self, screen).unwrap_or_default();
         self.keep.iter().filter_map(|keep| Some((keep.what.clone(), keep.shown(&text)?))).collect()
     }
 
@@ -175,6 +175,14 @@ impl Harness {
         let unseen =
             self.keep.iter().filter(|keep| keep.is_typed(kept) && !shown.contains_key(&keep.what));
         unseen.filter_map(|keep| Some((keep.what.clone(), keep.safest.clone()?))).collect()
+    }
+
+    /// For an agent that was lost unobserved: drops the choices that its files know better.
+    pub fn forget_written(&self, shown: &mut Choices) {
+        self.keep
+            .iter()
+            .filter(|keep| keep.also_written)
+            .for_each(|keep| drop(shown.remove(&keep.what)));
     }
 
     /// For an agent that was lost unobserved: it may have been given less since `shown` was noted.

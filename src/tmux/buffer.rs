@@ -15,8 +15,7 @@ use std::{
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::Tmux;
-use crate::control::{Command, Error};
+use crate::control::Command;
 
 const PREFIX: &str = "loop-paste-";
 
@@ -50,13 +49,6 @@ pub fn delete(buffer: &str) -> Command {
     Command::new("delete-buffer").word("-b").arg(buffer)
 }
 
-/// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a client
-/// goes while its buffer is being loaded.
-pub async fn discard_abandoned(tmux: &Tmux) -> Result<(), Error> {
-    let names = tmux.call(Command::new("list-buffers").word("-F").word("#{buffer_name}")).await?;
-    tmux.call_each(names.lines().filter(|name| is_abandoned(name)).map(delete)).await
-}
-
 /// The open file that a buffer is loaded from.
 struct Lender {
     pid: u32,
@@ -81,6 +73,6 @@ impl Lender {
 }
 
 /// Whether this is a buffer of ours whose paste nobody waits for.
-fn is_abandoned(buffer: &str) -> bool {
+pub fn is_abandoned(buffer: &str) -> bool {
     Lender::of(buffer).is_some_and(|origin| !origin.buffer().is_ok_and(|name| name == buffer))
 }

@@ -258,7 +258,16 @@ impl Tmux {
         self.news.borrow_mut().iter_mut().zip([frames]).for_each(|(news, frames)| *news = frames);
         self.tune();
         // Another `loop` may be tidying too, and a broken connection fails the work itself.
-        let _ = buffer::discard_abandoned(self).await;
+        let _ = self.discard_abandoned_buffers().await;
+    }
+
+    /// Deletes the buffers of pastes that were cut off: tmux drops the rest of the line when a client
+    /// goes while its buffer is being loaded.
+    pub async fn discard_abandoned_buffers(&self) -> Result<(), Error> {
+        let names =
+            self.call(Command::new("list-buffers").word("-F").word("#{buffer_name}")).await?;
+        self.call_each(names.lines().filter(|it| buffer::is_abandoned(it)).map(buffer::delete))
+            .await
     }
 
     /// Attaches anew, to stay until [`Self::detach`].

@@ -10,7 +10,6 @@ mod paste;
 pub mod screens;
 mod socket;
 
-pub use buffer::discard_abandoned;
 pub use catcher::{Catcher, spare_buffer};
 pub use commands::{
     Spawn, clear_status, save_screen, set_input, set_pane_option, set_status, undoing,

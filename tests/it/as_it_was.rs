@@ -281,3 +281,23 @@ fn a_conversation_in_its_sandboxs_memory_is_left_running() {
     world.restart("boxed", 1).skips(&agent, "conversation-in-doubt").mentions("sandbox's memory");
     world.assert_untouched(&agent);
 }
+
+#[test]
+fn a_claude_code_that_has_to_be_killed_returns_in_the_mode_that_its_screen_showed() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::ShowsPrompt, Habit::IgnoresTerm]);
+    let agent = world.adopted("mine", "claude --dangerously-skip-permissions");
+    world.tell(&agent, "/mode plan");
+    wait_for("the footer", || world.screen(&agent.pane).contains("plan mode on"));
+    world.set_common_habits(&[Habit::ShowsPrompt]);
+    world.restart("mine --grace 0.1", 0).mentions("was killed").omits("may allow more");
+    let live = world.live(&agent);
+    assert!(live.has_args(&["--permission-mode", "plan"]));
+    assert!(!live.has_args(&["--dangerously-skip-permissions"]));
+
+    // That screen says nothing of what is chosen later.
+    world.tell(&agent, "/mode acceptEdits");
+    reboot(&world, &[&Agent { pid: live.pid, ..agent.clone() }]);
+    world.ok("start --all");
+    assert!(world.live(&agent).has_args(&["--permission-mode", "acceptEdits"]));
+}

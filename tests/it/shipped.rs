@@ -110,6 +110,22 @@ fn a_mode_that_the_screen_shows_returns_and_one_that_did_not_take_is_named() {
 }
 
 #[test]
+fn stop_and_start_give_back_no_right_that_was_given_up_or_is_out_of_sight() {
+    for (shown, mode) in [("plan mode", "plan"), ("Some other words", "default")] {
+        let world = shipped("qwen");
+        let agent = world.adopted("qwen", "qwen --yolo");
+        show_changed(&world, &agent, "Auto mode", shown);
+        world.ok("stop qwen");
+        world.ok("start qwen");
+        let live = world.live(&agent);
+        assert!(
+            live.has_args(&["--approval-mode", mode]) && !live.has_args(&["--yolo"]),
+            "{live:?}"
+        );
+    }
+}
+
+#[test]
 fn an_agent_whose_screen_hides_a_mode_that_a_flag_would_widen_is_left_running() {
     let world = shipped("qwen");
     let agent = world.adopted("qwen", "qwen --yolo");

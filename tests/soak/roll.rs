@@ -121,8 +121,8 @@ impl FaultedRoll {
 
     fn strike(&mut self, world: &World, watched: &Watched, pace: &Pace) -> Option<Stage> {
         self.moment.inspect(|&moment| watched.wait_for(moment, pace));
-        let client =
-            (self.fault == Fault::KillClient).then(|| watched.poll(|| watched.child_with(&["-S"])));
+        let client = (self.fault == Fault::KillClient)
+            .then(|| watched.poll(|| client_to_kill(world, watched)));
         let mut stage =
             watched.stage().map(|stage| self.moment.map_or(Stage::Throughout, |_| stage));
         match self.fault {
@@ -147,4 +147,15 @@ impl FaultedRoll {
         }
         stage
     }
+}
+
+/// Before 3.7, tmux crashes if any control client is killed as it identifies itself.
+fn client_to_kill(world: &World, watched: &Watched) -> Option<u32> {
+    let client = watched.child_with(&["-S"])?;
+    let is_attached = || {
+        let clients = world.tmux(&["list-clients", "-F", "#{client_pid}"]);
+        clients.lines().any(|pid| pid == client.to_string())
+    };
+    let is_control = process::command_line(client).iter().any(|word| word == "-CC");
+    (!is_control || world.tmux_is_at_least(3, 7) || is_attached()).then_some(client)
 }

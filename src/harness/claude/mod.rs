@@ -122,15 +122,20 @@ impl Hooks for Claude {
         id: Option<&str>,
         &Agent { cwd, env, .. }: &Agent,
     ) {
-        let Some(file) = id.and_then(|id| transcript(id, cwd, env)) else { return };
+        let file = id.and_then(|id| transcript(id, cwd, env));
         let named = kept.value(&["--model"]).or(env.get("ANTHROPIC_MODEL").map(Secret::expose));
-        if let Some(model) = chosen_model(&file, named.and_then(OsStr::to_str)) {
+        if let Some(model) =
+            file.as_ref().and_then(|it| chosen_model(it, named.and_then(OsStr::to_str)))
+        {
             kept.carry_over("--model", Some(&model));
         }
         // Left to itself, a resume lets `permissions.defaultMode` beat the mode last chosen.
-        let is_overruled = kept.find(&[MODE, BYPASS, "--settings"]).is_some()
-            || self.settings.has_default_mode(env, cwd);
-        let Some(mode) = last_mode(&file, is_overruled) else { return };
+        let is_overruled = || {
+            kept.find(&[MODE, BYPASS, "--settings"]).is_some()
+                || self.settings.has_default_mode(env, cwd)
+        };
+        let shown = kept.carried_over(MODE).map(String::from);
+        let Some(mode) = shown.or_else(|| last_mode(&file?, is_overruled())) else { return };
         if mode != "bypassPermissions" && kept.find(&[BYPASS]).is_some() {
             // That flag beats the mode. This one only leaves bypassing on offer.
             *kept = kept.without(|flag| flag.name == BYPASS);
@@ -207,6 +212,10 @@ impl Hooks for Claude {
 
     fn refused_key(&self, agent: &Agent) -> Option<(&'static str, PathBuf)> {
         self.settings.refused_key(agent.env, agent.cwd)
+    }
+
+    fn around_prompt(&self, _: &Spec, screen: &Screen) -> Option<String> {
+        screen::claude_footer(screen)
     }
 
     fn key_question(&self, screen: &Screen) -> Option<bool> {

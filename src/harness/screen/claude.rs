@@ -12,6 +12,10 @@ pub fn claude(screen: &Screen) -> Shown {
     Prompt::find(screen).map_or_else(|| view(screen), |prompt| prompt.shown())
 }
 
+pub fn claude_footer(screen: &Screen) -> Option<String> {
+    Some(Prompt::find(screen)?.footer.iter().flat_map(|row| [&row.text, "\n"]).collect())
+}
+
 /// At the question about a new API key, and at no other, whether "Yes" is the selected choice.
 pub fn claude_key_question(screen: &Screen) -> Option<bool> {
     if claude(screen) != Shown::Dialog {

@@ -9,7 +9,7 @@ mod codex;
 mod layout;
 mod rows;
 
-pub use claude::{claude, claude_key_question};
+pub use claude::{claude, claude_footer, claude_key_question};
 pub use codex::codex;
 pub use layout::Layout;
 pub use rows::{Screen, Shown};

@@ -62,11 +62,7 @@ impl WayBack {
         let cwd = remember::folder(session, running);
         let next = Agent::next(&cwd, &env, table);
         let live = running.zip(observed.pane());
-        if let Some((harness, screen)) =
-            session.harness.as_ref().zip(live.and_then(|(_, pane)| pane.screen.get()))
-        {
-            record.choices = harness.choices_shown(screen);
-        }
+        record.choices = live.and_then(|_| observed.choices_shown()).unwrap_or(record.choices);
         let mut removal = None;
         let (line, conversation) = match &session.first_command {
             Some(typed) => first_run(session, typed),
@@ -144,10 +140,14 @@ impl WayBack {
 
 /// One that ended unseen may have given up rights since its record was written, so it gets the safest.
 fn narrow(observed: &Observed, kept: &Arguments, record: &mut Record) -> Vec<Note> {
-    let is_in_doubt = observed.life.ended_unseen() && record.born.is_some();
-    let Some(harness) = observed.session.harness.as_ref().filter(|_| is_in_doubt) else {
+    let Some(harness) = observed.session.harness.as_ref().filter(|_| observed.life.ended_unseen())
+    else {
         return Vec::new();
     };
+    harness.forget_written(&mut record.choices);
+    if record.born.is_none() {
+        return Vec::new();
+    }
     let mut safest = harness.safest_rights(kept, &record.choices);
     safest.retain(|what, choice| record.choices.get(what) != Some(choice));
     record.choices.extend(safest.clone());

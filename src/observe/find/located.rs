@@ -6,7 +6,7 @@ use super::{Life, Running, Scene};
 use crate::{
     argv::launcher_arguments,
     env::Environment,
-    harness::{Agent, Doubt, Harness},
+    harness::{Agent, Choices, Doubt, Harness},
     model::{Membership, Picked, Session},
     process::{Process, Stat, Terminal},
     the_loop::normalise_ref,
@@ -118,6 +118,11 @@ impl Located {
     /// The same, or else the one that it was last on.
     pub fn last_conversation(&self) -> Option<String> {
         self.conversation().map_or_else(|| self.session.record.conversation.clone(), Result::ok)
+    }
+
+    /// What its screen shows of its mode and the like. `None` unless that has been read.
+    pub fn choices_shown(&self) -> Option<Choices> {
+        Some(self.agent()?.1.choices_shown(self.pane()?.screen.get()?))
     }
 
     /// The bytes that it and its descendants take up.

@@ -164,7 +164,14 @@ impl<'r, 'a> Run<'r, 'a> {
         }
         self.row.why.notes.extend(self.step.losses());
         if stopped.killed {
-            let harness = self.step.observed.session.harness.as_ref();
+            // It costs nothing that the screen had shown.
+            let harness = self
+                .step
+                .observed
+                .session
+                .harness
+                .as_ref()
+                .filter(|_| self.step.record.choices.is_empty());
             self.row.note(Note::Killed {
                 cost: harness.and_then(|harness| harness.cost_of_kill.clone()),
             });

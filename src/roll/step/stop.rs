@@ -53,8 +53,12 @@ impl<'a> Stopper<'a> {
     async fn end(&self, observed: &Observed, row: &mut Row) -> Result<(), Trouble> {
         let (session, tools, site) = (&observed.session, &self.tools, self.tools.cx.site);
         let (mut current, mut work) = (observed.conversation(), Work::default());
-        if let Some((_, harness)) = observed.agent() {
-            work = tools.work_shown_by(observed).await.unwrap_or_default();
+        let mut choices = session.record.choices.clone();
+        if let Some((running, harness)) = observed.agent() {
+            let again = tools.look_again(observed).await.ok();
+            work = again.as_ref().map(|it| it.work()).unwrap_or_default();
+            choices = again.and_then(|it| it.choices_shown()).unwrap_or_default();
+            choices.extend(harness.unseen_rights(&running.arguments, &choices));
             if harness.ask.is_some() {
                 current = Some(tools.ask(observed, tools.with_messages(observed, work)).await);
             }
@@ -64,7 +68,7 @@ impl<'a> Stopper<'a> {
         }
         let conversation = current.map_or_else(|| session.record.conversation.clone(), Result::ok);
         let record = remember::record(tools.cx.settings, observed, conversation);
-        let mut record = Record { stopped: true, asleep: false, intent: None, ..record };
+        let mut record = Record { stopped: true, asleep: false, intent: None, choices, ..record };
         let mut undo =
             session.record.intent.as_ref().map(Intent::changes_to_pane).unwrap_or_default();
         if let Some((running, pane)) = observed.life.occupant().zip(observed.pane()) {

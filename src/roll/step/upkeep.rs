@@ -9,7 +9,7 @@ use crate::{
     roll::tools::Context,
     site::Site,
     store::{Event, Record},
-    tmux::{TAG, discard_abandoned, set_pane_option, undoing},
+    tmux::{TAG, set_pane_option, undoing},
 };
 
 /// An agent that ends with less than this to go before its server does was part of a shutdown.
@@ -79,7 +79,7 @@ pub async fn upkeep(
         }
     }
     if sessions.clone().any(has_ended_roll) {
-        discard_abandoned(&site.tmux).await?;
+        site.tmux.discard_abandoned_buffers().await?;
     }
     // A record finds its pane by the process too, so a kill before this leaves no harm.
     site.tmux.call_each(sessions.filter_map(retag)).await?;

@@ -20,7 +20,7 @@ impl<'a> Tools<'a> {
         step.work.filter(|work| !may_stop(*work, self.cx.options)).map(Work::activity)
     }
 
-    async fn look_again(&self, observed: &Observed) -> Result<Observed, Skip> {
+    pub async fn look_again(&self, observed: &Observed) -> Result<Observed, Skip> {
         // An editor that is younger than a poll was opened by a key, which counts by itself. Nothing
         // else would show that an agent which was down has just come back.
         let age = if observed.running().is_some() { BUSY_POLL } else { Duration::ZERO };
