@@ -75,7 +75,7 @@ pub enum Action {
     #[command(after_help = example("loop doctor --fix"))]
     Doctor(doctor::Args),
     /// Decode a recording made with --record
-    #[command(after_help = example("loop replay roll.jsonl"))]
+    #[command(after_help = example("loop replay restart.jsonl"))]
     Replay(replay::Args),
     /// Print a completion script for a shell
     #[command(after_help = example("source <(loop completions bash)"))]

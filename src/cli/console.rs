@@ -215,7 +215,7 @@ impl Progress for Console {
     }
 }
 
-/// `1 session`, `2 sessions`.
+/// `1 agent`, `2 agents`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

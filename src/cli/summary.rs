@@ -85,11 +85,10 @@ fn standing(tally: &Tally, leftovers: usize, counts_outdated: bool) -> String {
         let (managed, found): (Vec<_>, Vec<_>) =
             tally.behind.iter().filter(|it| test(&it.behind)).partition(|it| it.is_managed);
         let who = match (managed.len(), found.len()) {
-            (managed, 0) => count(managed, "session"),
+            (0, 0) => "0 sessions".into(),
+            (managed, 0) => count(managed, "agent"),
             (0, found) => count(found, "unmanaged agent"),
-            (managed, found) => {
-                format!("{} and {}", count(managed, "session"), count(found, "unmanaged agent"))
-            }
+            (managed, found) => format!("{managed} managed and {found} unmanaged agents"),
         };
         format!("{who} {}", if managed.len() + found.len() == 1 { one } else { many })
     };
@@ -170,15 +169,15 @@ mod tests {
             (tally(&[]), "0 sessions still hold a retired value."),
             (
                 tally(&[(differing(some), true), (differing(some), false)]),
-                "1 session and 1 unmanaged agent still hold a retired value.",
+                "1 managed and 1 unmanaged agents still hold a retired value.",
             ),
             (
                 tally(&[(differing(None), true)]),
-                "0 sessions still hold a retired value; 1 session lacks KEY.",
+                "0 sessions still hold a retired value; 1 agent lacks KEY.",
             ),
             (
                 tally(&[(Cause::Login(None), true)]),
-                "1 session is still outdated. 0 sessions still hold a retired value.",
+                "1 agent is still outdated. 0 sessions still hold a retired value.",
             ),
             (
                 Tally { unchecked: 2, ..tally(&[]) },

@@ -122,7 +122,7 @@ pub enum Skip {
     Busy(Activity),
     #[error("text keeps arriving in its pane; try again when that has ended")]
     TextArriving,
-    #[error("roll halted: {0}")]
+    #[error("halted: {0}")]
     Halted(String),
 }
 

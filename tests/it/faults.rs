@@ -147,7 +147,7 @@ fn a_server_out_of_descriptors_survives_this_roll_and_the_next() {
     let exhausted = Rlimit { current: first_free, ..usual };
     prlimit(target, Resource::Nofile, exhausted).unwrap();
     world.release_exits();
-    roll.finish().exits(1).mentions("fork failed").mentions("roll halted: tmux cannot start");
+    roll.finish().exits(1).mentions("fork failed").mentions("halted: tmux cannot start");
     prlimit(target, Resource::Nofile, usual).unwrap();
     world.run("restart --all");
     assert!(process::alive(server), "the pane whose fork failed was respawned again");

@@ -76,7 +76,7 @@ fn a_second_rotation_during_the_wait_is_counted() {
     world.wait_until_holds(&idle, NEW);
     world.rotate(NEWER);
     world.tell(&busy, "/rest");
-    roll.finish().exits(1).mentions("2 sessions still hold");
+    roll.finish().exits(1).mentions("2 agents still hold");
 }
 
 #[test]

@@ -206,7 +206,7 @@ fn the_watcher_shows_and_rolls_an_upgrade_and_stops_at_a_broken_one() {
     upgrade(&world, 2);
     wait_for_eq(
         || world.show(&agents[0].pane, "#{@loop-status}"),
-        "1 outdated, 1 down, roll halted",
+        "1 outdated, 1 down, restarts halted",
     );
     let spared = agents.iter().find(|agent| world.is_untouched(agent)).expect("one was spared");
     world.set_common_habits(&[]);

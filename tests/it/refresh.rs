@@ -228,5 +228,5 @@ fn an_agent_that_lacks_a_name_is_not_said_to_hold_a_retired_value() {
     world.tell(&agent, "/work");
     world.declare(format!("TOKEN={OLD}\nREGION=eu\n"));
     world.ok("status").mentions("lacks REGION").omits("holds a retired");
-    world.refresh("--wait 0", 1).mentions("0 sessions still hold a retired value; 1 session lacks");
+    world.refresh("--wait 0", 1).mentions("0 sessions still hold a retired value; 1 agent lacks");
 }

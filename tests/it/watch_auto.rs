@@ -178,7 +178,7 @@ fn two_sessions_that_stay_down_halt_it_though_they_turn_idle_one_by_one() {
     world.tell(&fleet[0], "/rest");
     wait_for_eq(|| status_line(&world), "2/2 stale, 1 down");
     world.tell(&fleet[1], "/rest");
-    wait_for_eq(|| status_line(&world), "1/1 stale, 2 down, roll halted");
+    wait_for_eq(|| status_line(&world), "1/1 stale, 2 down, restarts halted");
     world.tell(&fleet[2], "/rest");
     assert_never("the third was stopped too", || !world.is_untouched(&fleet[2]));
 }

@@ -143,7 +143,7 @@ pub fn learn(
         watch
             .cx
             .progress
-            .warn(format!("roll halted: {why}; the next is tried when {what} changes"));
+            .warn(format!("restarts halted: {why}; the next is tried when {what} changes"));
     }
 }
 

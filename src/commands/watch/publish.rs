@@ -59,7 +59,7 @@ impl Publisher {
                 .then(|| "refreshing".to_owned()),
             (asleep > 0).then(|| format!("{asleep} asleep")),
             (down > 0).then(|| format!("{down} down")),
-            (held_up > 0).then(|| "roll halted".to_owned()),
+            (held_up > 0).then(|| "restarts halted".to_owned()),
             versions.has_broken().then(|| "source unusable".to_owned()),
         ];
         let text = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
