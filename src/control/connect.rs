@@ -13,7 +13,7 @@ use super::{
     Version,
     gate::{Anchor, Gate},
     notification::text,
-    query::{Variables, refusal},
+    query::Variables,
 };
 
 /// How the name of every connection's private session begins.
@@ -79,7 +79,7 @@ impl Server {
             let (session, version) = line.strip_prefix(&name)?.trim().split_once(' ')?;
             Some((session.parse::<SessionId>().ok()?, Version::parse(version)))
         });
-        let (session, version) = created.ok_or_else(|| refusal(&output))?;
+        let (session, version) = created.ok_or_else(|| Error::of_call(&output))?;
         let overdue = |_| Error::Timeout(DEADLINE);
         timeout(DEADLINE, gate.closed()).await.map_err(overdue)??;
 

@@ -1,4 +1,4 @@
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, process::Output, sync::Arc, time::Duration};
 
 /// Why tmux could not be asked, or what it refused.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -37,6 +37,15 @@ pub enum Error {
     /// The transport failed.
     #[error(transparent)]
     Io(Arc<io::Error>),
+}
+
+impl Error {
+    /// Why a plain `tmux` call gave no answer.
+    pub(crate) fn of_call(output: &Output) -> Self {
+        // Hooks complain first; the last line is about our own command.
+        let complaints = String::from_utf8_lossy(&output.stderr);
+        complaints.lines().last().map_or(Self::Closed, |reason| Self::Refused(reason.to_owned()))
+    }
 }
 
 impl From<io::Error> for Error {

@@ -99,7 +99,7 @@ impl Server {
             // With no session tmux refuses to list anything, and there is nothing to list.
             Some(facts) if finished || !facts.has_sessions => Ok(Some(Look { facts, lines })),
             _ if self.program().await?.is_none() => Ok(None),
-            _ => Err(refusal(&output)),
+            _ => Err(Error::of_call(&output)),
         }
     }
 
@@ -154,21 +154,15 @@ impl Server {
         call.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
         let output =
             timeout(DEADLINE, call.output()).await.map_err(|_| Error::Timeout(DEADLINE))?;
-        output.map_err(|error| Error::Program(program.to_owned(), Arc::new(error)))
+        let output = output.map_err(|error| Error::Program(program.to_owned(), Arc::new(error)))?;
+        // What a killed client has printed may be any part of the answer.
+        output.status.code().map(|_| output).ok_or(Error::Closed)
     }
 }
 
 impl std::fmt::Debug for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Server").field("socket", &self.socket).finish_non_exhaustive()
-    }
-}
-
-pub(super) fn refusal(output: &Output) -> Error {
-    // Hooks complain first; the last line is about our own command.
-    match text(&output.stderr).lines().last() {
-        Some(reason) => Error::Refused(reason.to_owned()),
-        None => Error::Closed,
     }
 }
 

@@ -142,8 +142,15 @@ impl Tmux {
             let _hold = self.hold();
             return Ok(client.run(command).await?.text() + "\n");
         }
-        let output = self.server.call(&command).await?;
-        Ok(output.map(|output| String::from_utf8_lossy(&output.stdout).into()).unwrap_or_default())
+        match self.server.call(&command).await? {
+            // A failing hook sets the exit code too, so an answer counts even then.
+            Some(output) if !output.status.success() && output.stdout.is_empty() => {
+                Err(Error::of_call(&output))
+            }
+            output => {
+                Ok(String::from_utf8_lossy(&output.map(|it| it.stdout).unwrap_or_default()).into())
+            }
+        }
     }
 
     /// Runs commands that print nothing, and never attaches for them. A refusal, as for a pane that has

@@ -158,3 +158,25 @@ fn a_server_out_of_descriptors_survives_this_roll_and_the_next() {
         world.assert_holds(agent, NEW);
     }
 }
+
+#[test]
+fn a_tmux_client_that_is_killed_as_it_looks_does_not_make_an_agent_look_gone() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.tell(&agent, "/work");
+    world.rotate(NEW);
+    let roll = world.background("restart --all");
+    wait_for("the wait", || roll.stdout().contains("working"));
+    let server = world.server_pid().unwrap();
+    wait_for("the roll to let go of tmux", || world.tmux(&["list-clients"]).is_empty());
+    process::signal(server, Signal::STOP);
+    let is_look = |&pid: &u32| {
+        process::parent(pid) == Some(roll.pid())
+            && process::command_line(pid).contains(&"display-message".into())
+    };
+    let client = wait_for("a look at the agent", || world.processes().into_iter().find(is_look));
+    process::signal(client, Signal::KILL);
+    process::signal(server, Signal::CONT);
+    roll.finish().exits(1).mentions("halted: the connection to tmux closed").omits("not running");
+    world.assert_untouched(&agent);
+}

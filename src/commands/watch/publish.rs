@@ -71,7 +71,7 @@ impl Publisher {
         )
         .await;
         if self.shown.as_ref().is_none_or(|(shown, _)| *shown != text) {
-            tmux.call(set_status(&text)).await?;
+            tmux.call_each([set_status(&text)]).await?;
         }
         if self.shown.replace((text, stale)).map_or(0, |(_, before)| before) != stale {
             events.log(Event::DriftChanged { stale, running }, None);

@@ -79,7 +79,7 @@ pub async fn upkeep(
         }
     }
     if sessions.clone().any(has_ended_roll) {
-        site.tmux.discard_abandoned_buffers().await?;
+        let _ = site.tmux.discard_abandoned_buffers().await;
     }
     // A record finds its pane by the process too, so a kill before this leaves no harm.
     site.tmux.call_each(sessions.filter_map(retag)).await?;
