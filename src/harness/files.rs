@@ -106,7 +106,10 @@ pub fn version_of(program: &Path) -> Option<String> {
 pub(super) fn replace(path: &Path, content: &mut impl io::Read) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    // The name is fixed, so that what a killed run left goes with the next copy.
+    let name = format!(".{}.draft", path.file_name().unwrap_or_default().display());
+    let _ = fs::remove_file(folder.join(&name));
+    let mut draft = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempfile_in(folder)?;
     io::copy(content, draft.as_file_mut())?;
     draft.as_file().sync_data()?;
     Ok(draft.persist(path).map(drop)?)

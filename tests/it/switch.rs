@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use crate::{
     reboot::reboot,
     sleep::assert_asleep,
-    support::{Agent, FATAL, NEW, NEWER, OLD, REJECTED, Run, World, wait_for},
+    support::{
+        Agent, FATAL, NEW, NEWER, OLD, REJECTED, Run, Signal, World, loop_program, process,
+        wait_for,
+    },
 };
 
 const SECOND: &str = "second-57e1c09ab3d2f864";
@@ -258,6 +261,29 @@ fn a_copy_that_cannot_be_written_leaves_the_agent_on_its_old_account() {
     world.ok("status --check").omits("second.env");
     fs::remove_file(world.path("home/second/file-history")).unwrap();
     switch(&world, "mine", &second_account(&world), 0).gives(&agent, "restarted");
+}
+
+#[test]
+fn a_kill_in_mid_copy_leaves_no_half_of_a_conversation_and_the_next_run_brings_the_agent_back() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    world.add_to_transcript(&agent, &vec![json!({"type": "progress", "of": "x".repeat(999)}); 999]);
+    copy_conversations(&world);
+    world.tell(&agent, "today");
+    let older = histories(&world, &agent)[1].clone();
+    world.write("secrets/second.env", second_account(&world));
+    // The kernel kills a process as its write passes the limit.
+    let mut limited = world.command("prlimit");
+    limited.args(["--fsize=500000", "--core=0"]).arg(loop_program());
+    limited.args(["switch", "mine", "--env-file", "secrets/second.env"]);
+    world.run_command(&mut limited).exits(-Signal::XFSZ.as_raw());
+    assert!(!process::alive(agent.pid) && histories(&world, &agent)[1] == older);
+    world.refresh("", 0);
+    let folder = world.live(&agent).var("CLAUDE_CONFIG_DIR").unwrap_or(FOLDERS[0].into());
+    assert!(world.read(world.transcript_in(&folder, &agent)).contains("today"));
+    switch(&world, "mine", &second_account(&world), 0);
+    assert_eq!(histories(&world, &agent).map(|text| text.matches("today").count()), [1, 1]);
+    assert_eq!(world.find("home/second/projects/*/*").len(), 1, "a draft is left behind");
 }
 
 #[test]

@@ -16,8 +16,8 @@ use super::wait::{PATIENCE, wait_for, wait_up_to};
 /// All of the machine's programs that a sandbox can find by name.
 const UTILITIES: &[&str] = &[
     "bash", "cat", "chmod", "cp", "env", "false", "fish", "git", "head", "kill", "ln", "mkdir",
-    "mkfifo", "mv", "nohup", "printf", "rm", "rmdir", "seq", "setpriv", "setsid", "sh", "sleep",
-    "stty", "tail", "timeout", "touch", "true", "uname", "yes", "zsh",
+    "mkfifo", "mv", "nohup", "printf", "prlimit", "rm", "rmdir", "seq", "setpriv", "setsid", "sh",
+    "sleep", "stty", "tail", "timeout", "touch", "true", "uname", "yes", "zsh",
 ];
 
 /// The first `name` on the PATH that the tests were started with.
