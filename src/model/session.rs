@@ -21,7 +21,7 @@ pub struct Session {
     pub harness: Option<Rc<Harness>>,
     /// The source that it was given, or else the default one. A flag may override it.
     pub own_source: Option<Source>,
-    /// What `loop switch` lays over that. The record has it only once an agent has lived on it.
+    /// What `loop switch` lays over that. The record has it from the stop, and loses it if the step fails.
     pub switch: Option<Source>,
     /// Its whole source in this run.
     pub source: Option<Source>,

@@ -10,7 +10,8 @@ use crate::{
     manual::reasons,
     outdated::upgrade,
     support::{
-        Agent, Habit, NEW, Signal, World, cannot_run, checkout, loop_program, process, wait_for,
+        Agent, Habit, NEW, OLD, Signal, World, cannot_run, checkout, loop_program, process,
+        wait_for,
     },
 };
 
@@ -125,7 +126,7 @@ fn a_program_whose_interpreter_is_gone_fails_as_not_runnable() {
 }
 
 #[test]
-fn a_death_after_the_probe_and_before_the_end_of_the_roll_is_a_failure() {
+fn a_death_after_the_probe_and_before_the_end_of_the_roll_is_rolled_back() {
     let world = World::new();
     let first = world.started("a", "-- claude");
     world.set_common_habits(&[Habit::HeldExit]);
@@ -138,7 +139,9 @@ fn a_death_after_the_probe_and_before_the_end_of_the_roll_is_a_failure() {
     process::signal(canary, Signal::KILL);
     wait_for("its death", || !process::alive(canary));
     world.release_exits();
-    roll.finish().exits(1).ends(&first, "failed", "died-later");
+    let roll = roll.finish().exits(1).ends(&first, "failed", "died-later");
+    assert_eq!(roll.row(&first)["rolledBack"], true);
+    world.assert_holds(&first, OLD);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::{
     reboot::reboot,
     sleep::assert_asleep,
     support::{
-        Agent, FATAL, NEW, NEWER, OLD, REJECTED, Run, Signal, World, loop_program, process,
+        Agent, FATAL, Habit, NEW, NEWER, OLD, REJECTED, Run, Signal, World, loop_program, process,
         wait_for,
     },
 };
@@ -264,7 +264,7 @@ fn a_copy_that_cannot_be_written_leaves_the_agent_on_its_old_account() {
 }
 
 #[test]
-fn a_kill_in_mid_copy_leaves_no_half_of_a_conversation_and_the_next_run_brings_the_agent_back() {
+fn a_kill_in_mid_copy_leaves_no_half_of_a_conversation_and_the_next_run_finishes_the_switch() {
     let world = World::new();
     let agent = world.adopted("mine", "claude");
     world.add_to_transcript(&agent, &vec![json!({"type": "progress", "of": "x".repeat(999)}); 999]);
@@ -279,11 +279,46 @@ fn a_kill_in_mid_copy_leaves_no_half_of_a_conversation_and_the_next_run_brings_t
     world.run_command(&mut limited).exits(-Signal::XFSZ.as_raw());
     assert!(!process::alive(agent.pid) && histories(&world, &agent)[1] == older);
     world.refresh("", 0);
-    let folder = world.live(&agent).var("CLAUDE_CONFIG_DIR").unwrap_or(FOLDERS[0].into());
-    assert!(world.read(world.transcript_in(&folder, &agent)).contains("today"));
-    switch(&world, "mine", &second_account(&world), 0);
+    world.assert_holds(&agent, SECOND);
+    world.ok("status --check").mentions("second.env");
     assert_eq!(histories(&world, &agent).map(|text| text.matches("today").count()), [1, 1]);
     assert_eq!(world.find("home/second/projects/*/*").len(), 1, "a draft is left behind");
+}
+
+#[test]
+fn a_switch_that_is_killed_in_its_probe_lasts_and_back_finds_the_first_folder() {
+    let world = World::new();
+    let first = world.folder("home/first").display().to_string();
+    let agent = world.adopted("mine", &format!("CLAUDE_CONFIG_DIR={first} claude"));
+    world.write("secrets/second.env", second_account(&world));
+    let switching = world.background("switch mine --env-file secrets/second.env --probe 60");
+    let moved = world.wait_until_holds(&agent, SECOND).pid;
+    drop(switching);
+    world.refresh("", 0);
+    world.ok("status --check").mentions("second.env");
+    assert_eq!(world.live(&agent).pid, moved);
+    world.ok("switch mine --back");
+    assert_eq!(world.assert_holds(&agent, OLD).var("CLAUDE_CONFIG_DIR"), Some(first));
+}
+
+#[test]
+fn a_switch_that_is_rolled_back_after_its_probe_is_not_remembered() {
+    let world = World::new();
+    let first = world.started("a", "-- claude");
+    world.set_common_habits(&[Habit::HeldExit]);
+    let second = world.started("b", "-- claude");
+    world.set_common_habits(&[]);
+    world.write("secrets/second.env", second_key());
+    let switching =
+        world.background("switch a b --env-file secrets/second.env --grace 60 --probe 0.2 --json");
+    wait_for("the canary to pass", || world.was_signalled(&second));
+    let canary = world.assert_holds(&first, SECOND).pid;
+    process::signal(canary, Signal::KILL);
+    wait_for("its death", || !process::alive(canary));
+    world.release_exits();
+    let run = switching.finish().exits(1).ends(&first, "failed", "died-later");
+    assert_eq!(run.row(&first)["rolledBack"], true);
+    world.ok("status a --check").omits("second.env");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::all_clear::Truth;
 use crate::fleet::{BASH, Fleet, ZSH};
+use crate::support::protocol::Entry;
 use crate::support::{Agent, Event, PATIENCE, STATE, World, process, wait_up_to};
 
 /// Panics with the last complaints unless a look soon finds none.
@@ -46,9 +47,12 @@ pub fn all_are_rolled(fleet: &Fleet, by: &str, busy: Option<&Agent>) {
     });
 }
 
-pub fn none_was_stopped(world: &World, since: usize) {
-    let stop =
-        world.with_log(|log| log[since..].iter().find(|it| it.event == Event::Signalled).cloned());
+/// An agent whose pane was closed is signalled too, by tmux.
+pub fn none_was_stopped(fleet: &Fleet, since: usize) {
+    let is_stop = |entry: &&Entry| {
+        entry.event == Event::Signalled && fleet.closed.iter().all(|it| it.id != entry.conversation)
+    };
+    let stop = fleet.world.with_log(|log| log[since..].iter().find(is_stop).cloned());
     assert!(stop.is_none(), "an agent was stopped for a key that is rejected: {stop:?}");
 }
 

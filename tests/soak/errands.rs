@@ -8,7 +8,12 @@ use crate::watcher::Watcher;
 
 pub fn put_to_sleep(world: &World, agent: &Agent) {
     let pid = world.live(agent).pid;
-    world.ok(&format!("sleep {}", agent.name));
+    // The last round's `send` counts as a draft for a moment, and `sleep` waits for nobody.
+    wait_for("the agent to be put to sleep", || {
+        let run = world.run(&format!("sleep {}", agent.name));
+        assert!(run.code == 0 || run.stdout.contains("busy (drafting)"), "{}", run.text());
+        run.code == 0
+    });
     assert!(!process::alive(pid), "{} is said to sleep, and runs", agent.name);
 }
 

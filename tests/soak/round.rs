@@ -163,7 +163,7 @@ impl<'r, 'a> Round<'r, 'a> {
     fn check_faulted_roll(&mut self, roll: &FaultedRoll, ended: &Ended, outset: Outset) {
         let was_missable = |logged| !preceded_the_closing_look(&self.fleet.world, logged);
         if roll.fault == Fault::RejectedKey {
-            checks::none_was_stopped(&self.fleet.world, outset.logged);
+            checks::none_was_stopped(self.fleet, outset.logged);
         }
         let mut truth = Truth::now(self.fleet);
         if roll.fault == Fault::Rewrite && was_missable(ended.logged) {

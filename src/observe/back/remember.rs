@@ -125,6 +125,12 @@ pub fn switch(record: &mut Record, observed: &Observed) {
     record.switch.clone_from(&session.switch);
 }
 
+/// Takes that back.
+pub fn no_switch(record: &mut Record, observed: &Observed) {
+    let Record { switch, unswitched, .. } = observed.session.record.clone();
+    (record.switch, record.unswitched) = (switch, unswitched);
+}
+
 /// A program can put any text into its window's name.
 fn storable_place(observed: &Observed) -> Option<Place> {
     let mut place = place_of(observed.pane()?);

@@ -6,7 +6,7 @@ use crate::{
         PaneId, {self},
     },
     model::{Seat, Skip},
-    observe::spelled_out,
+    observe::{remember, spelled_out},
     plan::Step,
     process::Scope,
     roll::tools::Tools,
@@ -84,6 +84,10 @@ pub async fn mark(
         ..std::mem::take(intent)
     };
     step.record.names = expected.names_to_record();
+    // The run that finishes a killed switch must leave it in force.
+    if step.observed.session.switch.is_some() {
+        remember::switch(&mut step.record, step.observed);
+    }
     store_and_hold(tools, &mut step.record, intent, &options).await?;
     tools.look_once_more(step).await?;
     match &step.seat {

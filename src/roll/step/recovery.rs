@@ -121,6 +121,8 @@ impl Run<'_, '_> {
             && since.elapsed() < LATE_ROLLBACK
             && !self.step.timing.probe.is_zero();
         let scope = scope_of_job(&root, self.step.seat.shell().is_some());
+        // That was the first process's, whose absence would now be taken for a quit.
+        self.step.work = None;
         if may_undo && mark(self.tools, &mut self.step, &mut self.intent, &scope).await.is_ok() {
             self.recover(Miss::Died { why: Trouble::DiedLater, job: Some(root) }).await;
         } else {

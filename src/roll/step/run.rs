@@ -295,6 +295,7 @@ impl<'r, 'a> Run<'r, 'a> {
     ) -> Evidence {
         self.row.end_in(Outcome::Failed, trouble);
         self.row.why.notes.extend(note);
+        remember::no_switch(&mut self.step.record, self.step.observed);
         if self.alive.is_none() && self.row.pid.is_none() && !self.step.is_first() {
             let verb = if self.is_revival() { "start" } else { "restart" };
             self.row.note(Note::Down { verb, name: self.step.observed.session.quoted_name() });
