@@ -96,6 +96,22 @@ fn a_descendant_in_another_terminal_session_is_a_task_and_a_server_on_pipes_is_n
 }
 
 #[test]
+fn a_job_that_is_about_to_fire_or_that_a_clear_carried_over_is_work_until_it_is_deleted() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude");
+    let job = json!({"id": "7c1e", "recurring": true});
+    let delete = json!({"type": "tool_use", "name": "CronDelete", "input": {"id": "7c1e"}});
+    world.add_to_transcript(&agent, &[json!({"attachment": {"otherArmed": [job]}})]);
+    world.restart("mine --wait 0", 1).skips(&agent, "background");
+    world.add_to_transcript(&agent, &[json!({"type": "progress", "content": [delete]})]);
+    world.restart("mine --wait 0", 0).gives(&agent, "restarted");
+    let soon = jiff::Timestamp::now().as_millisecond() + 55_000;
+    let result = json!({"type": "user", "toolUseResult": {"id": "90ab", "nextFireAt": soon}});
+    world.add_to_transcript(&agent, &[result]);
+    world.restart("mine --wait 0", 1).skips(&agent, "background");
+}
+
+#[test]
 fn a_wake_up_that_claude_code_has_scheduled_is_work_until_it_is_past() {
     let world = World::new();
     let agent = world.adopted("mine", "claude");

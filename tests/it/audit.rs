@@ -189,3 +189,25 @@ fn a_value_from_standard_input_is_looked_for_once_and_not_kept() {
         world.assert_no_leak(&[NEWER]);
     });
 }
+
+#[test]
+fn a_compressed_transcript_is_named_as_unread_and_is_no_all_clear() {
+    alone(|| {
+        let (world, _) = rotated();
+        world.write("home/.claude/projects/old/a.jsonl.zst", "packed");
+        world.ok("audit").mentions("a.jsonl.zst: it is compressed").omits("no holder");
+    });
+}
+
+#[test]
+fn a_given_value_must_be_long_enough_and_one_that_a_source_still_gives_is_pointed_out() {
+    alone(|| {
+        let (world, _) = rotated();
+        let audit = |value: &str| {
+            let input = File::open(world.write("secrets/asked", value)).unwrap();
+            world.run_command(world.loop_command("audit --value -").stdin(input))
+        };
+        audit("short").exits(2).mentions("under 12 bytes");
+        audit(NEW).exits(1).mentions("A source still gives that value").omits(NEW);
+    });
+}

@@ -166,3 +166,14 @@ fn its_own_env_file_overriding_a_declared_name_leaves_it_stale() {
     let named = |line: &str| line.contains("TOKEN") && line.contains(".codex/.env");
     assert!(warnings.lines().any(named), "{warnings}");
 }
+
+#[test]
+fn a_daemon_that_only_a_sleeper_would_use_is_refreshed_and_the_sleeper_left_asleep() {
+    let world = World::new();
+    let agent = titled(&world, "mine", "fix the build");
+    world.ok("sleep mine");
+    world.rotate(NEW);
+    world.refresh("", 0);
+    assert_eq!(process::environ(world.codex_daemon())["TOKEN"], NEW);
+    assert_eq!(world.entry(&agent)["life"], "asleep");
+}

@@ -40,6 +40,7 @@ mod reasons;
 mod reboot;
 mod recording;
 mod refresh;
+mod refusals;
 mod restart;
 mod resumes;
 mod retired;

@@ -141,3 +141,16 @@ fn a_value_in_the_wrong_place_is_not_repeated_in_the_refusal() {
         assert_ne!(world.run(&slip.replace('@', OLD)).omits(OLD).code, 0, "{slip}");
     }
 }
+
+#[test]
+fn an_agent_is_not_named_after_a_window_whose_name_only_its_source_shows_to_be_a_value() {
+    let world = World::new();
+    let agent = world.by_hand("mine", "claude");
+    world.tmux(&["new-window", "-d", "-t", "=mine:", "sleep", "600"]);
+    world.tmux(&["rename-window", "-t", &agent.pane, "tulip-garden-gate"]);
+    world.declare("PASSPHRASE=tulip-garden-gate\n");
+    world.ok("status").omits("tulip");
+    assert_eq!(world.refresh("", 0).omits("tulip").outcomes(), ["restarted"]);
+    let [record] = &world.records()[..] else { panic!("{:?}", world.records()) };
+    assert!(!format!("{record:?}{}", world.read(record)).contains("tulip"));
+}

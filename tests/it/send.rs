@@ -219,3 +219,12 @@ fn an_id_outlives_a_torn_last_line_and_a_sender_that_is_killed_after_the_paste()
         world.ok(&format!("send mine again --id {id}")).mentions("Already delivered");
     }
 }
+
+#[test]
+fn a_found_agent_that_is_named_is_adopted_and_gets_the_message() {
+    let world = World::new();
+    let agent = world.by_hand("mine", "claude");
+    world.ok("send mine 'run the tests'");
+    wait_for_eq(|| world.inputs(&agent), ["run the tests"]);
+    assert_eq!(world.records().len(), 1);
+}

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{CONFIG, ENV_FILE, NEW, OLD, STATE, World, process};
+use crate::support::{CONFIG, ENV_FILE, NEW, OLD, STATE, World, loop_program, process, wait_for};
 
 #[test]
 fn a_session_is_born_on_the_sources_values_though_the_server_holds_old_ones() {
@@ -160,4 +160,14 @@ fn stop_takes_no_delivered_message_for_an_unsent_draft() {
     let agent = world.started("api", "-- claude");
     world.ok("send api hello");
     world.ok("stop api --json").gives(&agent, "stopped").omits("draft");
+}
+
+#[test]
+fn stop_does_not_end_the_job_that_it_runs_in() {
+    let world = World::new();
+    let script = "read go; \"$0\" stop host >draft; mv draft report; sleep 600";
+    world.ok(&format!("start host -- sh -c '{script}' {}", loop_program().display()));
+    world.type_line("=loop-host:", "go");
+    let report = wait_for("the report", || Some(world.read("report")).filter(|r| !r.is_empty()));
+    assert!(report.contains("skipped") && report.contains("loop stop host"), "{report}");
 }

@@ -47,6 +47,10 @@ fn children_in_the_terminal_session_end_and_detached_ones_are_named() {
     let row = world.restart("--all", 0).row(&agent);
     assert_eq!(row["leftovers"], json!([{"pid": detached, "name": "sleep"}]));
     assert!(!process::alive(attached) && process::alive(detached));
+    world
+        .run("status")
+        .mentions(&format!("(pid {detached}), left over"))
+        .mentions("--kill-leftovers");
 
     world.restart("--all --kill-leftovers", 0);
     assert!(!process::alive(detached), "a recorded leftover was forgotten");
