@@ -234,3 +234,16 @@ fn a_program_behind_a_wrapper_of_nix_is_outdated_only_by_a_new_store_path() {
     world.refresh("", 0).gives(&agent, "restarted");
     assert_eq!(program_of(&world, &agent), second);
 }
+
+#[test]
+fn an_agent_that_is_seen_as_it_exits_is_not_called_outdated() {
+    let world = World::new();
+    world.started("api", "-- claude");
+    std::thread::scope(|scope| {
+        let restarts =
+            scope.spawn(|| (0..12).for_each(|_| drop(world.ok("restart api --probe 0"))));
+        while !restarts.is_finished() {
+            world.run("status").omits("outdated");
+        }
+    });
+}

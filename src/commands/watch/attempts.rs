@@ -30,7 +30,7 @@ struct Lag {
 #[derive(Default)]
 pub struct Attempts(HashMap<(String, Filter), Lag>);
 
-fn pid(observed: &Observed) -> Option<i32> {
+pub fn pid(observed: &Observed) -> Option<i32> {
     Some(observed.running()?.main.pid())
 }
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 
 use super::{
-    attempts::Attempts,
+    attempts::{Attempts, pid},
     post::{TICK, Watch},
     versions::{Edition, Versions},
 };
@@ -89,11 +89,7 @@ pub async fn consider<'a>(
             usize::MAX
         };
         let own = ready.iter().filter(|(_, own, _)| *own == source).take(most);
-        let names = own
-            .map(|(observed, ..)| {
-                (observed.name().to_owned(), observed.running().map(|it| it.main.pid()))
-            })
-            .collect();
+        let names = own.map(|(observed, ..)| (observed.name().to_owned(), pid(observed))).collect();
         let batch = Batch { source: source.cloned(), sources: versions.sources(), names };
         Some(roll(watch, lock, batch).boxed_local())
     });
@@ -102,8 +98,15 @@ pub async fn consider<'a>(
 
 async fn roll(watch: &Watch<'_>, lock: Held<'_>, batch: Batch) -> Option<(Batch, Result<Report>)> {
     let pick = Pick { only: Some(batch.names.keys().cloned().collect()), ..Pick::default() };
-    let restart = async |cx: Context<'_>, fleet: &Fleet| carry_out(cx, fleet, Vec::new()).await;
-    let report = watch.act(lock, pick, batch.sources.clone(), restart).await;
+    // Another command may have restarted one before the lock was taken, on values newer than these.
+    let is_as_seen = |it: &Observed| batch.names.get(it.name()) == Some(&pid(it));
+    let restart = async |cx: Context<'_>, fleet: &Fleet| {
+        if !fleet.picked().all(is_as_seen) {
+            return Ok(None);
+        }
+        carry_out(cx, fleet, Vec::new()).await.map(Some)
+    };
+    let report = watch.act(lock, pick, batch.sources.clone(), restart).await.transpose()?;
     Some((batch, report))
 }
 

@@ -8,7 +8,7 @@ use super::resurrect;
 use crate::{
     control::DEADLINE,
     failure::{Failure, Result},
-    model::{Admission, FlagUse, Pick, Purpose, Report, Request},
+    model::{Admission, FlagUse, Pick, Purpose, Request},
     observe::{Fleet, Sources, look_with, replaced_source},
     process::Process,
     roll::Context,
@@ -75,13 +75,13 @@ impl<'a> Watch<'a> {
 
     /// Looks at these agents again, now that nobody else can be changing them, does `work` on them,
     /// and lets go of tmux and the lock.
-    pub(super) async fn act(
+    pub(super) async fn act<T>(
         &self,
         _lock: Held<'_>,
         pick: Pick,
         sources: Sources,
-        work: impl AsyncFnOnce(Context, &Fleet) -> Result<Report>,
-    ) -> Result<Report> {
+        work: impl AsyncFnOnce(Context, &Fleet) -> Result<T>,
+    ) -> Result<T> {
         let (cx, purpose, admission) = (self.cx, Purpose::Stop, Admission::Nobody);
         let request = Request { purpose, pick, admission, ..self.request.clone() };
         let report = match look_with(cx.site, cx.settings, &request, async |_| sources).await {

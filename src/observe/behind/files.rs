@@ -48,6 +48,10 @@ impl StartFiles {
             return Self::default();
         };
         let session = &located.session;
+        // Its PATH and HOME say which files are its own. One that is exiting has neither.
+        if running.env.is_none() {
+            return Self { baseline: session.record.baseline.clone(), ..Self::default() };
+        }
         let command = session
             .harness
             .as_ref()
