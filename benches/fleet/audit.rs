@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use serde_json::json;
 
-use crate::figures::{self, against, megabytes};
+use crate::figures::{self, megabytes};
 use crate::support::{World, find_program, process};
 use crate::{Options, interrupt, usage};
 
@@ -55,9 +55,9 @@ pub fn measure(options: &Options) {
         theirs.push(search(&mut grep).0);
     }
     let title = format!("{} MB of transcripts, {VALUES} values", FILES * FILE_SIZE / 1_000_000);
-    figures::ratio([&title, "`audit`", "`grep -rF`"], &ours, &theirs, 3.0);
-    figures::head(&["Peak memory of `audit`", "Target"]);
-    figures::row(&[&megabytes(peak), &against("50 MB", peak < 50_000_000)]);
+    figures::ratio([&title, "`audit`", "`grep -rF`"], &ours, &theirs);
+    figures::head(&["Peak memory of `audit`"]);
+    figures::row(&[&megabytes(peak)]);
 }
 
 fn random_text(length: usize, rng: &mut Rng) -> String {

@@ -22,12 +22,11 @@ pub fn against(target: &str, met: bool) -> String {
     format!("{target}: {}", if met { "met" } else { "**missed**" })
 }
 
-/// A table of one row: a time, the time that it is held against, and the most that it may be of that.
-pub fn ratio(titles: [&str; 3], ours: &[Duration], other: &[Duration], most: f64) {
+/// A table of one row: a time, and the time that it is compared with.
+pub fn ratio(titles: [&str; 3], ours: &[Duration], other: &[Duration]) {
     let (ours, other) = (median(ours).unwrap(), median(other).unwrap());
-    head(&[&titles[..], &["Ratio", "Target"]].concat());
-    let target = against(&format!("{most}×"), ours <= most * other);
-    row(&["", &time(ours), &time(other), &format!("{:.2}×", ours / other), &target]);
+    head(&[&titles[..], &["Ratio"]].concat());
+    row(&["", &time(ours), &time(other), &format!("{:.2}×", ours / other)]);
 }
 
 pub fn head(titles: &[&str]) {

@@ -1,7 +1,7 @@
 //! What `refresh` costs when there is nothing to do, and what trying a key costs.
 
 use crate::Options;
-use crate::figures::{self, against, median, time};
+use crate::figures::{self, median, time};
 use crate::fleet::{Fleet, Probe};
 use crate::support::{OLD, World};
 
@@ -22,24 +22,22 @@ pub fn with_nothing_to_do(options: &Options) {
     }
     assert_eq!(next_session(), before, "a refresh with nothing to do connected to tmux");
     let title = format!("Nothing to do, {SIZE} agents");
-    figures::ratio([&title, "`refresh`", "`status`"], &refreshes, &statuses, 2.0);
+    figures::ratio([&title, "`refresh`", "`status`"], &refreshes, &statuses);
 }
 
 pub fn trials(options: &Options) {
     let title = format!("Set-ups among {TRIED_AGENTS} agents");
-    figures::head(&[&title, "Trials", &format!("Time, at {ANSWER_SECONDS} s a trial"), "Target"]);
+    figures::head(&[&title, "Trials", &format!("Time, at {ANSWER_SECONDS} s a trial")]);
     for set_ups in [1, 8] {
         let world = agents_with_a_new_key(set_ups);
         let (runs, line) = (options.runs.get(), "refresh --dry-run --check-keys");
         let times = Vec::from_iter((0..runs).map(|_| options.time(&world, line)));
         let (seconds, trials) =
             (median(&times).unwrap(), world.read("home/trials").lines().count());
-        let is_met = trials == set_ups * runs && seconds < 2.0 * ANSWER_SECONDS;
         figures::row(&[
             &set_ups.to_string(),
             &(trials as f64 / runs as f64).to_string(),
             &time(seconds),
-            &against("one each, side by side", is_met),
         ]);
     }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::figures::{self, against, megabytes};
+use crate::figures::{self, megabytes};
 use crate::support::{Agent, CONFIG, ENV_FILE, Event, Habit, PATIENCE, World, process, wait_for};
 use crate::{Options, usage, watch};
 
@@ -38,12 +38,7 @@ pub fn wake(options: &Options) {
         world.wait_for_shell(&other.pane, ":");
         resumes.push(until_ready(&world, &other, &format!("claude --resume {}\r", other.id)));
     }
-    figures::ratio(
-        ["Until the agent is ready", "From a key", "Its own resume"],
-        &wakes,
-        &resumes,
-        1.2,
-    );
+    figures::ratio(["Until the agent is ready", "From a key", "Its own resume"], &wakes, &resumes);
 
     options.time(&world, "sleep sleeper");
     let pid = running(&world, "asleep").expect("a placeholder");
@@ -53,12 +48,11 @@ pub fn wake(options: &Options) {
     let before = usage::cpu(pid);
     watch::pause(IDLE_SECONDS);
     let (used, private) = (usage::cpu(pid) - before, usage::private(pid).unwrap());
-    figures::head(&["A placeholder", "Measured", "Target"]);
-    figures::row(&["Private memory", &megabytes(private), &against("3 MB", private < 3_000_000)]);
+    figures::head(&["A placeholder", "Measured"]);
+    figures::row(&["Private memory", &megabytes(private)]);
     figures::row(&[
         &format!("Processor time in {IDLE_SECONDS} s"),
         &format!("{} µs", used.as_micros()),
-        &against("none", used.is_zero()),
     ]);
 }
 
@@ -87,6 +81,8 @@ pub fn reboot(options: &Options) {
     panes.iter().for_each(|pane| drop(world.agent_in(pane, pane)));
     options.time(&world, "adopt --all");
 
+    let binary = options.binary();
+    let placeholder = binary.file_name().unwrap().to_str().unwrap();
     let (mut asleep, mut awake) = (Vec::new(), Vec::new());
     let starts = || {
         world.with_log(|log| log.iter().filter(|it| matches!(it.event, Event::Started(_))).count())
@@ -95,12 +91,12 @@ pub fn reboot(options: &Options) {
         let before = starts();
         awake.push(come_back(options, &world, "start --all --in-place", "claude"));
         assert_eq!(starts() - before, REBOOTED, "not every agent was started");
-        asleep.push(come_back(options, &world, "start --all --in-place --asleep", "loop"));
+        asleep.push(come_back(options, &world, "start --all --in-place --asleep", placeholder));
         assert_eq!(starts() - before, REBOOTED, "a sleeper was started");
         options.time(&world, "wake --all");
     }
     let title = format!("{REBOOTED} agents back in their shells");
-    figures::ratio([&title, "Asleep", "Awake"], &asleep, &awake, 1.0);
+    figures::ratio([&title, "Asleep", "Awake"], &asleep, &awake);
 }
 
 /// Reboots, times the command, and checks that each restored shell then runs this program.

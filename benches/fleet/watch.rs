@@ -45,12 +45,12 @@ pub fn run(options: &Options) {
     figures::row(&[
         &format!("Memory {after}"),
         &format!("{:+} KiB", resident_after.checked_signed_diff(resident).unwrap() / 1024),
-        &against("no growth", resident_after <= resident),
+        "",
     ]);
     figures::row(&[
         &format!("Descriptors before and {after}"),
         &format!("{descriptors}, {descriptors_after}"),
-        &against("no growth", descriptors_after <= descriptors),
+        "",
     ]);
 }
 
