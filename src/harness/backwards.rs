@@ -2,7 +2,8 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
+    ops::Range,
     os::unix::fs::FileExt,
     path::Path,
 };
@@ -50,16 +51,17 @@ pub fn lines_backwards(
     })
 }
 
-/// The same from the file's start, for its first `reach` bytes.
+/// The same forwards, within these bytes of the file.
 pub fn lines_holding(
     path: &Path,
     mention: &str,
-    reach: u64,
+    Range { start, end }: Range<u64>,
 ) -> impl Iterator<Item = Vec<u8>> + use<> {
     let mention = memmem::Finder::new(mention).into_owned();
-    let lines = File::open(path)
-        .into_iter()
-        .flat_map(move |file| BufReader::new(file.take(reach)).split(b'\n'));
+    let file =
+        File::open(path).and_then(|mut file| file.seek(SeekFrom::Start(start)).map(|_| file));
+    let lines =
+        file.into_iter().flat_map(move |file| BufReader::new(file.take(end - start)).split(b'\n'));
     lines.map_while(Result::ok).filter(move |line| mention.find(line).is_some())
 }
 

@@ -2,16 +2,23 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    backwards::{TAIL, WHOLE, lines_backwards},
+    backwards::{TAIL, WHOLE, lines_backwards, lines_holding},
     expression::Expression,
 };
 use crate::argv::{Arguments, Flags, Word};
 
 /// What a screen showed, by the `what` of each [`Keep`].
 pub type Choices = BTreeMap<String, String>;
+
+/// How long a conversation's transcript was, when a screen showed its [`Choices`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub conversation: String,
+    pub length: u64,
+}
 
 /// A `[[harness.NAME.keep]]` table. The keys are described in the reference.
 #[derive(Debug, Clone, Deserialize)]
@@ -24,9 +31,8 @@ pub struct Keep {
     replaces: Vec<String>,
     #[serde(default)]
     only_over_flag: bool,
-    /// Whether the agent's files have it too, so that a screen from before its end is not gone by.
-    #[serde(default)]
-    pub also_written: bool,
+    /// Text of the transcript's lines that have it too, of which a later one beats the screen.
+    also_written: Option<String>,
     /// For a right that only the screen shows: the choice to fall back on where it was not seen.
     pub safest: Option<String>,
     flags: BTreeMap<String, Vec<String>>,
@@ -43,6 +49,17 @@ impl Keep {
         let reach = if self.is_typed(kept) { WHOLE } else { TAIL };
         let mut lines = lines_backwards(transcript, self.line.as_ref()?, reach);
         lines.find_map(|line| self.pattern.last_in(&String::from_utf8_lossy(&line)))
+    }
+
+    pub fn is_also_written(&self) -> bool {
+        self.also_written.is_some()
+    }
+
+    /// Whether the transcript knows better than a screen from when it had `length` bytes.
+    pub fn is_written_after(&self, transcript: &Path, length: u64) -> bool {
+        let is_rewritten = !transcript.metadata().is_ok_and(|file| file.len() >= length);
+        let later = |text: &String| lines_holding(transcript, text, length..WHOLE).next().is_some();
+        self.also_written.iter().any(|text| is_rewritten || later(text))
     }
 
     pub fn is_typed(&self, kept: &Arguments) -> bool {

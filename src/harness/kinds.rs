@@ -10,7 +10,7 @@ use std::{
 use glob::Pattern;
 
 use super::{
-    Agent, Choices, Daemon, Doubt, Known, Override, ReadOnce, Sign, Spec, Tie,
+    Agent, Bookmark, Choices, Daemon, Doubt, Known, Override, ReadOnce, Sign, Spec, Tie,
     claude::Claude,
     codex::Codex,
     hooks::Hooks,
@@ -177,12 +177,23 @@ impl Harness {
         unseen.filter_map(|keep| Some((keep.what.clone(), keep.safest.clone()?))).collect()
     }
 
-    /// For an agent that was lost unobserved: drops the choices that its files know better.
-    pub fn forget_written(&self, shown: &mut Choices) {
-        self.keep
-            .iter()
-            .filter(|keep| keep.also_written)
-            .for_each(|keep| drop(shown.remove(&keep.what)));
+    /// Where the transcript ends now, if a later line could overtake one of these choices.
+    pub fn bookmark(&self, shown: &Choices, id: &str, agent: &Agent) -> Option<Bookmark> {
+        self.keep.iter().find(|keep| keep.is_also_written() && shown.contains_key(&keep.what))?;
+        let length = self.transcript(id, agent)?.metadata().ok()?.len();
+        Some(Bookmark { conversation: id.into(), length })
+    }
+
+    /// For an agent that was lost unobserved: drops the choices that it may have written down
+    /// `since` they were shown.
+    pub fn forget_written(&self, shown: &mut Choices, since: Option<&Bookmark>, agent: &Agent) {
+        let since =
+            since.and_then(|it| Some((self.transcript(&it.conversation, agent)?, it.length)));
+        for keep in self.keep.iter().filter(|keep| keep.is_also_written()) {
+            if since.as_ref().is_none_or(|(file, length)| keep.is_written_after(file, *length)) {
+                shown.remove(&keep.what);
+            }
+        }
     }
 
     /// For an agent that was lost unobserved: it may have been given less since `shown` was noted.

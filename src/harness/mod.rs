@@ -30,7 +30,7 @@ mod transcripts;
 mod trial;
 
 pub use files::{Cached, Stamp, stamp, version_of};
-pub use keep::Choices;
+pub use keep::{Bookmark, Choices};
 pub use kinds::{COMMAND, DEFAULT, GITHUB_TOKENS, Harness, Harnesses, is_built_in};
 pub use limit::Refusal;
 pub use moment::{Momentary, at_one_moment};

@@ -10,7 +10,7 @@ use super::{ClearedCommand, Rule, Secrets, Text, Trace};
 use crate::{
     env::{Environment, Source},
     failure::{Failure, Result},
-    harness::Choices,
+    harness::{Bookmark, Choices},
     process::Process,
     secrecy::{
         WITHHELD, without_value, {self},
@@ -114,6 +114,8 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Choices::is_empty")]
     pub choices: Choices,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choices_at: Option<Bookmark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub umask: Option<u32>,
     /// When its process began, in milliseconds since 1970. Its files show which conversation that was on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -204,6 +206,7 @@ impl Record {
             kept: Kept::new(),
             the_loop_rule: None,
             choices: Choices::new(),
+            choices_at: None,
             umask: None,
             born: None,
             asleep: false,

@@ -6,7 +6,10 @@ use serde_json::json;
 
 use crate::{
     reboot::{reboot, restored},
-    support::{Agent, Habit, NEW, World, cannot_run, find_program, wait_for, wait_for_eq},
+    support::{
+        Agent, Habit, Live, NEW, Signal, World, cannot_run, find_program, process, wait_for,
+        wait_for_eq,
+    },
 };
 
 #[test]
@@ -316,4 +319,45 @@ fn a_claude_code_that_has_to_be_killed_returns_in_the_mode_that_its_screen_showe
     reboot(&world, &[&Agent { pid: live.pid, ..agent.clone() }]);
     world.ok("start --all");
     assert!(world.live(&agent).has_args(&["--permission-mode", "acceptEdits"]));
+}
+
+/// Ends the agent with no chance to write anything, and brings it back on a new server.
+fn lose_power(world: &World, agent: &Agent) -> Live {
+    let pid = world.live(agent).pid;
+    let server = world.server_pid().unwrap();
+    process::signal(server, Signal::STOP);
+    process::signal(pid, Signal::KILL);
+    process::signal(server, Signal::KILL);
+    wait_for("both to end", || !process::alive(pid) && !process::alive(server));
+    world.boot();
+    world.ok("start --all");
+    world.live(agent)
+}
+
+#[test]
+fn after_a_power_loss_claude_code_returns_in_the_mode_of_its_last_message() {
+    let world = World::new();
+    let agent = world.adopted("mine", "claude --dangerously-skip-permissions");
+    world.tell(&agent, "/mode plan");
+    world.tell(&agent, "think it over");
+    let live = lose_power(&world, &agent);
+    assert!(live.has_args(&["--permission-mode", "plan"]), "{live:?}");
+    assert!(!live.has_args(&["--dangerously-skip-permissions"]));
+}
+
+#[test]
+fn a_mode_that_only_the_screen_showed_outlasts_a_power_loss() {
+    let world = World::new();
+    world.set_common_habits(&[Habit::ShowsPrompt, Habit::IgnoresTerm]);
+    let agent = world.adopted("mine", "claude --dangerously-skip-permissions");
+    world.tell(&agent, "/mode bypassPermissions");
+    world.tell(&agent, "go ahead");
+    world.tell(&agent, "/mode plan");
+    wait_for("the footer", || world.screen(&agent.pane).contains("plan mode on"));
+    world.set_common_habits(&[Habit::ShowsPrompt]);
+    world.restart("mine --grace 0.1", 0).mentions("was killed");
+    for _ in 0..2 {
+        let live = lose_power(&world, &agent);
+        assert!(live.has_args(&["--permission-mode", "plan"]), "{live:?}");
+    }
 }

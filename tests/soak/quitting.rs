@@ -3,7 +3,7 @@
 use crate::checks::intents;
 use crate::fleet::Fleet;
 use crate::moment::Watched;
-use crate::support::{Agent, Event, Live, Signal, World, process, wait_for};
+use crate::support::{Agent, Event, Signal, World, process, wait_for};
 
 pub fn quit(world: &World, agent: &Agent) {
     let pid = world.live(agent).pid;
@@ -43,11 +43,7 @@ pub fn none_came_back(fleet: &Fleet) {
         let events = fleet.world.logged(agent, |event| Some(event.clone()));
         let mut later = events.iter().skip_while(|&event| *event != Event::Input("/exit".into()));
         let has_started = later.any(|event| matches!(event, Event::Started(_)));
-        assert!(!has_started, "{} was quit, and was started again", agent.name);
-        // One that was killed logged no exit, and its pid may since have gone to another process.
-        let is_ours = |live: &Live| fleet.world.processes().contains(&live.pid);
-        let running = fleet.world.copies(agent).into_iter().find(is_ours);
-        let line = running.map(|live| process::command_line(live.pid));
-        assert_eq!(line, None, "{} was ended by the operator, and runs", agent.name);
+        let runs = !fleet.world.copies(agent).is_empty();
+        assert!(!has_started && !runs, "{} was ended by the operator, and came back", agent.name);
     }
 }

@@ -40,7 +40,7 @@ pub fn would_lose(transcript: &Path, process: Process) -> bool {
     };
     let results = |mention| records_backwards(transcript, mention, TAIL / 4).take_while(is_its_own);
     // A `/clear` notes these at the very start of the new transcript.
-    let carried = lines_holding(transcript, "otherArmed", 16 << 10)
+    let carried = lines_holding(transcript, "otherArmed", 0..16 << 10)
         .filter_map(|line| serde_json::from_slice(&line).ok());
     let is_armed = |record: Value| {
         record["attachment"]["otherArmed"]

@@ -29,13 +29,14 @@ pub fn transcript(id: &str, cwd: &Path, env: &Environment) -> Option<PathBuf> {
         .or_else(|| fs::read_dir(&projects).ok()?.flatten().find_map(|entry| within(entry.path())))
 }
 
-/// An agent that exits writes its mode last. Of one that was killed, a resume finds it by itself,
-/// unless it `is_overruled` by a flag or a setting. Only then is the whole file searched.
+/// Each message bears the mode that it was sent in, and an agent that exits writes its mode last. A
+/// resume finds an old one by itself, unless it `is_overruled` by a flag or a setting. Only then is
+/// the whole file searched.
 pub fn last_mode(transcript: &Path, is_overruled: bool) -> Option<String> {
-    let record =
-        records_backwards(transcript, "permission-mode", if is_overruled { WHOLE } else { TAIL })
-            .find(|record| record["type"] == "permission-mode")?;
-    record["permissionMode"].as_str().filter(|mode| is_conversation_id(mode)).map(String::from)
+    records_backwards(transcript, "permissionMode", if is_overruled { WHOLE } else { TAIL })
+        .filter(|record| record["isSidechain"] != true)
+        .find_map(|record| record["permissionMode"].as_str().map(String::from))
+        .filter(|mode| is_conversation_id(mode))
 }
 
 /// The model to name on a resume, if one was chosen inside the conversation. `named` is the one that

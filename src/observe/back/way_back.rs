@@ -82,8 +82,6 @@ impl WayBack {
             .map(|(harness, line)| harness.flags.kept(&line.args))
             .next()
             .unwrap_or_default();
-        let mut notes = observed.overrides();
-        notes.extend(narrow(observed, &kept, &mut record));
         let held = running.and_then(|running| running.env.as_ref());
         let reusable =
             command::without_prompt(session, line.as_ref().unwrap_or(&CommandLine::default()));
@@ -92,6 +90,11 @@ impl WayBack {
             Conversation::Resumable(id) | Conversation::AsTyped(Some(id)) => Some(&**id),
             _ => None,
         };
+        let mut notes = observed.overrides();
+        record.choices_at.take_if(|mark| Some(&*mark.conversation) != id);
+        notes.extend(narrow(observed, &kept, &mut record, &next));
+        record.choices_at = (session.harness.as_ref().zip(id))
+            .and_then(|(harness, id)| harness.bookmark(&record.choices, id, &next));
 
         let facts = Prospects {
             name: session.quoted_name(),
@@ -139,12 +142,12 @@ impl WayBack {
 }
 
 /// One that ended unseen may have given up rights since its record was written, so it gets the safest.
-fn narrow(observed: &Observed, kept: &Arguments, record: &mut Record) -> Vec<Note> {
+fn narrow(observed: &Observed, kept: &Arguments, record: &mut Record, next: &Agent) -> Vec<Note> {
     let Some(harness) = observed.session.harness.as_ref().filter(|_| observed.life.ended_unseen())
     else {
         return Vec::new();
     };
-    harness.forget_written(&mut record.choices);
+    harness.forget_written(&mut record.choices, record.choices_at.as_ref(), next);
     if record.born.is_none() {
         return Vec::new();
     }

@@ -141,7 +141,7 @@ impl World {
                 if entry.conversation != agent.id || entry.event == Event::Exited {
                     settled.remove(&entry.pid);
                 } else if up {
-                    settled.insert(entry.pid, entry.pane.clone());
+                    settled.insert(entry.pid, entry);
                 }
             }
             let start_of = |pid| {
@@ -150,10 +150,11 @@ impl World {
                     _ => None,
                 })
             };
-            let alive = settled.into_iter().filter(|&(pid, _)| process::alive(pid));
-            alive
-                .filter_map(|(pid, pane)| Some(Live { pid, pane, start: start_of(pid)? }))
-                .collect()
+            let live = |&Entry { pid, born, ref pane, .. }| {
+                let lives = process::alive(pid) && process::start_ticks(pid) == Some(born);
+                Some(Live { pid, pane: pane.clone(), start: start_of(pid).filter(|_| lives)? })
+            };
+            settled.into_values().filter_map(live).collect()
         })
     }
 
