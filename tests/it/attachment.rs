@@ -40,7 +40,9 @@ fn a_roll_lets_go_while_it_only_waits_and_its_recording_still_plays() {
     world.assert_untouched(&busy);
     world.tell(&busy, "/rest");
     roll.finish().exits(0).gives(&busy, "restarted");
-    assert_eq!(world.ok("replay roll.jsonl").stdout.matches("> respawn-pane").count(), 2);
+    // Not a count: a respawn is asked for again if tmux had yet to notice the death.
+    let [before, after] = [idle, busy].map(|agent| format!("> respawn-pane -t \"{}\"", agent.pane));
+    world.ok("replay roll.jsonl").mentions(&before).mentions(&after);
 }
 
 #[test]
