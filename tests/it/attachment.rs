@@ -40,9 +40,11 @@ fn a_roll_lets_go_while_it_only_waits_and_its_recording_still_plays() {
     world.assert_untouched(&busy);
     world.tell(&busy, "/rest");
     roll.finish().exits(0).gives(&busy, "restarted");
-    // Not a count: a respawn is asked for again if tmux had yet to notice the death.
     let [before, after] = [idle, busy].map(|agent| format!("> respawn-pane -t \"{}\"", agent.pane));
-    world.ok("replay roll.jsonl").mentions(&before).mentions(&after);
+    let replay = world.ok("replay roll.jsonl").mentions(&before).mentions(&after).stdout;
+    // tmux refuses a respawn until it has noticed the death, and is then asked again.
+    let refused = replay.matches("still active").count();
+    assert_eq!(replay.matches("> respawn-pane").count() - refused, 2);
 }
 
 #[test]
